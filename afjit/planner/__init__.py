@@ -1,0 +1,1 @@
+"""Graph in, plan out. Pure: nothing here touches a device."""

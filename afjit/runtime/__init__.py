@@ -1,0 +1,1 @@
+"""Memory, caches, settings and the evaluation of pending nodes."""

@@ -1,0 +1,92 @@
+"""What the runtime asks of a backend. Nothing above it may assume that memory is shared."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from afjit.ir.device import Device
+from afjit.ir.program import Program
+
+Bytes = NDArray[np.uint8]
+
+
+class DeviceError(RuntimeError):
+    """A device or backend is missing, or failed."""
+
+
+class CompileError(DeviceError):
+    """The device's compiler refused a kernel. The message holds its log."""
+
+
+class Memory:
+    """A block of device memory, released when the last reference to it goes."""
+
+    __slots__ = ("handle", "host", "nbytes", "owner")
+
+    def __init__(self, handle: Any, nbytes: int, host: Bytes | None, owner: Any = None) -> None:
+        #: What `Backend.launch` passes to a kernel.
+        self.handle = handle
+        self.nbytes = nbytes
+        #: The same memory as the host sees it, if it can. This array keeps it allocated.
+        self.host = host
+        #: The driver's object for the block, where that is not `handle`.
+        self.owner = owner
+
+
+class Backend(Protocol):
+    """One device and one in-order queue.
+
+    The runtime calls these under one lock. It keeps every `Memory` and kernel of a launch alive
+    until a later `wait` returns, bounds the queue's depth, and waits before a fork or an exit.
+    """
+
+    name: str
+    device: Device
+    #: Names the device, its driver's version and the build options, for the disk cache's key.
+    fingerprint: str
+
+    def allocate(self, nbytes: int) -> Memory:
+        """At least one byte, aligned for any dtype. Raises MemoryError."""
+
+    def wrap(self, host: Bytes) -> Memory | None:
+        """`host` as device memory with no copy, or None if the device cannot reach it."""
+
+    def upload(self, memory: Memory, host: Bytes) -> None:
+        """Copy `host` to the start of `memory`, after earlier launches, and wait."""
+
+    def download(self, memory: Memory, host: Bytes) -> None:
+        """Fill `host` from the start of `memory`, after earlier launches, and wait."""
+
+    def supports(self, program: Program) -> bool:
+        """Whether `source` can express this program. What it cannot runs on the host."""
+
+    def source(self, program: Program) -> str:
+        """Self-contained source of one kernel. The same program always gives the same text."""
+
+    def build(self, programs: Sequence[Program], fast_math: bool) -> tuple[list[Any], bytes | None]:
+        """Compile these together: their kernels, and a binary for `load` if there is one.
+
+        Raises CompileError.
+        """
+
+    def load(self, binary: bytes, program: Program) -> Any | None:
+        """The kernel for `program` out of a binary that `build` made, or None on any failure."""
+
+    def launch(
+        self,
+        kernel: Any,
+        handles: list[Any],
+        parameters: bytes,
+        extent: list[int],
+        group: list[int],
+    ) -> None:
+        """Queue a kernel and return.
+
+        `extent` and `group` have one to three entries, the slowest dimension first, so the last
+        is `WorkItem(0)`. `group` divides `extent`, whose product is below 2**31.
+        """
+
+    def wait(self) -> None:
+        """Return when all launches have ended."""

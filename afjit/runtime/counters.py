@@ -1,0 +1,51 @@
+"""Running totals of what afjit has done."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from afjit.runtime.settings import settings
+
+
+class FallbackError(RuntimeError):
+    """Work had no kernel while `strict` was set."""
+
+
+@dataclass(slots=True)
+class Stats:
+    """Totals since the process began."""
+
+    launches: int = 0
+    #: Kernels built from source, and kernels loaded from the disk cache instead.
+    compiles: int = 0
+    disk_hits: int = 0
+    #: Operations that NumPy ran because they were small.
+    host_runs: int = 0
+    library_calls: Counter[str] = field(default_factory=Counter)
+    fallbacks: Counter[str] = field(default_factory=Counter)
+    #: Bytes that the pool holds for reuse, and bytes that arrays hold.
+    pool_bytes: int = 0
+    live_bytes: int = 0
+
+    def __getitem__(self, name: str) -> Any:
+        return getattr(self, name)
+
+
+totals = Stats()
+
+
+def stats() -> Stats:
+    """A snapshot of the running totals."""
+    return replace(
+        totals, library_calls=totals.library_calls.copy(), fallbacks=totals.fallbacks.copy()
+    )
+
+
+def count_fallback(name: str, reason: str = "it has no kernel") -> None:
+    """Record that NumPy is about to run `name` on the host, or refuse under `strict`."""
+    if settings.strict:
+        raise FallbackError(
+            f"{name} would run in NumPy on the host, because {reason}. "
+            "Unset AFJIT_STRICT to allow that."
+        )
+    totals.fallbacks[name] += 1

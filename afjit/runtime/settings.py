@@ -1,0 +1,103 @@
+"""The settings: read from `AFJIT_*` variables, and overridden by `afjit.options`."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+BACKENDS = ("sycl", "dpex", "opencl", "numpy")
+
+
+def _flag(value: Any) -> bool:
+    text = str(value).lower()
+    if text not in ("0", "1", "false", "true", "no", "yes", "off", "on"):
+        raise ValueError("0 or 1")
+    return text in ("1", "true", "yes", "on")
+
+
+def _count(value: Any) -> int:
+    if not str(value).isdecimal():
+        raise ValueError("a whole number of elements, 0 or more")
+    return int(value)
+
+
+def _backend(value: Any) -> str | None:
+    if value is not None and value not in BACKENDS:
+        raise ValueError(f"one of {', '.join(BACKENDS)}")
+    return value
+
+
+def _device(value: Any) -> Any:
+    if not (value is None or isinstance(value, str) or hasattr(value, "sycl_device")):
+        raise ValueError("a filter string such as 'cpu' or 'opencl:gpu:0', or a dpctl.SyclQueue")
+    return value
+
+
+def _folder(value: Any) -> Path:
+    if not isinstance(value, str | os.PathLike):
+        raise ValueError("the path of a folder")
+    return Path(value).expanduser().absolute()
+
+
+_PARSERS: dict[str, Callable[[Any], Any]] = {
+    "backend": _backend,
+    "device": _device,
+    "cache_dir": _folder,
+    "host_below": _count,
+    "strict": _flag,
+    "verify": _flag,
+    "fast_math": _flag,
+    "debug": _flag,
+}
+
+
+def _parse(name: str, value: Any, spelled: str) -> Any:
+    try:
+        return _PARSERS[name](value)
+    except ValueError as expected:
+        raise ValueError(f"{spelled}={value!r} is not valid: expected {expected}.") from None
+
+
+class Settings:
+    """One instance serves the process, so that reading a setting costs an attribute look-up."""
+
+    def __init__(self) -> None:
+        self.backend: str | None = None
+        self.device: Any = None
+        self.cache_dir = _folder(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "afjit"
+        self.host_below = 25_000
+        self.strict = False
+        self.verify = False
+        self.fast_math = False
+        self.debug = False
+        for name in _PARSERS:
+            variable = f"AFJIT_{name.upper()}"
+            if os.environ.get(variable):
+                setattr(self, name, _parse(name, os.environ[variable], variable))
+
+    def as_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _PARSERS}
+
+
+settings = Settings()
+
+
+@contextmanager
+def options(**changes: Any) -> Iterator[None]:
+    """Change settings inside a `with` block, for every thread.
+
+    The keywords are `backend`, `device`, `cache_dir`, `host_below`, `strict`, `verify`,
+    `fast_math` and `debug`. They apply to work that is evaluated inside the block.
+    """
+    for name in changes.keys() - _PARSERS.keys():
+        raise TypeError(f"{name!r} is not an afjit setting. There are: {', '.join(_PARSERS)}.")
+    parsed = {name: _parse(name, value, name) for name, value in changes.items()}
+    before = {name: getattr(settings, name) for name in parsed}
+    try:
+        for name, value in parsed.items():
+            setattr(settings, name, value)
+        yield
+    finally:
+        for name, value in before.items():
+            setattr(settings, name, value)

@@ -1,0 +1,1 @@
+"""The devices that run kernels, each behind `afjit.runtime.backend.Backend`."""
