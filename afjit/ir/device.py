@@ -15,3 +15,5 @@ class Device(NamedTuple):
     #: Bytes of kernel arguments, counting eight for each buffer.
     max_parameter_bytes: int
     max_allocation: int
+    #: Lanes that can exchange values in registers, with no barrier; 0 if none can.
+    sub_group: int = 0

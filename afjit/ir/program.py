@@ -66,10 +66,10 @@ class Quotient(NamedTuple):
 
 
 class Exchange(NamedTuple):
-    """The value that lane `lane` holds in `name`. Every lane reaches this together."""
+    """What lane `own lane ^ distance` holds in `name`. Every lane reaches this together."""
 
     name: str
-    lane: Index
+    distance: int
 
 
 #: A plain string is an `Index`, or the name of a value of any type.
@@ -139,7 +139,8 @@ class Program(NamedTuple):
     buffers: int
     integers: int
     scalars: tuple[DType, ...]
-    #: How many work-items `Exchange` spans, or 0. They are a whole work-group, in dimension 0.
+    #: How many work-items `Exchange` spans, or 0. They are dimension 0 of a work-group, and the
+    #: whole of it unless this equals the device's `sub_group`.
     lanes: int
     body: tuple[Statement, ...]
     #: The narrowest and widest element, in bytes: a hint for the choice of vector width.
