@@ -1,0 +1,158 @@
+"""Prints one kernel: its parameter block, its signature and its statements."""
+
+from collections.abc import Iterator
+
+from afjit.backends.opencl_c import values
+from afjit.backends.opencl_c.dialect import Dialect
+from afjit.backends.opencl_c.library import Code
+from afjit.backends.opencl_c.operations import expression
+from afjit.ir import program as ir
+from afjit.ir.dtypes import BOOL, DType
+
+_INDENT = "    "
+_BARRIER = "barrier(CLK_LOCAL_MEM_FENCE);"
+# Intel's CPU compiler makes a vector as wide as the sub-group. Kernels on bytes alone run 30%
+# faster at this width than at its own choice; wider types gain nothing.
+_BYTE_SUB_GROUP = 64
+
+
+def print_kernel(program: ir.Program, name: str, dialect: Dialect) -> Code:
+    body = _Body(program, dialect)
+    statements = list(body.block(program.body))
+    scratch = [
+        f"local {values.memory_type(dtype) if dtype == BOOL else values.variable_type(dtype)} "
+        f"{array}[{program.lanes}];"
+        for array, dtype in body.scratch.items()
+    ]
+    arguments = [f"global uchar* buffer{i}" for i in range(program.buffers)]
+    arguments = [*([] if dialect.by_address else arguments), f"{name}_block block"]
+    lines = [
+        "typedef struct {",
+        *(_INDENT + member for member in _members(program, dialect)),
+        f"}} {name}_block;",
+        "",
+        *_attributes(program, dialect),
+        f"kernel void {name}({', '.join(arguments)}) {{",
+        *(_INDENT + line for line in (*scratch, *_unpack(program, dialect), *statements)),
+        "}",
+    ]
+    return Code("\n".join(lines), tuple(body.needs))
+
+
+def _members(program: ir.Program, dialect: Dialect) -> Iterator[str]:
+    """Widest first, so the compiler adds no gaps, and pads the end to eight bytes as we do."""
+    if dialect.by_address and program.buffers:
+        yield f"ulong {', '.join(f'buffer{i}' for i in range(program.buffers))};"
+    yield f"long {', '.join(f'p{i}' for i in range(program.integers))};"
+    for i, dtype in sorted(enumerate(program.scalars), key=lambda item: -item[1].itemsize):
+        yield values.field(dtype, f"s{i}")
+
+
+def _unpack(program: ir.Program, dialect: Dialect) -> Iterator[str]:
+    if dialect.by_address:
+        for i in range(program.buffers):
+            yield f"global uchar* buffer{i} = (global uchar*)block.buffer{i};"
+    yield f"const long {', '.join(f'p{i} = block.p{i}' for i in range(program.integers))};"
+    for i, dtype in enumerate(program.scalars):
+        value = values.read_field(dtype, f"block.s{i}")
+        yield f"const {values.variable_type(dtype)} s{i} = {value};"
+
+
+def _attributes(program: ir.Program, dialect: Dialect) -> Iterator[str]:
+    if not dialect.sub_group:
+        return
+    if program.lanes == dialect.sub_group:
+        yield f"__attribute__((intel_reqd_sub_group_size({program.lanes})))"
+    elif dialect.cpu and not program.lanes and program.itemsizes[1] == 1:
+        yield f"__attribute__((intel_reqd_sub_group_size({_BYTE_SUB_GROUP})))"
+
+
+class _Body:
+    """Prints statements, and notes what they need declared before them."""
+
+    def __init__(self, program: ir.Program, dialect: Dialect) -> None:
+        self.dialect = dialect
+        self.shuffles = program.lanes == dialect.sub_group
+        self.needs: dict[str, None] = {}
+        self.scratch: dict[str, DType] = {}
+
+    def block(self, statements: tuple[ir.Statement, ...]) -> Iterator[str]:
+        for statement in statements:
+            yield from self._statement(statement)
+
+    def _nested(self, head: str, statements: tuple[ir.Statement, ...]) -> Iterator[str]:
+        yield f"{head} {{"
+        yield from (_INDENT + line for line in self.block(statements))
+        yield "}"
+
+    def _statement(self, statement: ir.Statement) -> Iterator[str]:
+        match statement:
+            case ir.Let(name, dtype, ir.Exchange() as exchange) if not self.shuffles:
+                yield from self._exchange_in_memory(name, dtype, exchange)
+            case ir.Let(name, dtype, value):
+                yield f"{values.variable_type(dtype)} {name} = {self._value(value, dtype)};"
+            case ir.Assign(name, value):
+                yield f"{name} = {value};"
+            case ir.Store(buffer, dtype, index, value):
+                yield from values.store(dtype, f"buffer{buffer}", index, value)
+            case ir.Loop(name, start, stop, step, body, unroll):
+                if unroll:
+                    yield "#pragma unroll"
+                head = f"for (long {name} = {start}; {name} < {_grouped(stop)}; {name} += {step})"
+                yield from self._nested(head, body)
+            case ir.If(condition, body):
+                yield from self._nested(f"if ({condition})", body)
+            case ir.Exit(condition):
+                # In this form Intel's compiler turns the test into the bounds of its own loop.
+                yield f"if ({condition}) return;"
+            case ir.Barrier():
+                yield _BARRIER
+            case _:
+                raise TypeError(f"not a statement: {statement!r}")
+
+    def _value(self, value: ir.Expression, dtype: DType) -> str:
+        match value:
+            case str():
+                return value
+            case ir.Apply(signature, operands):
+                text, needs = expression(signature, self.dialect)
+                self.needs.update(dict.fromkeys(needs))
+                return text.format(*operands)
+            case ir.Load(buffer, loaded, index, guard):
+                text = values.load(loaded, f"buffer{buffer}", index)
+                if guard is None:
+                    return text
+                return f"{_grouped(guard)} ? {text} : {values.literal(loaded.type(0))}"
+            case ir.Literal():
+                return values.literal(value.value)
+            case ir.WorkItem(dimension):
+                return f"get_global_id({dimension})"
+            case ir.Lane():
+                return "get_local_id(0)"
+            case ir.Quotient(dividend, divisor):
+                return f"(ulong){_grouped(dividend)} / (ulong){_grouped(divisor)}"
+            case ir.Exchange(name, distance):
+                return _shuffle(name, dtype, distance)
+        raise TypeError(f"not an expression: {value!r}")
+
+    def _exchange_in_memory(self, name: str, dtype: DType, exchange: ir.Exchange) -> Iterator[str]:
+        ctype = values.variable_type(dtype)
+        array = f"scratch_{ctype}"
+        self.scratch[array] = dtype
+        yield f"{array}[get_local_id(0)] = {exchange.name};"
+        yield _BARRIER
+        yield f"{ctype} {name} = {array}[get_local_id(0) ^ {exchange.distance}];"
+        # The next exchange must not overwrite what a slower lane has yet to read.
+        yield _BARRIER
+
+
+def _shuffle(name: str, dtype: DType, distance: int) -> str:
+    # The built-in takes neither bool nor vectors.
+    if dtype.kind == "c":
+        parts = (f"sub_group_shuffle_xor({name}.{part}, {distance}U)" for part in "xy")
+        return f"({values.variable_type(dtype)})({', '.join(parts)})"
+    return f"sub_group_shuffle_xor({'(int)' if dtype.itemsize < 4 else ''}{name}, {distance}U)"
+
+
+def _grouped(index: ir.Index) -> str:
+    return index if index.replace("_", "").isalnum() else f"({index})"
