@@ -85,8 +85,8 @@ def literal(value: np.generic) -> str:
         return "true" if value else "false"
     number, suffix = value.item(), _INTEGER_SUFFIXES.get(name, "")
     # C reads a negative literal as minus a positive one, which the lowest value does not have.
-    if number < 0 and number == np.iinfo(dtype).min:
-        return f"{name.upper()}_MIN"
+    if number in (-(2**31), -(2**63)):
+        return f"({number + 1}{suffix} - 1)"
     return f"{number}{suffix}"
 
 
