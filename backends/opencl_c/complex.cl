@@ -27,6 +27,11 @@ T2 complex_multiply(T2 a, T2 b) {
     return (T2)(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x);
 }
 
+// The roundings of NumPy's multiply and square on any processor that has multiply-add.
+T2 complex_fused_multiply(T2 a, T2 b) {
+    return (T2)(fma(a.x, b.x, -(a.y * b.y)), fma(a.x, b.y, a.y * b.x));
+}
+
 // Smith's method: dividing through by the divisor's larger part avoids squaring it.
 T2 complex_divide(T2 a, T2 b) {
     bool flat = fabs(b.x) >= fabs(b.y);
@@ -67,22 +72,22 @@ T2 complex_sqrt(T2 z) {
     T scale = complex_scale(z);
     T x = z.x * scale, y = z.y * scale;
     T unscale = scale < 1.0 ? 2.0 : scale > 1.0 ? 0x1p-30 : 1.0;
-    T large = sqrt(0.5 * (fabs(x) + hypot(x, y))) * unscale;
+    T large = isinf(y) ? T_INFINITY : sqrt(0.5 * (fabs(x) + hypot(x, y))) * unscale;
     T small = isinf(y) ? T_INFINITY : large == 0 ? 0.0 : fabs(z.y) / (2.0 * large);
     return (T2)(z.x < 0 ? small : large, copysign(z.x < 0 ? large : small, z.y));
 }
 
-// (u, v) times exp(x), for u and v up to 1. The product can be finite when exp(x) is not, so the
-// exponential is applied in up to three factors. A zero stays zero whatever x is.
-T2 complex_times_exp(T u, T v, T x) {
+// (u, v) times `weight` times exp(x), all but the last up to 1. The product can be finite when
+// exp(x) is not, so that is applied in up to three factors. A zero stays zero whatever x is.
+T2 complex_times_exp(T u, T v, T weight, T x) {
     bool once = x > T_EXP_LIMIT, twice = x > 2.0 * T_EXP_LIMIT;
-    T first = once ? T_EXP_OF_LIMIT : 1.0, second = twice ? T_EXP_OF_LIMIT : 1.0;
+    T first = weight * (once ? T_EXP_OF_LIMIT : 1.0), second = twice ? T_EXP_OF_LIMIT : 1.0;
     T rest = exp(x - (twice ? 2.0 * T_EXP_LIMIT : once ? T_EXP_LIMIT : 0.0));
     return (T2)(u == 0 ? u : u * first * second * rest, v == 0 ? v : v * first * second * rest);
 }
 
 T2 complex_exp(T2 z) {
-    T2 w = complex_times_exp(cos(z.y), sin(z.y), z.x);
+    T2 w = complex_times_exp(cos(z.y), sin(z.y), 1.0, z.x);
     bool no_angle = isinf(z.x) & !isfinite(z.y);
     T x = no_angle ? fmax(z.x, 0.0) : w.x;
     T y = no_angle & (z.x < 0) ? copysign(0.0, z.y) : w.y;
@@ -144,13 +149,14 @@ T2 complex_power(T2 a, T2 b) {
 
 // (u sinh x, v cosh x), for u and v up to 1.
 T2 complex_times_sinh_cosh(T u, T v, T x) {
-    if (fabs(x) > T_EXP_LIMIT) return complex_times_exp(copysign(0.5, x) * u, 0.5 * v, fabs(x));
+    if (fabs(x) > T_EXP_LIMIT) return complex_times_exp(x < 0 ? -u : u, v, 0.5, fabs(x));
     return (T2)(isnan(x) & (u == 0) ? u : u * sinh(x), v == 0 ? v : v * cosh(x));
 }
 
 T2 complex_sinh(T2 z) {
     T2 w = complex_times_sinh_cosh(cos(z.y), sin(z.y), z.x);
-    return (T2)(!isfinite(z.y) & ((z.x == 0) | isinf(z.x)) ? z.x : w.x, w.y);
+    bool no_angle = !isfinite(z.y);
+    return (T2)(no_angle & isinf(z.x) ? T_INFINITY : no_angle & (z.x == 0) ? z.x : w.x, w.y);
 }
 
 T2 complex_cosh(T2 z) {
@@ -164,11 +170,12 @@ T2 complex_tanh(T2 z) {
     T sine = sin(z.y), cosine = cos(z.y);
     if (fabs(z.x) > 20.0) {
         T decay = exp(-fabs(z.x));
-        T y = isinf(z.x) & !isfinite(z.y) ? copysign(0.0, z.y) : 4.0 * sine * cosine * decay * decay;
+        T y = 4.0 * sine * cosine * decay * decay;
+        if (isinf(z.x) & !isfinite(z.y)) y = copysign(0.0, z.y);
         return (T2)(isfinite(z.y) | isinf(z.x) ? copysign(1.0, z.x) : T_NAN, y);
     }
     T s = sinh(z.x), size = s * s + cosine * cosine;
-    return (T2)(z.x == 0 ? z.x : s * cosh(z.x) / size, z.y == 0 ? z.y : sine * cosine / size);
+    return (T2)(z.x == 0 ? z.x : s * sqrt(1.0 + s * s) / size, z.y == 0 ? z.y : sine * cosine / size);
 }
 
 // Swapping the parts of the argument and of the result turns an odd function f into -i f(iz).
@@ -225,7 +232,7 @@ T2 complex_atanh(T2 z) {
     if (complex_is_huge(z)) {
         T size = hypot(0.5 * x, 0.5 * y);
         real = isinf(size) ? 0.0 : 0.25 * (x / size) / size;
-        angle = isnan(y) ? y : T_PI;
+        angle = isnan(real) | isnan(y) ? T_NAN : T_PI;
     } else {
         T gap = 1.0 - x;
         // At the pole the square of a tiny y would underflow.

@@ -8,6 +8,8 @@ from afjit.backends.opencl_c.values import literal, memory_type, variable_type
 from afjit.ir.dtypes import BOOL, FLOAT16, FLOAT32, DType, component
 
 OPERAND = Code("{0}")
+# x86-64 converts a float to `int` or `long`; a narrower type keeps the low bits of that.
+_TRUNCATIONS = {"uint": "long", "long": "long", "ulong": "ulong"}
 
 
 def from_half(bits: Code, dialect: Dialect) -> Code:
@@ -18,8 +20,10 @@ def from_half(bits: Code, dialect: Dialect) -> Code:
 
 def to_half(value: Code, dtype: DType, dialect: Dialect) -> Code:
     """The bits of the float16 nearest to a float or a double."""
+    if dtype != FLOAT32:
+        value = instantiate("half_safe_float({0})", dtype).around(value)
     text = "as_ushort((half)({0}))" if dialect.float16 else "half_bits_of({0})"
-    return instantiate(text, dtype).around(value)
+    return instantiate(text, FLOAT32).around(value)
 
 
 def cast(source: DType, target: DType, dialect: Dialect, value: Code = OPERAND) -> Code:
@@ -29,9 +33,8 @@ def cast(source: DType, target: DType, dialect: Dialect, value: Code = OPERAND) 
     if source == FLOAT16:
         return cast(FLOAT32, target, dialect, from_half(value, dialect))
     if target == BOOL:
-        return Code("({0}.x != 0) | ({0}.y != 0)" if source.kind == "c" else "{0} != 0").around(
-            value
-        )
+        test = "complex_nonzero({0})" if source.kind == "c" else "{0} != 0"
+        return instantiate(test, component(source)).around(value)
     if source.kind == "c":
         if target.kind == "c":
             return Code(f"convert_{variable_type(target)}({{0}})").around(value)
@@ -46,10 +49,6 @@ def cast(source: DType, target: DType, dialect: Dialect, value: Code = OPERAND) 
         route = _TRUNCATIONS.get(variable_type(target), "int")
         value = instantiate(f"{route}_of({{0}})", source).around(value)
     return Code(f"({variable_type(target)}){{0}}").around(value)
-
-
-# The processor converts to `int` or `long`; a narrower type keeps the low bits of that.
-_TRUNCATIONS = {"uint": "long", "long": "long", "ulong": "ulong"}
 
 
 def bitcast(source: DType, target: DType, dialect: Dialect) -> Code:

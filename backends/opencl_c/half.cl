@@ -11,6 +11,14 @@ ushort half_bits_of(T value) {
     return bits;
 }
 
+// A double as a float that rounds to the same float16: cut short, with its last bit set if any
+// was lost. Converting directly is a library call on x86-64, and 30 times slower.
+float half_safe_float(T value) {
+    float near = (float)value;
+    uint cut = as_uint(near) - (fabs((T)near) > fabs(value));
+    return as_float(cut | islessgreater((T)near, value));
+}
+
 // An integer that orders as the number does, with both zeros at 0.
 int half_rank(ushort a) {
     return a & 0x8000 ? -(a & 0x7fff) : a;

@@ -36,6 +36,22 @@ T unsigned_remainder(T a, T b) {
     return a % (b == 0 ? 1 : b);
 }
 
+// Vector units divide floats and not integers, and a float holds 8 or 16 bits with room to spare.
+// The half keeps the quotient off whole numbers, so rounding errors cannot carry it across one.
+int narrow_floor_divide(T a, T b) {
+    float divisor = b == 0 ? INFINITY : b;
+    return (int)floor((a + copysign(0.5f, divisor)) * (1.0f / divisor));
+}
+
+T narrow_remainder(T a, T b) {
+    return b == 0 ? 0 : a - narrow_floor_divide(a, b) * b;
+}
+
+T narrow_fmod(T a, T b) {
+    int rest = narrow_remainder(a, b);
+    return (rest != 0) & ((a ^ b) < 0) ? rest - b : rest;
+}
+
 T integer_power(T a, T b) {
     W result = 1, square = a;
     for (U bits = b; bits != 0; bits >>= 1) {

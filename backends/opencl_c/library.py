@@ -6,7 +6,7 @@ Templates and the functions in this folder's `.cl` files are written once for a 
 - `U` is the unsigned integer as wide as `T`, and `W` is the same but never narrower than `uint`,
   because C promotes narrower types to `int`, whose overflow is undefined;
 - `T_BITS` is the width, and the other `T_` names are the constants of `_float_words`;
-- a floating literal has type `T`;
+- a floating literal with no suffix has type `T`;
 - a function of the library is called by its plain name, which gains the type as a suffix.
 """
 
@@ -20,6 +20,7 @@ import numpy as np
 
 from afjit.backends.opencl_c.values import literal, unsigned, variable_type
 from afjit.ir.dtypes import FLOAT32, DType
+from afjit.ir.host_math import GAMMALN_NEAR_2, STIRLING
 
 # A call that is left standing stops the vectoriser.
 INLINE = "static inline __attribute__((always_inline))"
@@ -27,7 +28,7 @@ INLINE = "static inline __attribute__((always_inline))"
 _FILES = ("integer.cl", "half.cl", "real.cl", "complex.cl")
 _COMMENT = re.compile(r"^ *//.*\n", re.MULTILINE)
 _FUNCTION = re.compile(r"^\w+ (\w+)\(.*?^}$", re.MULTILINE | re.DOTALL)
-_TOKEN = re.compile(r"(?P<real>\d+\.\d+(?:e-?\d+)?|0x1p-?\d+)|\w+")
+_TOKEN = re.compile(r"(?P<real>\d+\.\d+(?:e-?\d+)?\b|0x1p-?\d+)|[\d.]+f|\w+")
 
 
 class Code(NamedTuple):
@@ -109,8 +110,8 @@ def _float_words(dtype: DType) -> dict[str, str]:
         "T_LOG10E": math.log10(math.e),
     }
     words = {name: literal(dtype.type(value)) for name, value in constants.items()}
-    return words | {"T_INFINITY": _typed("INFINITY", dtype), "T_NAN": _typed("NAN", dtype)}
-
-
-def _typed(macro: str, dtype: DType) -> str:
-    return macro if dtype == FLOAT32 else f"({variable_type(dtype)}){macro}"
+    for macro in ("INFINITY", "NAN"):
+        words[f"T_{macro}"] = macro if dtype == FLOAT32 else f"(double){macro}"
+    for name, series in (("T_GAMMALN_NEAR_2", GAMMALN_NEAR_2), ("T_STIRLING", STIRLING)):
+        words[name] = ", ".join(literal(dtype.type(term)) for term in series)
+    return words

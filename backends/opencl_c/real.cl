@@ -81,3 +81,41 @@ T real_xlogy(T a, T b) {
     T product = a * log(b);
     return (a == 0) & !isnan(b) ? 0.0 : product;
 }
+
+T real_polynomial(const T* terms, int count, T x) {
+    T sum = terms[0];
+    #pragma unroll
+    for (int i = 1; i < count; i++) sum = sum * x + terms[i];
+    return sum;
+}
+
+// The method of host_math.gammaln. The built-in does not vectorise, and is slower than SciPy.
+T real_gammaln_of_positive(T a) {
+    const T near_2[] = {T_GAMMALN_NEAR_2};
+    const T stirling[] = {T_STIRLING};
+    T x = a, product = 1.0;
+    #pragma unroll
+    for (int i = 0; i < 5; i++) {
+        product *= x > 3.0 ? x - 1.0 : 1.0;
+        x -= x > 3.0 ? 1.0 : 0.0;
+    }
+    bool low = a < 1.0, high = !(a < 8.0);
+    T logarithm = log(low | high ? a : product);
+    T past_1 = low ? a : x - 1.0, past_2 = low ? a - 1.0 : x - 2.0;
+    T near = past_1 * past_2 * real_polynomial(near_2, sizeof near_2 / sizeof(T), past_2);
+    T inverse = 1.0 / a;
+    T tail = inverse * real_polynomial(stirling, sizeof stirling / sizeof(T), inverse * inverse);
+    T far = (a - 0.5) * (logarithm - 1.0) + (0.4189385332046727 + tail);
+    return high ? far : low ? near - logarithm : near + logarithm;
+}
+
+// gamma(a) gamma(-a) = -pi / (a sin(pi a)). As in SciPy, the error near the zeros on the negative
+// axis is small only beside the terms.
+T real_gammaln(T a) {
+    T size = fabs(a), mirrored = real_gammaln_of_positive(size);
+    if (a < -T_EPSILON) {
+        T sine = sin(T_PI * fabs(a - rint(a)));
+        return isinf(a) ? a : sine == 0 ? T_INFINITY : log(T_PI / (size * sine)) - mirrored;
+    }
+    return mirrored;
+}

@@ -11,7 +11,7 @@ Signed overflow is undefined in OpenCL C and NumPy wraps, so integer arithmetic 
 Rows = dict[str, str]
 
 _REAL = "b i u f"
-_ANY = "b i u f2 f c"
+_NARROW = "i1 i2 u1 u2"
 
 
 def _ordering(operator: str) -> Rows:
@@ -52,11 +52,16 @@ TEMPLATES: dict[str, Rows] = {
     # Arithmetic
     "add": {"b": "a | b", "i u": "(W)a + (W)b", "f c": "a + b"},
     "subtract": {"i u": "(W)a - (W)b", "f c": "a - b"},
-    "multiply": {"b": "a & b", "i u": "(W)a * (W)b", "f": "a * b", "c": "complex_multiply(a, b)"},
+    "multiply": {
+        "b": "a & b",
+        "i u": "(W)a * (W)b",
+        "f": "a * b",
+        "c": "complex_fused_multiply(a, b)",
+    },
     "divide": {"f": "a / b", "c": "complex_divide(a, b)"},
     "negative": {"i u": "-(W)a", "f2": "a ^ 0x8000", "f c": "-a"},
-    "positive": {_ANY: "a"},
-    "square": {"i u": "(W)a * (W)a", "f": "a * a", "c": "complex_multiply(a, a)"},
+    "positive": {"i u f2 f c": "a"},
+    "square": {"i u": "(W)a * (W)a", "f": "a * a", "c": "complex_fused_multiply(a, a)"},
     "reciprocal": {
         # NumPy divides in floating point, so that of zero is what infinity converts to.
         "i1 i2": "(a == 1) | (a == -1) ? a : 0",
@@ -67,16 +72,23 @@ TEMPLATES: dict[str, Rows] = {
         "c": "complex_reciprocal(a)",
     },
     "floor_divide": {
+        _NARROW: "narrow_floor_divide(a, b)",
         "i": "signed_floor_divide(a, b)",
         "u": "unsigned_divide(a, b)",
         "f": "real_floor_divide(a, b)",
     },
     "remainder": {
+        _NARROW: "narrow_remainder(a, b)",
         "i": "signed_remainder(a, b)",
         "u": "unsigned_remainder(a, b)",
         "f": "real_remainder(a, b)",
     },
-    "fmod": {"i": "signed_fmod(a, b)", "u": "unsigned_remainder(a, b)", "f": "fmod(a, b)"},
+    "fmod": {
+        _NARROW: "narrow_fmod(a, b)",
+        "i": "signed_fmod(a, b)",
+        "u": "unsigned_remainder(a, b)",
+        "f": "fmod(a, b)",
+    },
     "power": {"i u": "integer_power(a, b)", "f": "pow(a, b)", "c": "complex_power(a, b)"},
     "float_power": {"f": "pow(a, b)", "c": "complex_power(a, b)"},
     "gcd": {"i u": "integer_gcd(a, b)"},
@@ -185,7 +197,7 @@ TEMPLATES: dict[str, Rows] = {
     # Special functions
     "erf": {"f": "erf(a)"},
     "erfc": {"f": "erfc(a)"},
-    "gammaln": {"f": "isinf(a) ? a : lgamma(a)"},
+    "gammaln": {"f": "real_gammaln(a)"},
     "expit": {"f": "1.0 / (1.0 + exp(-a))"},
     "logit": {"f": "real_logit(a)"},
     "xlogy": {"f": "real_xlogy(a, b)"},
