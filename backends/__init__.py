@@ -1,1 +1,55 @@
-"""The devices that run kernels, each behind `afjit.runtime.backend.Backend`."""
+"""The devices that run kernels, each behind `afjit.runtime.backend.Backend`.
+
+Importing this package loads no driver. Each backend's package offers `open_device(device)` and
+`list_devices()`, which raise DeviceError with what to install.
+"""
+
+import warnings
+from importlib import import_module
+from typing import Any
+
+from afjit.runtime.backend import Backend, DeviceError
+
+_AUTOMATIC = ("sycl", "opencl")
+
+
+def open_backend(name: str | None, device: Any) -> Backend | None:
+    """The backend called `name` on `device`, or None to run on NumPy.
+
+    `device` is None, a filter string or a `dpctl.SyclQueue`. What was asked for by name and is
+    missing raises DeviceError; only a wholly automatic choice falls back to NumPy.
+    """
+    if name == "numpy":
+        return None
+    if name is None and not (device is None or isinstance(device, str)):
+        name = "sycl"
+    reasons = []
+    for tried in _AUTOMATIC if name is None else (name,):
+        try:
+            return import_module(f"{__name__}.{tried}").open_device(device)
+        except DeviceError as error:
+            if name is not None:
+                raise
+            reasons.append(str(error))
+    if device is not None:
+        raise DeviceError("\n".join(reasons))
+    warnings.warn(
+        "afjit found no usable device, so it runs on NumPy and fuses nothing.\n"
+        + "\n".join(reasons)
+        + "\nSet AFJIT_BACKEND=numpy to run this way without the warning.",
+        RuntimeWarning,
+        stacklevel=2,
+    )
+    return None
+
+
+def list_devices() -> list[str]:
+    """One line for each device of each backend, or for why a backend has none."""
+    lines = []
+    for name in _AUTOMATIC:
+        try:
+            found = import_module(f"{__name__}.{name}").list_devices()
+        except DeviceError as error:
+            found = [str(error).replace("\n", " ")]
+        lines += [f"{name}: {line}" for line in found or ["no device"]]
+    return lines

@@ -1,0 +1,125 @@
+"""The part of a backend that is the same for every driver of OpenCL C."""
+
+import hashlib
+import platform
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from typing import Any
+from weakref import WeakValueDictionary
+
+from afjit.backends.opencl_c import Dialect, kernel_name, render
+from afjit.backends.process_state import signals_kept
+from afjit.ir.device import Device
+from afjit.ir.program import Program
+from afjit.runtime.backend import CompileError, DeviceError
+
+#: In `CL_DEVICE_SINGLE_FP_CONFIG`: float division and square root can be rounded correctly.
+CORRECTLY_ROUNDED = 1 << 7
+
+_SUB_GROUP = 16
+_SUB_GROUP_EXTENSIONS = ("cl_intel_required_subgroup_size", "cl_khr_subgroup_shuffle")
+_DOUBLE = re.compile(r"\bdouble\d*\b")
+
+
+class Unit:
+    """A program that the driver has built. Its kernels share it, and keep it alive."""
+
+    def __init__(self, compiled: Any) -> None:
+        self.compiled = compiled
+
+
+class SourceBackend(ABC):
+    """`supports`, `source`, `build` and `load`, over the four calls that a driver provides."""
+
+    name: str
+
+    def __init__(self, device: Device, dialect: Dialect, driver: str, float_config: int) -> None:
+        self.device = device
+        self.dialect = dialect
+        self._options = ["-cl-std=CL3.0"] if dialect.sub_group else []
+        if float_config & CORRECTLY_ROUNDED:
+            self._options.append("-cl-fp32-correctly-rounded-divide-sqrt")
+        # Virtual machines give one name to processors with different instruction sets.
+        processor = _instruction_set() if dialect.cpu else ""
+        options = (self._build_options(fast_math) for fast_math in (False, True))
+        self.fingerprint = "\n".join([self.name, device.name, driver, processor, *options])
+        self._loaded: WeakValueDictionary[bytes, Unit] = WeakValueDictionary()
+
+    def supports(self, program: Program) -> bool:
+        try:
+            source = self.source(program)
+        except NotImplementedError:
+            return False
+        return self.dialect.float64 or not _DOUBLE.search(source)
+
+    def source(self, program: Program) -> str:
+        return render([program], self.dialect)
+
+    def build(self, programs: Sequence[Program], fast_math: bool) -> tuple[list[Any], bytes | None]:
+        source = render(programs, self.dialect, fast_math)
+        with signals_kept():
+            unit = Unit(self._compile(source, self._build_options(fast_math)))
+            kernels = [self._kernel(unit, kernel_name(program), program) for program in programs]
+            if any(kernel is None for kernel in kernels):
+                raise self._refusal("It built a program that lacks a kernel.")
+            return kernels, self._finish_build(kernels)
+
+    def load(self, binary: bytes, program: Program) -> Any | None:
+        digest = hashlib.sha256(binary).digest()
+        with signals_kept():
+            unit = self._loaded.get(digest)
+            if unit is None:
+                compiled = self._from_binary(binary)
+                if compiled is None:
+                    return None
+                unit = self._loaded[digest] = Unit(compiled)
+            return self._kernel(unit, kernel_name(program), program)
+
+    def _build_options(self, fast_math: bool) -> str:
+        # Not -cl-fast-relaxed-math, which assumes that nothing is infinite: a maximum starts
+        # from minus infinity.
+        return " ".join(self._options + ["-cl-unsafe-math-optimizations"] * fast_math)
+
+    def _refusal(self, log: str) -> CompileError:
+        log = log.strip() or "It gave no reason."
+        return CompileError(f"the compiler for {self.device.name} refused a kernel:\n{log}")
+
+    def _device_error(self, action: str, reason: object) -> DeviceError:
+        return DeviceError(f"{self.device.name} failed to {action}: {reason}")
+
+    @abstractmethod
+    def _compile(self, source: str, options: str) -> Any:
+        """The driver's program. Raises `self._refusal(log)`."""
+
+    @abstractmethod
+    def _from_binary(self, binary: bytes) -> Any | None:
+        """The driver's program, or None."""
+
+    @abstractmethod
+    def _kernel(self, unit: Unit, name: str, program: Program) -> Any | None:
+        """What `launch` takes, which must refer to `unit`; None if `unit` has no such kernel."""
+
+    @abstractmethod
+    def _finish_build(self, kernels: list[Any]) -> bytes | None:
+        """The binary of the program that has just been compiled into `kernels`, if it has one."""
+
+
+def sub_group_size(extensions: Collection[str], sizes: Collection[int]) -> int:
+    """The sub-group size that kernels can both demand and shuffle across, or 0."""
+    offered = all(name in extensions for name in _SUB_GROUP_EXTENSIONS) and _SUB_GROUP in sizes
+    return _SUB_GROUP if offered else 0
+
+
+def parameter_bytes(program: Program) -> int:
+    """The size of the parameter block. Drivers do not check it, and read past a short one."""
+    size = 8 * program.integers + sum(dtype.itemsize for dtype in program.scalars)
+    return size + -size % 8
+
+
+def _instruction_set() -> str:
+    try:
+        with open("/proc/cpuinfo") as lines:
+            return next((line for line in lines if line.startswith(("flags", "Features"))), "")
+    except OSError:
+        return platform.processor()

@@ -1,0 +1,169 @@
+"""The `Backend` protocol on one dpctl queue."""
+
+from collections.abc import Callable
+from math import prod
+from struct import Struct
+from typing import Any, NamedTuple
+
+import dpctl
+import dpctl.program
+
+from afjit.backends.from_source import (
+    CORRECTLY_ROUNDED,
+    SourceBackend,
+    Unit,
+    parameter_bytes,
+    sub_group_size,
+)
+from afjit.backends.opencl_c import Dialect
+from afjit.backends.sycl import usm
+from afjit.backends.sycl.native import Native
+from afjit.backends.waiting import Waiter
+from afjit.ir.device import Device
+from afjit.ir.program import Program
+from afjit.runtime.backend import Bytes, Memory
+
+# The least that OpenCL lets a device accept.
+_LEAST_PARAMETER_BYTES = 1024
+
+# dpctl renames its programs to kernel bundles after 0.22.
+if hasattr(dpctl.program, "create_kernel_bundle_from_source"):
+    _from_source = dpctl.program.create_kernel_bundle_from_source
+else:
+    _from_source = dpctl.program.create_program_from_source
+_BuildError: type[Exception] = (
+    getattr(dpctl.program, "SyclKernelBundleCompilationError", None)
+    or dpctl.program.SyclProgramCompilationError
+)
+
+
+class _Kernel(NamedTuple):
+    compiled: dpctl.program.SyclKernel
+    buffers: int
+    parameter_bytes: int
+    pack_addresses: Callable[..., bytes]
+    unit: Unit
+
+
+class SyclBackend(SourceBackend):
+    """A CPU works on host memory, by address. Any other device keeps data in its own memory."""
+
+    name = "sycl"
+
+    def __init__(self, queue: dpctl.SyclQueue, *, _device_memory: bool = False) -> None:
+        self.queue = queue
+        device = queue.sycl_device
+        try:
+            native = Native(queue)
+        except (OSError, AttributeError, KeyError):
+            native = None
+        self._native = native
+        self._shared = (
+            device.is_cpu and device.has_aspect_usm_system_allocations and not _device_memory
+        )
+        sub_group = sub_group_size(native.extensions() if native else (), device.sub_group_sizes)
+        super().__init__(
+            Device(
+                name=device.name.strip(),
+                gpu=device.is_gpu,
+                float64=device.has_aspect_fp64,
+                compute_units=device.max_compute_units,
+                max_group=device.max_work_group_size,
+                max_group_shape=device.max_work_item_sizes3d[::-1],
+                max_parameter_bytes=native.parameter_limit() if native else _LEAST_PARAMETER_BYTES,
+                max_allocation=device.max_mem_alloc_size - usm.PADDING,
+                sub_group=sub_group,
+            ),
+            Dialect(
+                by_address=self._shared,
+                float64=device.has_aspect_fp64,
+                float16=device.has_aspect_fp16,
+                sub_group=sub_group,
+                cpu=device.is_cpu,
+            ),
+            driver=f"{device.sycl_platform.name} {device.driver_version}",
+            float_config=native.float_config() if native else CORRECTLY_ROUNDED * device.is_gpu,
+        )
+        self._submit = queue.submit_async
+        self._waiter = Waiter(queue.wait)
+        # SYCL's wait swallows a kernel's failure, so it is read from the event. On a CPU, a
+        # kernel that fails takes the process with it instead.
+        self._unchecked: list[dpctl.SyclEvent] = []
+
+    def allocate(self, nbytes: int) -> Memory:
+        return (usm.allocate_shared if self._shared else usm.allocate_device)(self.queue, nbytes)
+
+    def wrap(self, host: Bytes) -> Memory | None:
+        return Memory(host.ctypes.data, host.nbytes, host) if self._shared else None
+
+    def upload(self, memory: Memory, host: Bytes) -> None:
+        self.wait()
+        if memory.host is not None:
+            memory.host[: host.size] = host
+        elif host.size:
+            self.queue.memcpy(memory.handle, host, host.size)
+
+    def download(self, memory: Memory, host: Bytes) -> None:
+        self.wait()
+        if memory.host is not None:
+            host[:] = memory.host[: host.size]
+        elif host.size:
+            self.queue.memcpy(host, memory.handle, host.size)
+
+    def launch(
+        self,
+        kernel: Any,
+        handles: list[Any],
+        parameters: bytes,
+        extent: list[int],
+        group: list[int],
+    ) -> None:
+        compiled, buffers, size, pack_addresses, _ = kernel
+        # The driver would fill a missing argument from the previous launch.
+        if len(handles) != buffers or len(parameters) != size:
+            raise ValueError(f"the kernel takes {buffers} buffers and {size} parameter bytes.")
+        try:
+            if self._shared:
+                block = dpctl.RawKernelArg(pack_addresses(*handles) + parameters)
+                self._submit(compiled, [block], extent, group)
+            else:
+                arguments = [*handles, dpctl.RawKernelArg(parameters)]
+                self._unchecked.append(self._submit(compiled, arguments, extent, group))
+        except (dpctl.SyclKernelSubmitError, dpctl.SyclKernelInvalidRangeError) as error:
+            raise self._device_error(f"launch {extent} in groups of {group}", error) from error
+        self._waiter.work_items += prod(extent)
+
+    def wait(self) -> None:
+        self._waiter.wait()
+        if self._unchecked:
+            events, self._unchecked = self._unchecked, []
+            if self._native and (code := min(map(self._native.error_code, events))):
+                raise self._device_error("run a kernel", f"OpenCL error {code}")
+
+    def _compile(self, source: str, options: str) -> Any:
+        try:
+            return _from_source(self.queue, source, options)
+        except _BuildError:
+            log = self._native.build_log(source, options) if self._native else ""
+            raise self._refusal(log) from None
+
+    def _from_binary(self, binary: bytes) -> Any | None:
+        return self._native.load(binary) if self._native else None
+
+    def _kernel(self, unit: Unit, name: str, program: Program) -> _Kernel | None:
+        # For a name that it lacks, dpctl gives a null kernel, which crashes when submitted.
+        if not unit.compiled.has_sycl_kernel(name):
+            return None
+        compiled = unit.compiled.get_sycl_kernel(name)
+        if not compiled.addressof_ref():
+            return None
+        if self._native:
+            self._native.disown_kernel(compiled)
+        pack_addresses = Struct(f"{program.buffers}Q").pack
+        return _Kernel(compiled, program.buffers, parameter_bytes(program), pack_addresses, unit)
+
+    def _finish_build(self, kernels: list[Any]) -> bytes | None:
+        if self._native is None:
+            return None
+        self._native.disown_program(kernels[0].compiled, len(kernels))
+        return self._native.binary(kernels[0].compiled)

@@ -1,0 +1,105 @@
+"""Finding the SYCL devices, Intel's pip-installed CPU driver included, and opening a queue."""
+
+import os
+import sys
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import dpctl
+
+from afjit.backends.choice import Candidate, choose
+from afjit.backends.process_state import environment_kept, signals_kept
+from afjit.runtime.backend import DeviceError
+
+_DRIVER = "libintelocl.so"
+
+
+def open_queue(device: Any) -> dpctl.SyclQueue:
+    """An in-order queue for a filter string, for None, or on the context of the user's queue."""
+    if device is None or isinstance(device, str):
+        found = candidates()
+        chosen = choose(found, device, "SYCL", _advice(found)).handle
+        # With no context named, dpctl uses the one that dpnp does, so they can share memory.
+        place: tuple[Any, ...] = (chosen,)
+    else:
+        if not isinstance(device, dpctl.SyclQueue):
+            raise DeviceError(f"device={device!r} is not a filter string or a dpctl.SyclQueue.")
+        if obstacle := _obstacle(device.sycl_device):
+            raise DeviceError(
+                f"the queue's device, {device.sycl_device.name}, is unusable: {obstacle}.\n"
+                "Make the queue on an OpenCL device, as in dpctl.SyclQueue('opencl:gpu')."
+            )
+        if device.is_in_order:
+            return device
+        place = (device.sycl_context, device.sycl_device)
+    try:
+        with signals_kept(), environment_kept():
+            return dpctl.SyclQueue(*place, property="in_order")
+    except dpctl.SyclQueueCreationError as error:
+        raise DeviceError(f"no queue could be made on {place[-1].name}: {error}") from error
+
+
+def candidates() -> list[Candidate]:
+    # The wheel's own ICD file names a path that does not exist. The loader reads this variable
+    # once, at the first query, and still reads the system's ICD files too.
+    drivers = [path for path in os.environ.get("OCL_ICD_FILENAMES", "").split(":") if path]
+    wheel = _wheel_driver()
+    if wheel and not any(Path(path).name.startswith(_DRIVER) for path in drivers):
+        drivers.append(wheel)
+    variables = {"OCL_ICD_FILENAMES": ":".join(drivers)} if drivers else {}
+    with signals_kept(), environment_kept(**variables):
+        return [_candidate(device) for device in dpctl.get_devices()]
+
+
+@cache
+def _wheel_driver() -> str | None:
+    # Reading the wheel's list of files is slower, and only `pip install --user` and the like
+    # need it.
+    usual = Path(sys.prefix, "lib", _DRIVER)
+    if usual.exists():
+        return str(usual)
+    try:
+        files = metadata.files("intel-opencl-rt") or []
+    except metadata.PackageNotFoundError:
+        return None
+    return next((os.path.normpath(str(f.locate())) for f in files if f.name == _DRIVER), None)
+
+
+def _candidate(device: dpctl.SyclDevice) -> Candidate:
+    return Candidate(
+        handle=device,
+        api=device.backend.name,
+        kind=device.device_type.name,
+        name=device.name.strip(),
+        platform=device.sycl_platform.name,
+        float64=device.has_aspect_fp64,
+        compute_units=device.max_compute_units,
+        obstacle=_obstacle(device),
+    )
+
+
+def _obstacle(device: dpctl.SyclDevice) -> str | None:
+    if device.backend != dpctl.backend_type.opencl:
+        return "only OpenCL devices compile OpenCL C"
+    if not device.has_aspect_usm_device_allocations:
+        return "it has no unified shared memory"
+    if not (device.is_cpu or device.is_gpu):
+        return "it is neither a CPU nor a GPU"
+    if not (hasattr(dpctl, "RawKernelArg") and dpctl.RawKernelArg.is_available()):
+        return f"dpctl {dpctl.__version__} is too old to pass it a block of parameters"
+    return None
+
+
+def _advice(found: list[Candidate]) -> str:
+    wheel = _wheel_driver()
+    if any(c.kind == "cpu" and c.platform.startswith("Intel") for c in found):
+        return "For a GPU, install its OpenCL driver"
+    if wheel is None:
+        return "For a CPU, run 'pip install intel-opencl-rt'; for a GPU, install its OpenCL driver"
+    return (
+        "Intel's CPU driver is installed but not listed. The list is fixed at the first query, so "
+        "if dpctl or dpnp was used before afjit, start Python with "
+        f"OCL_ICD_FILENAMES={wheel} in its environment"
+    )
