@@ -19,8 +19,8 @@ bool complex_before(T2 a, T2 b) {
 }
 
 T2 complex_clip(T2 z, T2 low, T2 high) {
-    T2 raised = complex_isnan(z) | complex_before(low, z) ? z : low;
-    return complex_isnan(raised) | complex_before(raised, high) ? raised : high;
+    T2 raised = (complex_isnan(z) | complex_before(low, z)) ? z : low;
+    return (complex_isnan(raised) | complex_before(raised, high)) ? raised : high;
 }
 
 T2 complex_multiply(T2 a, T2 b) {
@@ -90,7 +90,7 @@ T2 complex_exp(T2 z) {
     T2 w = complex_times_exp(cos(z.y), sin(z.y), 1.0, z.x);
     bool no_angle = isinf(z.x) & !isfinite(z.y);
     T x = no_angle ? fmax(z.x, 0.0) : w.x;
-    T y = no_angle & (z.x < 0) ? copysign(0.0, z.y) : w.y;
+    T y = (no_angle & (z.x < 0)) ? copysign(0.0, z.y) : w.y;
     return (T2)(x, y);
 }
 
@@ -120,7 +120,7 @@ T2 complex_log(T2 z) {
 T2 complex_log1p(T2 z) {
     T2 w = complex_log((T2)(1.0 + z.x, z.y));
     T near = 0.5 * log1p(z.x * (2.0 + z.x) + z.y * z.y);
-    return (T2)((fabs(z.x) < 0.5) & (fabs(z.y) < 0.5) ? near : w.x, w.y);
+    return (T2)(((fabs(z.x) < 0.5) & (fabs(z.y) < 0.5)) ? near : w.x, w.y);
 }
 
 // NumPy multiplies out whole exponents below 100, so that small powers of integers are exact.
@@ -130,7 +130,7 @@ T2 complex_whole_power(T2 z, int exponent) {
     if (exponent == 2) return square;
     if (exponent == 3) return complex_multiply(z, square);
     T2 one = (T2)(1.0, 0.0);
-    T2 result = exponent & 1 ? complex_multiply(one, z) : one;
+    T2 result = (exponent & 1) ? complex_multiply(one, z) : one;
     for (uint bits = abs(exponent) >> 1; bits != 0; bits >>= 1) {
         if (bits & 1) result = complex_multiply(result, square);
         square = complex_multiply(square, square);
@@ -150,19 +150,19 @@ T2 complex_power(T2 a, T2 b) {
 // (u sinh x, v cosh x), for u and v up to 1.
 T2 complex_times_sinh_cosh(T u, T v, T x) {
     if (fabs(x) > T_EXP_LIMIT) return complex_times_exp(x < 0 ? -u : u, v, 0.5, fabs(x));
-    return (T2)(isnan(x) & (u == 0) ? u : u * sinh(x), v == 0 ? v : v * cosh(x));
+    return (T2)((isnan(x) & (u == 0)) ? u : u * sinh(x), v == 0 ? v : v * cosh(x));
 }
 
 T2 complex_sinh(T2 z) {
     T2 w = complex_times_sinh_cosh(cos(z.y), sin(z.y), z.x);
     bool no_angle = !isfinite(z.y);
-    return (T2)(no_angle & isinf(z.x) ? T_INFINITY : no_angle & (z.x == 0) ? z.x : w.x, w.y);
+    return (T2)((no_angle & isinf(z.x)) ? T_INFINITY : (no_angle & (z.x == 0)) ? z.x : w.x, w.y);
 }
 
 T2 complex_cosh(T2 z) {
     T2 w = complex_times_sinh_cosh(sin(z.y), cos(z.y), z.x);
     bool no_angle = !isfinite(z.y);
-    return (T2)(no_angle & isinf(z.x) ? T_INFINITY : w.y, no_angle & (z.x == 0) ? 0.0 : w.x);
+    return (T2)((no_angle & isinf(z.x)) ? T_INFINITY : w.y, (no_angle & (z.x == 0)) ? 0.0 : w.x);
 }
 
 // (sinh x cosh x + i sin y cos y) / (sinh^2 x + cos^2 y): no term cancels another.
@@ -172,10 +172,11 @@ T2 complex_tanh(T2 z) {
         T decay = exp(-fabs(z.x));
         T y = 4.0 * sine * cosine * decay * decay;
         if (isinf(z.x) & !isfinite(z.y)) y = copysign(0.0, z.y);
-        return (T2)(isfinite(z.y) | isinf(z.x) ? copysign(1.0, z.x) : T_NAN, y);
+        return (T2)((isfinite(z.y) | isinf(z.x)) ? copysign(1.0, z.x) : T_NAN, y);
     }
     T s = sinh(z.x), size = s * s + cosine * cosine;
-    return (T2)(z.x == 0 ? z.x : s * sqrt(1.0 + s * s) / size, z.y == 0 ? z.y : sine * cosine / size);
+    T x = s * sqrt(1.0 + s * s) / size;
+    return (T2)(z.x == 0 ? z.x : x, z.y == 0 ? z.y : sine * cosine / size);
 }
 
 // Swapping the parts of the argument and of the result turns an odd function f into -i f(iz).
@@ -232,11 +233,11 @@ T2 complex_atanh(T2 z) {
     if (complex_is_huge(z)) {
         T size = hypot(0.5 * x, 0.5 * y);
         real = isinf(size) ? 0.0 : 0.25 * (x / size) / size;
-        angle = isnan(real) | isnan(y) ? T_NAN : T_PI;
+        angle = (isnan(real) | isnan(y)) ? T_NAN : T_PI;
     } else {
         T gap = 1.0 - x;
         // At the pole the square of a tiny y would underflow.
-        real = (gap == 0) & (y < T_EPSILON) ? 0.5 * (T_LN2 - log(y))
+        real = ((gap == 0) & (y < T_EPSILON)) ? 0.5 * (T_LN2 - log(y))
                                             : 0.25 * log1p(4.0 * x / (gap * gap + y * y));
         angle = atan2(2.0 * y, gap * (1.0 + x) - y * y);
     }

@@ -21,7 +21,7 @@ float half_safe_float(T value) {
 
 // An integer that orders as the number does, with both zeros at 0.
 int half_rank(ushort a) {
-    return a & 0x8000 ? -(a & 0x7fff) : a;
+    return (a & 0x8000) ? -(a & 0x7fff) : a;
 }
 
 ushort half_nextafter(ushort a, ushort b) {

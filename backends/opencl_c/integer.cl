@@ -7,7 +7,7 @@ U integer_magnitude(T a) {
 // Division by zero is undefined, and so is that of the lowest value by -1. Both divide by 1
 // instead, which gives the remainder that NumPy has for them.
 T signed_divisor(T b) {
-    return (b == 0) | (b == -1) ? 1 : b;
+    return ((b == 0) | (b == -1)) ? 1 : b;
 }
 
 T signed_fmod(T a, T b) {
@@ -16,7 +16,7 @@ T signed_fmod(T a, T b) {
 
 T signed_remainder(T a, T b) {
     T rest = signed_fmod(a, b);
-    return (rest != 0) & ((rest ^ b) < 0) ? (T)((W)rest + (W)b) : rest;
+    return ((rest != 0) & ((rest ^ b) < 0)) ? (T)((W)rest + (W)b) : rest;
 }
 
 T signed_floor_divide(T a, T b) {
@@ -49,13 +49,13 @@ T narrow_remainder(T a, T b) {
 
 T narrow_fmod(T a, T b) {
     int rest = narrow_remainder(a, b);
-    return (rest != 0) & ((a ^ b) < 0) ? rest - b : rest;
+    return ((rest != 0) & ((a ^ b) < 0)) ? rest - b : rest;
 }
 
 T integer_power(T a, T b) {
     W result = 1, square = a;
     for (U bits = b; bits != 0; bits >>= 1) {
-        result *= bits & 1 ? square : 1;
+        result *= (bits & 1) ? square : 1;
         square *= square;
     }
     return result;

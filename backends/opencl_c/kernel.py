@@ -1,5 +1,6 @@
 """Prints one kernel: its parameter block, its signature and its statements."""
 
+import re
 from collections.abc import Iterator
 
 from afjit.backends.opencl_c import values
@@ -10,6 +11,7 @@ from afjit.ir import program as ir
 from afjit.ir.dtypes import BOOL, DType
 
 _INDENT = "    "
+_EXTREMUM = re.compile(r"\b(min|max)\((\w+), (\w+)\)")
 _BARRIER = "barrier(CLK_LOCAL_MEM_FENCE);"
 # Intel's CPU compiler makes a vector as wide as the sub-group. Kernels on bytes alone run 30%
 # faster at this width than at its own choice; wider types gain nothing.
@@ -19,11 +21,7 @@ _BYTE_SUB_GROUP = 64
 def print_kernel(program: ir.Program, name: str, dialect: Dialect) -> Code:
     body = _Body(program, dialect)
     statements = list(body.block(program.body))
-    scratch = [
-        f"local {values.memory_type(dtype) if dtype == BOOL else values.variable_type(dtype)} "
-        f"{array}[{program.lanes}];"
-        for array, dtype in body.scratch.items()
-    ]
+    scratch = [f"local {ctype} scratch_{ctype}[{program.lanes}];" for ctype in body.scratch]
     arguments = [f"global uchar* buffer{i}" for i in range(program.buffers)]
     arguments = [*([] if dialect.by_address else arguments), f"{name}_block block"]
     lines = [
@@ -74,7 +72,7 @@ class _Body:
         self.dialect = dialect
         self.shuffles = program.lanes == dialect.sub_group
         self.needs: dict[str, None] = {}
-        self.scratch: dict[str, DType] = {}
+        self.scratch: dict[str, None] = {}
 
     def block(self, statements: tuple[ir.Statement, ...]) -> Iterator[str]:
         for statement in statements:
@@ -94,6 +92,7 @@ class _Body:
             case ir.Assign(name, value):
                 yield f"{name} = {value};"
             case ir.Store(buffer, dtype, index, value):
+                self.needs[values.access_type(dtype)] = None
                 yield from values.store(dtype, f"buffer{buffer}", index, value)
             case ir.Loop(name, start, stop, step, body, unroll):
                 if unroll:
@@ -113,12 +112,13 @@ class _Body:
     def _value(self, value: ir.Expression, dtype: DType) -> str:
         match value:
             case str():
-                return value
+                return _EXTREMUM.sub(_of_longs, value)
             case ir.Apply(signature, operands):
                 text, needs = expression(signature, self.dialect)
                 self.needs.update(dict.fromkeys(needs))
-                return text.format(*operands)
+                return text.format(*map(_as_long, operands))
             case ir.Load(buffer, loaded, index, guard):
+                self.needs[values.access_type(loaded)] = None
                 text = values.load(loaded, f"buffer{buffer}", index)
                 if guard is None:
                     return text
@@ -137,8 +137,9 @@ class _Body:
 
     def _exchange_in_memory(self, name: str, dtype: DType, exchange: ir.Exchange) -> Iterator[str]:
         ctype = values.variable_type(dtype)
-        array = f"scratch_{ctype}"
-        self.scratch[array] = dtype
+        stored = "uchar" if dtype == BOOL else ctype
+        array = f"scratch_{stored}"
+        self.scratch[stored] = None
         yield f"{array}[get_local_id(0)] = {exchange.name};"
         yield _BARRIER
         yield f"{ctype} {name} = {array}[get_local_id(0) ^ {exchange.distance}];"
@@ -147,11 +148,20 @@ class _Body:
 
 
 def _shuffle(name: str, dtype: DType, distance: int) -> str:
-    # The built-in takes neither bool nor vectors.
+    # The built-in takes neither bool nor vectors, and `int` is the width that every device has.
     if dtype.kind == "c":
         parts = (f"sub_group_shuffle_xor({name}.{part}, {distance}U)" for part in "xy")
         return f"({values.variable_type(dtype)})({', '.join(parts)})"
     return f"sub_group_shuffle_xor({'(int)' if dtype.itemsize < 4 else ''}{name}, {distance}U)"
+
+
+def _as_long(operand: str) -> str:
+    """A size that is known may stand where a name does. As an `int` it would match no overload."""
+    return f"{operand}L" if operand.isdigit() else operand
+
+
+def _of_longs(call: re.Match[str]) -> str:
+    return f"{call[1]}({_as_long(call[2])}, {_as_long(call[3])})"
 
 
 def _grouped(index: ir.Index) -> str:

@@ -19,8 +19,8 @@ T real_clamp(T a, T largest) {
 }
 
 T real_clip(T a, T low, T high) {
-    T raised = (a > low) | isnan(a) ? a : low;
-    return (raised < high) | isnan(raised) ? raised : high;
+    T raised = ((a > low) | isnan(a)) ? a : low;
+    return ((raised < high) | isnan(raised)) ? raised : high;
 }
 
 T real_remainder(T a, T b) {
@@ -32,7 +32,7 @@ T real_remainder(T a, T b) {
 // taken off first, the quotient is within rounding of the right one.
 T real_floor_divide(T a, T b) {
     T rest = fmod(a, b);
-    T near = (a - rest) / b - ((rest != 0) & ((rest < 0) != (b < 0)) ? 1.0 : 0.0);
+    T near = (a - rest) / b - (((rest != 0) & ((rest < 0) != (b < 0))) ? 1.0 : 0.0);
     T below = floor(near);
     T whole = near - below > 0.5 ? below + 1.0 : below;
     T plain = a / b;
@@ -79,7 +79,7 @@ T real_logit(T a) {
 
 T real_xlogy(T a, T b) {
     T product = a * log(b);
-    return (a == 0) & !isnan(b) ? 0.0 : product;
+    return ((a == 0) & !isnan(b)) ? 0.0 : product;
 }
 
 T real_polynomial(const T* terms, int count, T x) {
@@ -100,7 +100,7 @@ T real_gammaln_of_positive(T a) {
         x -= x > 3.0 ? 1.0 : 0.0;
     }
     bool low = a < 1.0, high = !(a < 8.0);
-    T logarithm = log(low | high ? a : product);
+    T logarithm = log((low | high) ? a : product);
     T past_1 = low ? a : x - 1.0, past_2 = low ? a - 1.0 : x - 2.0;
     T near = past_1 * past_2 * real_polynomial(near_2, sizeof near_2 / sizeof(T), past_2);
     T inverse = 1.0 / a;

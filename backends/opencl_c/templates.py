@@ -27,8 +27,8 @@ def _extremum(operator: str, kept_if_nan: str) -> Rows:
     first, second = ("a", "b") if operator == "<" else ("b", "a")
     return {
         "b i u": f"a {operator} b ? a : b",
-        "f": f"(a {operator} b) | isnan({kept_if_nan}) ? a : b",
-        "c": f"complex_at_most({first}, {second}) | complex_isnan({kept_if_nan}) ? a : b",
+        "f": f"((a {operator} b) | isnan({kept_if_nan})) ? a : b",
+        "c": f"(complex_at_most({first}, {second}) | complex_isnan({kept_if_nan})) ? a : b",
     }
 
 
@@ -64,9 +64,9 @@ TEMPLATES: dict[str, Rows] = {
     "square": {"i u": "(W)a * (W)a", "f": "a * a", "c": "complex_fused_multiply(a, a)"},
     "reciprocal": {
         # NumPy divides in floating point, so that of zero is what infinity converts to.
-        "i1 i2": "(a == 1) | (a == -1) ? a : 0",
-        "i4": "a == 0 ? INT_MIN : (a == 1) | (a == -1) ? a : 0",
-        "i8": "a == 0 ? LONG_MIN : (a == 1) | (a == -1) ? a : 0",
+        "i1 i2": "((a == 1) | (a == -1)) ? a : 0",
+        "i4": "a == 0 ? INT_MIN : ((a == 1) | (a == -1)) ? a : 0",
+        "i8": "a == 0 ? LONG_MIN : ((a == 1) | (a == -1)) ? a : 0",
         "u": "a == 1",
         "f": "1.0 / a",
         "c": "complex_reciprocal(a)",

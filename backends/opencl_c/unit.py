@@ -22,8 +22,8 @@ def render(programs: Sequence[Program], dialect: Dialect, fast_math: bool = Fals
     """The source of these kernels, each under its `kernel_name`."""
     named = {kernel_name(program): program for program in programs}
     kernels = [print_kernel(program, name, dialect) for name, program in named.items()]
-    functions = dict.fromkeys(need for kernel in kernels for need in kernel.needs)
-    code = "\n\n".join([*functions, *(kernel.text for kernel in kernels)])
+    needs = dict.fromkeys(need for kernel in kernels for need in kernel.needs)
+    code = "\n\n".join([*needs, *(kernel.text for kernel in kernels)])
 
     # NumPy rounds a product before it adds to it.
     pragmas = [f"#pragma OPENCL FP_CONTRACT {'ON' if fast_math else 'OFF'}"]

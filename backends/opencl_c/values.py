@@ -53,6 +53,16 @@ def read_field(dtype: DType, member: str) -> str:
     return f"({variable_type(dtype)})({member}[0], {member}[1])" if dtype.kind == "c" else member
 
 
+def access_type(dtype: DType) -> str:
+    """Declare the type that `load` and `store` use.
+
+    An output may take over the memory of an input of another type. C assumes that such accesses
+    never meet, and would be free to move the load after the store.
+    """
+    name = memory_type(dtype)
+    return f"typedef {name} __attribute__((may_alias)) any_{name};"
+
+
 def load(dtype: DType, buffer: str, index: str) -> str:
     words = _words(dtype, buffer, index)
     if dtype.kind == "c":
@@ -66,7 +76,7 @@ def store(dtype: DType, buffer: str, index: str, value: str) -> list[str]:
 
 
 def _words(dtype: DType, buffer: str, index: str) -> list[str]:
-    pointer = f"((global {memory_type(dtype)}*){buffer})"
+    pointer = f"((global any_{memory_type(dtype)}*){buffer})"
     if dtype.kind == "c":
         return [f"{pointer}[2 * ({index})]", f"{pointer}[2 * ({index}) + 1]"]
     return [f"{pointer}[{index}]"]
