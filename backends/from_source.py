@@ -25,8 +25,10 @@ _DOUBLE = re.compile(r"\bdouble\d*\b")
 class Unit:
     """A program that the driver has built. Its kernels share it, and keep it alive."""
 
-    def __init__(self, compiled: Any) -> None:
+    def __init__(self, compiled: Any, loaded: bool) -> None:
         self.compiled = compiled
+        #: It came from a binary, not from source.
+        self.loaded = loaded
 
 
 class SourceBackend(ABC):
@@ -59,7 +61,7 @@ class SourceBackend(ABC):
     def build(self, programs: Sequence[Program], fast_math: bool) -> tuple[list[Any], bytes | None]:
         source = render(programs, self.dialect, fast_math)
         with signals_kept():
-            unit = Unit(self._compile(source, self._build_options(fast_math)))
+            unit = Unit(self._compile(source, self._build_options(fast_math)), loaded=False)
             kernels = [self._kernel(unit, kernel_name(program), program) for program in programs]
             if any(kernel is None for kernel in kernels):
                 raise self._refusal("It built a program that lacks a kernel.")
@@ -73,7 +75,7 @@ class SourceBackend(ABC):
                 compiled = self._from_binary(binary)
                 if compiled is None:
                     return None
-                unit = self._loaded[digest] = Unit(compiled)
+                unit = self._loaded[digest] = Unit(compiled, loaded=True)
             return self._kernel(unit, kernel_name(program), program)
 
     def _build_options(self, fast_math: bool) -> str:

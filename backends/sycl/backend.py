@@ -152,18 +152,19 @@ class SyclBackend(SourceBackend):
 
     def _kernel(self, unit: Unit, name: str, program: Program) -> _Kernel | None:
         # For a name that it lacks, dpctl gives a null kernel, which crashes when submitted.
-        if not unit.compiled.has_sycl_kernel(name):
-            return None
+        # `has_sycl_kernel` would tell, but it leaks a reference to the program.
         compiled = unit.compiled.get_sycl_kernel(name)
         if not compiled.addressof_ref():
             return None
         if self._native:
             self._native.disown_kernel(compiled)
+            if unit.loaded:
+                self._native.disown_program(compiled, leaked=1)
         pack_addresses = Struct(f"{program.buffers}Q").pack
         return _Kernel(compiled, program.buffers, parameter_bytes(program), pack_addresses, unit)
 
     def _finish_build(self, kernels: list[Any]) -> bytes | None:
         if self._native is None:
             return None
-        self._native.disown_program(kernels[0].compiled, len(kernels))
+        self._native.disown_program(kernels[0].compiled, leaked=1 + len(kernels))
         return self._native.binary(kernels[0].compiled)

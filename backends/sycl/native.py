@@ -25,8 +25,6 @@ _KERNEL_PROGRAM = 0x1194
 _EVENT_STATUS = 0x11D3
 _EXECUTABLE_STATE = 2
 _OPENCL_BACKEND = 1
-# SYCL's reference, and the one that dpctl forgets.
-_LEAKING = 2
 
 _GET_NATIVE = "_ZNK4sycl3_V1{}{}9getNativeEv"
 _MAKE_BUNDLE = (
@@ -78,7 +76,7 @@ class Native:
         query = self._cl.clGetProgramInfo
         program = self._program_of(kernel)
         devices = list(memoryview(self._info(query, program, _PROGRAM_DEVICES)).cast("P"))
-        sizes = memoryview(self._info(query, program, _PROGRAM_BINARY_SIZES)).cast("N")
+        sizes = memoryview(self._info(query, program, _PROGRAM_BINARY_SIZES)).cast("P")
         if self._device.value not in devices or len(sizes) != len(devices):
             return None
         buffers = [ctypes.create_string_buffer(size) for size in sizes]
@@ -128,23 +126,24 @@ class Native:
         return log.rstrip(b"\0").decode(errors="replace")
 
     def disown_kernel(self, kernel: dpctl.program.SyclKernel) -> None:
-        """Let a new kernel be freed with its Python object.
+        """Let a kernel that dpctl has just made be freed with its Python object.
 
-        dpctl never gives up the reference with which it created a kernel or a program, which
-        leaks 2 to 3 MB each time. The count is checked because one release too many, under a
-        dpctl that has stopped leaking, would be a crash.
+        dpctl never gives up the reference with which it creates a kernel or a program, nor the
+        one to the program that it takes to look a kernel up: 2 to 3 MB leak for each program.
+        One release too many would crash, so none is made unless exactly SYCL's own would remain.
         """
         handle = self._handle("kernel", kernel)
         self._cl.clReleaseKernel(handle)
-        if self._integer(self._cl.clGetKernelInfo, handle, _KERNEL_REFERENCE_COUNT) == _LEAKING:
+        if self._integer(self._cl.clGetKernelInfo, handle, _KERNEL_REFERENCE_COUNT) == 2:
             self._cl.clReleaseKernel(handle)
 
-    def disown_program(self, kernel: dpctl.program.SyclKernel, kernels: int) -> None:
-        """The same for the program that dpctl built `kernel` from, one of its `kernels`."""
+    def disown_program(self, kernel: dpctl.program.SyclKernel, leaked: int) -> None:
+        """The same for the program of `kernel`, to which dpctl has leaked so many references."""
         program = self._program_of(kernel)
         references = self._integer(self._cl.clGetProgramInfo, program, _PROGRAM_REFERENCE_COUNT)
-        if references == _LEAKING + kernels:
-            self._cl.clReleaseProgram(program)
+        if references == leaked + 1:
+            for _ in range(leaked):
+                self._cl.clReleaseProgram(program)
 
     def error_code(self, event: dpctl.SyclEvent) -> int:
         """The OpenCL error that ended a finished command, or 0."""
