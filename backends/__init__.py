@@ -4,6 +4,7 @@ Importing this package loads no driver. Each backend's package offers `open_devi
 `list_devices()`, which raise DeviceError with what to install.
 """
 
+import sys
 import warnings
 from importlib import import_module
 from typing import Any
@@ -23,14 +24,20 @@ def open_backend(name: str | None, device: Any) -> Backend | None:
         return None
     if name is None and not (device is None or isinstance(device, str)):
         name = "sycl"
-    reasons = []
+    reasons: list[str] = []
     for tried in _AUTOMATIC if name is None else (name,):
         try:
-            return import_module(f"{__name__}.{tried}").open_device(device)
+            backend = import_module(f"{__name__}.{tried}").open_device(device)
         except DeviceError as error:
             if name is not None:
                 raise
             reasons.append(str(error))
+            continue
+        # Whoever has dpctl meant to run on Intel's CPU driver, which compiles several times faster.
+        if reasons and device is None and sys.modules.get("dpctl") and not backend.device.gpu:
+            message = f"afjit runs on {backend.device.name} through {tried}, because {reasons[0]}"
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
+        return backend
     if device is not None:
         raise DeviceError("\n".join(reasons))
     warnings.warn(

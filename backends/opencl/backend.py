@@ -1,0 +1,185 @@
+"""The `Backend` protocol on one pyopencl queue, with device buffers and explicit transfers."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from math import prod
+from typing import Any, NamedTuple
+
+import pyopencl as cl
+
+# pyopencl's `Program` adds a cache of its own, a warning for every line that the compiler says,
+# and build options from the environment. This is the plain program under it.
+from pyopencl._cl import _Program
+
+from afjit.backends.from_source import SourceBackend, Unit, parameter_bytes, sub_group_size
+from afjit.backends.opencl.devices import kind
+from afjit.backends.opencl_c import Dialect
+from afjit.backends.waiting import Waiter
+from afjit.ir.device import Device
+from afjit.ir.program import Program
+from afjit.runtime.backend import Bytes, DeviceError, Memory
+
+# pyopencl cannot ask for them, and every Intel device that lets a kernel choose has these.
+_INTEL_SUB_GROUPS = (16, 32)
+_OUT_OF_MEMORY = (
+    cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE,
+    cl.status_code.OUT_OF_HOST_MEMORY,
+)
+
+
+class _Kernel(NamedTuple):
+    compiled: cl.Kernel
+    buffers: int
+    parameter_bytes: int
+    unit: Unit
+
+
+class OpenCLBackend(SourceBackend):
+    name = "opencl"
+
+    def __init__(self, device: cl.Device) -> None:
+        extensions = device.extensions.split()
+        float64 = "cl_khr_fp64" in extensions
+        # Shuffles are built as OpenCL C 3.0.
+        sizes = _INTEL_SUB_GROUPS if device.version.startswith("OpenCL 3") else ()
+        sub_group = sub_group_size(extensions, sizes)
+        width, height, depth = device.max_work_item_sizes[:3]
+        super().__init__(
+            Device(
+                name=device.name.strip(),
+                gpu=kind(device) != "cpu",
+                float64=float64,
+                compute_units=device.max_compute_units,
+                max_group=device.max_work_group_size,
+                max_group_shape=(width, height, depth),
+                max_parameter_bytes=device.max_parameter_size,
+                max_allocation=device.max_mem_alloc_size,
+                sub_group=sub_group,
+            ),
+            Dialect(
+                by_address=False,
+                float64=float64,
+                float16="cl_khr_fp16" in extensions,
+                sub_group=sub_group,
+                cpu=kind(device) == "cpu",
+            ),
+            driver=f"{device.platform.version} {device.version} {device.driver_version}",
+            float_config=device.single_fp_config,
+        )
+        self._device = device
+        with self._reporting("open a queue"):
+            self._context = cl.Context([device])
+            self.queue = cl.CommandQueue(self._context)
+        self._waiter = Waiter(self.queue.finish)
+        # A kernel's failure may show only in its event.
+        self._unchecked: list[cl.Event] = []
+
+    def allocate(self, nbytes: int) -> Memory:
+        try:
+            if nbytes <= self.device.max_allocation:
+                buffer = cl.Buffer(self._context, cl.mem_flags.READ_WRITE, max(nbytes, 1))
+                # Drivers allocate at first use, when it is too late to empty the pool and retry.
+                flags = cl.mem_migration_flags.CONTENT_UNDEFINED
+                cl.enqueue_migrate_mem_objects(self.queue, [buffer], flags)
+                return Memory(buffer, nbytes, None)
+        except cl.Error as error:
+            if error.code not in (*_OUT_OF_MEMORY, cl.status_code.OUT_OF_RESOURCES):
+                raise self._device_error("allocate memory", error) from error
+        raise MemoryError(f"Unable to allocate {nbytes:,} bytes on {self.device.name}.")
+
+    def wrap(self, host: Bytes) -> Memory | None:
+        return None
+
+    def upload(self, memory: Memory, host: Bytes) -> None:
+        self._copy(memory.handle, host, host.size)
+
+    def download(self, memory: Memory, host: Bytes) -> None:
+        self._copy(host, memory.handle, host.size)
+
+    def launch(
+        self,
+        kernel: Any,
+        handles: list[Any],
+        parameters: bytes,
+        extent: list[int],
+        group: list[int],
+    ) -> None:
+        compiled, buffers, size, _ = kernel
+        # The driver would fill a missing argument from the previous launch.
+        if len(handles) != buffers or len(parameters) != size:
+            raise ValueError(f"the kernel takes {buffers} buffers and {size} parameter bytes.")
+        try:
+            for position, handle in enumerate(handles):
+                compiled.set_arg(position, handle)
+            compiled.set_arg(buffers, parameters)
+            sizes = tuple(extent[::-1]), tuple(group[::-1])
+            event = cl.enqueue_nd_range_kernel(self.queue, compiled, *sizes)
+            self._unchecked.append(event)
+            # A GPU's driver may otherwise hold the kernel back until the next wait.
+            self.queue.flush()
+        except cl.Error as error:
+            raise self._translate(f"launch {extent} in groups of {group}", error) from error
+        self._waiter.work_items += prod(extent)
+
+    def wait(self) -> None:
+        try:
+            self._waiter.wait()
+        except cl.Error as error:
+            self._unchecked.clear()
+            raise self._translate("run a kernel", error) from error
+        if self._unchecked:
+            events, self._unchecked = self._unchecked, []
+            if (code := min(event.command_execution_status for event in events)) < 0:
+                raise self._device_error("run a kernel", f"OpenCL error {code}")
+
+    def _copy(self, target: Any, source: Any, nbytes: int) -> None:
+        self.wait()
+        if nbytes:
+            with self._reporting("copy memory"):
+                cl.enqueue_copy(self.queue, target, source, is_blocking=True)
+
+    @contextmanager
+    def _reporting(self, action: str) -> Iterator[None]:
+        try:
+            yield
+        except cl.Error as error:
+            raise self._translate(action, error) from error
+
+    def _translate(self, action: str, error: cl.Error) -> MemoryError | DeviceError:
+        if error.code in _OUT_OF_MEMORY:
+            return MemoryError(f"{self.device.name} has too little memory to {action}.")
+        return self._device_error(action, error)
+
+    def _compile(self, source: str, options: str) -> Any:
+        program = _Program(self._context, source)
+        try:
+            # PoCL prints a count of warnings to stderr.
+            program._build(options=f"-w {options}".encode(), devices=[self._device])
+        except cl.Error as error:
+            log = str(program.get_build_info(self._device, cl.program_build_info.LOG))
+            raise self._refusal(log.strip() or str(error)) from None
+        return program
+
+    def _from_binary(self, binary: bytes) -> Any | None:
+        try:
+            program = _Program(self._context, [self._device], [binary])
+            program._build(options=b"", devices=[self._device])
+        except cl.Error:
+            return None
+        return program
+
+    def _kernel(self, unit: Unit, name: str, program: Program) -> _Kernel | None:
+        try:
+            compiled = cl.Kernel(unit.compiled, name)
+            # NVIDIA's driver notices a wrong name only when it is asked about the kernel.
+            if compiled.num_args != program.buffers + 1:
+                return None
+        except cl.Error:
+            return None
+        return _Kernel(compiled, program.buffers, parameter_bytes(program), unit)
+
+    def _finish_build(self, kernels: list[Any]) -> bytes | None:
+        try:
+            return bytes(kernels[0].unit.compiled.get_info(cl.program_info.BINARIES)[0]) or None
+        except cl.Error:
+            return None
