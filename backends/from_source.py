@@ -1,6 +1,7 @@
 """The part of a backend that is the same for every driver of OpenCL C."""
 
 import hashlib
+import os
 import platform
 import re
 from abc import ABC, abstractmethod
@@ -47,6 +48,7 @@ class SourceBackend(ABC):
         options = (self._build_options(fast_math) for fast_math in (False, True))
         self.fingerprint = "\n".join([self.name, device.name, driver, processor, *options])
         self._loaded: WeakValueDictionary[bytes, Unit] = WeakValueDictionary()
+        self._process = os.getpid()
 
     def supports(self, program: Program) -> bool:
         try:
@@ -82,6 +84,15 @@ class SourceBackend(ABC):
         # Not -cl-fast-relaxed-math, which assumes that nothing is infinite: a maximum starts
         # from minus infinity.
         return " ".join(self._options + ["-cl-unsafe-math-optimizations"] * fast_math)
+
+    def _refuse_after_fork(self) -> None:
+        """For drivers whose threads a forked child lacks, and would wait for without end."""
+        if os.getpid() != self._process:
+            raise DeviceError(
+                f"{self.device.name} was opened before this process was forked, and its driver "
+                "does not work in the child.\nStart workers with multiprocessing's 'spawn' or "
+                "'forkserver' method."
+            )
 
     def _refusal(self, log: str) -> CompileError:
         log = log.strip() or "It gave no reason."

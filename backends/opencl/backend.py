@@ -75,6 +75,7 @@ class OpenCLBackend(SourceBackend):
         self._unchecked: list[cl.Event] = []
 
     def allocate(self, nbytes: int) -> Memory:
+        self._refuse_after_fork()
         try:
             if nbytes <= self.device.max_allocation:
                 buffer = cl.Buffer(self._context, cl.mem_flags.READ_WRITE, max(nbytes, 1))
@@ -104,6 +105,7 @@ class OpenCLBackend(SourceBackend):
         extent: list[int],
         group: list[int],
     ) -> None:
+        self._refuse_after_fork()
         compiled, buffers, size, _ = kernel
         # The driver would fill a missing argument from the previous launch.
         if len(handles) != buffers or len(parameters) != size:
@@ -133,6 +135,7 @@ class OpenCLBackend(SourceBackend):
                 raise self._device_error("run a kernel", f"OpenCL error {code}")
 
     def _copy(self, target: Any, source: Any, nbytes: int) -> None:
+        self._refuse_after_fork()
         self.wait()
         if nbytes:
             with self._reporting("copy memory"):
@@ -151,6 +154,7 @@ class OpenCLBackend(SourceBackend):
         return self._device_error(action, error)
 
     def _compile(self, source: str, options: str) -> Any:
+        self._refuse_after_fork()
         program = _Program(self._context, source)
         try:
             # PoCL prints a count of warnings to stderr.
@@ -161,6 +165,7 @@ class OpenCLBackend(SourceBackend):
         return program
 
     def _from_binary(self, binary: bytes) -> Any | None:
+        self._refuse_after_fork()
         try:
             program = _Program(self._context, [self._device], [binary])
             program._build(options=b"", devices=[self._device])

@@ -91,7 +91,10 @@ class SyclBackend(SourceBackend):
         self._unchecked: list[dpctl.SyclEvent] = []
 
     def allocate(self, nbytes: int) -> Memory:
-        return (usm.allocate_shared if self._shared else usm.allocate_device)(self.queue, nbytes)
+        if self._shared:
+            return usm.allocate_shared(self.queue, nbytes)
+        self._refuse_after_fork()
+        return usm.allocate_device(self.queue, nbytes)
 
     def wrap(self, host: Bytes) -> Memory | None:
         return Memory(host.ctypes.data, host.nbytes, host) if self._shared else None
@@ -101,6 +104,7 @@ class SyclBackend(SourceBackend):
         if memory.host is not None:
             memory.host[: host.size] = host
         elif host.size:
+            self._refuse_after_fork()
             self.queue.memcpy(memory.handle, host, host.size)
 
     def download(self, memory: Memory, host: Bytes) -> None:
@@ -108,6 +112,7 @@ class SyclBackend(SourceBackend):
         if memory.host is not None:
             host[:] = memory.host[: host.size]
         elif host.size:
+            self._refuse_after_fork()
             self.queue.memcpy(host, memory.handle, host.size)
 
     def launch(
@@ -127,6 +132,7 @@ class SyclBackend(SourceBackend):
                 block = dpctl.RawKernelArg(pack_addresses(*handles) + parameters)
                 self._submit(compiled, [block], extent, group)
             else:
+                self._refuse_after_fork()
                 arguments = [*handles, dpctl.RawKernelArg(parameters)]
                 self._unchecked.append(self._submit(compiled, arguments, extent, group))
         except (dpctl.SyclKernelSubmitError, dpctl.SyclKernelInvalidRangeError) as error:

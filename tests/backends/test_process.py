@@ -94,6 +94,28 @@ def test_a_wait_after_an_interrupted_one_still_waits():
     assert len(finished) == 2
 
 
+def test_a_forked_child_works_or_is_told_why_not():
+    script = """
+        import os, signal, sys
+        import numpy as np
+        from hand_made import add_constant, run_elementwise, selected_backend
+        from afjit.runtime.backend import DeviceError
+
+        backend, x = selected_backend(), np.ones(1 << 22, np.float32)
+        (kernel,), _ = backend.build([add_constant(1)], False)
+        run_elementwise(backend, kernel, x)
+        if child := os.fork():
+            sys.exit(os.waitpid(child, 0)[1] != 0)
+        signal.alarm(30)
+        try:
+            print(run_elementwise(backend, kernel, x).min())
+        except DeviceError as error:
+            print(error)
+    """
+    shares_memory = selected_backend().allocate(1).host is not None
+    assert ("2.0" if shares_memory else "'spawn'") in run_python(script)
+
+
 def test_dropped_kernels_give_their_memory_back():
     script = """
         from hand_made import add_constant, selected_backend
