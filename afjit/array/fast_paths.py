@@ -1,0 +1,153 @@
+"""Short cuts through `ufuncs.call` for the commonest operands.
+
+Python's time for each operation decides the speed of all but the largest arrays, so these
+functions repeat a little of the general path, inline, and leave the rest to it.
+"""
+
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from afjit.array import ufuncs, values
+from afjit.array.core import Array
+from afjit.array.errors import error_state, must_check, quiet
+from afjit.array.maps import broadcast_shapes, in_c_order
+from afjit.array.values import new, owner
+from afjit.ir.dtypes import KERNEL_DTYPES
+from afjit.ir.node import FILL, LEAF, MAP, Node
+from afjit.ir.ops import BY_UFUNC, Signature
+from afjit.runtime.counters import totals
+from afjit.runtime.settings import settings
+
+ndarray = np.ndarray
+NUMBERS = ufuncs.NUMBERS
+
+#: By ufunc and operand types. None where the general path is needed.
+_signatures: dict[tuple[Any, ...], Signature | None] = {}
+
+
+def _signature(key: tuple[Any, ...]) -> Signature | None:
+    ufunc, *kinds = key
+    found = None
+    if ufunc in BY_UFUNC and ufunc is not np.power and ufunc.nin == len(kinds):
+        exact = [kind if kind in ufuncs.WEAK else np.dtype(kind) for kind in kinds]
+        found = ufuncs.signatures(ufunc, (*exact, None))
+    _signatures[key] = found and found[0]
+    return _signatures[key]
+
+
+def _large(array: Array) -> Node | None:
+    """The node of an array that is not on the host, if it is large, in C order and no constant."""
+    base = array._base
+    if base is None:
+        node = array._node
+        size = prod(node.shape)
+        lazy = size >= settings.host_below or node.kind is not LEAF
+        return node if lazy and size > 1 and node.kind is not FILL else None
+    layout = values.layout_of(array)
+    node = base._node
+    if node is None or node.kind is FILL or not in_c_order(layout.strides):
+        return None
+    size = prod(layout.shape)
+    if size < settings.host_below or size < 2:
+        return None
+    return values.select(node, layout, array._dtype)
+
+
+def small(array: Array) -> Any:
+    """The ndarray of an array that is not on the host, if it is at hand with no more ado."""
+    known = array._window
+    if known is not None:
+        node = array._node if array._base is None else array._base._node
+        if node is not None and known[0] == node.serial and known[1].size < settings.host_below:
+            return known[1]
+    return None
+
+
+def unary(ufunc: Any, a: Any) -> Any:
+    if type(a) is Array:
+        host = a._host
+        if host is None:
+            x = _large(a)
+            if x is not None and (error_state() is quiet[0] or not must_check()):
+                key = ufunc, x.dtype
+                typed = _signatures.get(key) or _signature(key)
+                if typed is not None:
+                    return owner(Node(MAP, typed, (x,), x.shape, typed.output, x.depth + 1))
+            host = small(a)
+        if host is not None and host.size < settings.host_below and ufunc.nout == 1:
+            totals.host_runs += 1
+            value = ufunc(host)
+            if type(value) is not ndarray:
+                return value
+            result = new(Array)
+            result._host = value
+            return result
+    elif type(a) in NUMBERS:
+        return ufunc(a)
+    return ufuncs.call(ufunc, (a,), {})
+
+
+def binary(ufunc: Any, a: Any, b: Any) -> Any:
+    kind_a, kind_b = type(a), type(b)
+    x = y = None
+    if kind_a is Array:
+        host_a = a._host
+        if host_a is None and (host_a := small(a)) is None:
+            x = _large(a)
+    elif kind_a in NUMBERS:
+        if kind_b in NUMBERS:
+            return ufunc(a, b)
+        host_a = a
+    else:
+        return ufuncs.call(ufunc, (a, b), {})
+    if kind_b is Array:
+        host_b = b._host
+        if host_b is None and (host_b := small(b)) is None:
+            y = _large(b)
+    elif kind_b in NUMBERS:
+        host_b = b
+    else:
+        return ufuncs.call(ufunc, (a, b), {})
+
+    if host_a is not None and host_b is not None:
+        if kind_a is not Array:
+            size = host_b.size
+        elif kind_b is not Array or host_a.shape == host_b.shape:
+            size = host_a.size
+        else:
+            size = prod(broadcast_shapes(host_a.shape, host_b.shape))
+        if size < settings.host_below and ufunc.nout == 1:
+            totals.host_runs += 1
+            value = ufunc(host_a, host_b)
+            if type(value) is not ndarray or value.dtype not in KERNEL_DTYPES:
+                return value
+            result = new(Array)
+            result._host = value
+            return result
+    elif error_state() is quiet[0] or not must_check():
+        node = None
+        if x is not None and y is not None:
+            key: Any = ufunc, x.dtype, y.dtype
+            if typed := _signatures.get(key) or _signature(key):
+                shape = x.shape if x.shape == y.shape else broadcast_shapes(x.shape, y.shape)
+                depth = x.depth if x.depth > y.depth else y.depth
+                node = Node(MAP, typed, (x, y), shape, typed.output, depth + 1)
+        else:
+            try:
+                if x is not None and kind_b is not Array:
+                    key = ufunc, x.dtype, kind_b
+                    if typed := _signatures.get(key) or _signature(key):
+                        args = x, typed.inputs[1].type(b)
+                        node = Node(MAP, typed, args, x.shape, typed.output, x.depth + 1)
+                elif y is not None and kind_a is not Array:
+                    key = ufunc, kind_a, y.dtype
+                    if typed := _signatures.get(key) or _signature(key):
+                        args = typed.inputs[0].type(a), y
+                        node = Node(MAP, typed, args, y.shape, typed.output, y.depth + 1)
+            except OverflowError:
+                pass
+        if node is not None:
+            return owner(node)
+    return ufuncs.call(ufunc, (a, b), {})

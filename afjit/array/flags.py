@@ -1,0 +1,73 @@
+"""`Array.flags`."""
+
+from typing import Any
+
+from afjit.array import values
+from afjit.array.core import Array
+
+_LETTERS = {
+    "C": "c_contiguous",
+    "F": "f_contiguous",
+    "W": "writeable",
+    "A": "aligned",
+    "O": "owndata",
+}
+
+
+class Flags:
+    """As `numpy.ndarray.flags`, for an array that is not on the host."""
+
+    __slots__ = ("_array",)
+
+    aligned = True
+    writebackifcopy = False
+
+    def __init__(self, array: Array) -> None:
+        self._array = array
+
+    @property
+    def c_contiguous(self) -> bool:
+        return values.layout_of(self._array).is_linear()
+
+    contiguous = c_contiguous
+
+    @property
+    def f_contiguous(self) -> bool:
+        return values.layout_of(self._array).transposed(range(self._array.ndim)[::-1]).is_linear()
+
+    fortran = f_contiguous
+
+    @property
+    def fnc(self) -> bool:
+        return self.f_contiguous and not self.c_contiguous
+
+    @property
+    def forc(self) -> bool:
+        return self.f_contiguous or self.c_contiguous
+
+    @property
+    def owndata(self) -> bool:
+        return self._array._base is None
+
+    @property
+    def writeable(self) -> bool:
+        return not self._array._locked
+
+    @writeable.setter
+    def writeable(self, allowed: bool) -> None:
+        if allowed and self._array._base is not None and self._array._base._locked:
+            raise ValueError("cannot set WRITEABLE flag to True of this array")
+        self._array._locked = not allowed
+
+    def __getitem__(self, key: str) -> Any:
+        try:
+            return getattr(self, _LETTERS.get(key, key.lower()))
+        except AttributeError:
+            raise KeyError("Unknown flag") from None
+
+    def __setitem__(self, key: str, value: bool) -> None:
+        setattr(self, _LETTERS.get(key, key.lower()), value)
+
+    def __repr__(self) -> str:
+        names = "C_CONTIGUOUS F_CONTIGUOUS OWNDATA WRITEABLE ALIGNED WRITEBACKIFCOPY".split()
+        return "".join(f"  {name} : {self[name]}\n" for name in names)

@@ -1,0 +1,162 @@
+"""Indexing with arrays of integers. Indices are checked at once, and the gather itself is lazy."""
+
+from math import prod
+from operator import index as to_integer
+from typing import Any
+
+import numpy as np
+
+from afjit.array import fallback, maps, values
+from afjit.array.basic_index import BASIC, index_layout, out_of_bounds
+from afjit.array.core import Array
+from afjit.array.ufuncs import choose
+from afjit.ir.dtypes import INT64
+from afjit.ir.layout import Layout
+from afjit.ir.node import FILL, GATHER, node
+from afjit.runtime.counters import totals
+from afjit.runtime.settings import settings
+
+#: The last mask that was turned into indices: its node's serial number and layout, and those.
+_last_mask: list[Any] = [None, None]
+
+
+def parse(key: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Make each item of an index a basic one, an array or an ndarray."""
+    items = []
+    for item in key:
+        if isinstance(item, Array):
+            if not values.is_mutable(item) and item.dtype.kind in "iu":
+                item = to_integer(item)
+        elif type(item) not in BASIC and not isinstance(item, np.ndarray):
+            if hasattr(item, "__index__") and not isinstance(item, bool | np.bool_):
+                item = to_integer(item)
+            else:
+                item = np.asarray(item)
+                item = item if item.size else item.astype(np.intp)
+        items.append(item)
+    return tuple(items)
+
+
+def on_host(array: Array, key: tuple[Any, ...]) -> Any:
+    totals.host_runs += 1
+    hosts = tuple([values.read(item) if isinstance(item, Array) else item for item in key])
+    result = values.read(array)[hosts]
+    return values.take(result, fresh=True) if type(result) is np.ndarray else result
+
+
+def true_positions(mask: Any) -> tuple[Any, ...]:
+    """`nonzero`, remembered for the last mask, since one mask often selects from many arrays."""
+    storage = values.storage_of(mask) if isinstance(mask, Array) else None
+    if storage is None:
+        return fallback.run(np.nonzero, (mask,), {}, library=True)
+    # Holding the node makes a write to the mask give it a new one.
+    identity = storage._node, values.layout_of(mask), mask.dtype
+    known, found = _last_mask
+    if known != identity:
+        found = fallback.run(np.nonzero, (mask,), {}, library=True)
+        _last_mask[:] = identity, found
+    return found
+
+
+def check_mask(mask: Any, shape: tuple[int, ...], axis: int) -> None:
+    for place, (extent, given) in enumerate(zip(shape[axis:], mask.shape), axis):
+        if extent != given:
+            raise IndexError(
+                f"boolean index did not match indexed array along axis {place}; size of axis is "
+                f"{extent} but size of corresponding boolean axis is {given}"
+            )
+
+
+def checked(index: Any, axis: int, extent: int) -> Array:
+    """An index array as int64 positions from 0. Raises IndexError if any is out of range."""
+    index = fallback.as_array(index).copy("K")
+    if index.size and (index.dtype.kind == "i" or np.iinfo(index.dtype).max >= extent):
+        ends = index.min(), index.max()
+        values.realise([end for end in (index, *ends) if isinstance(end, Array)])
+        low, high = map(int, ends)
+        if high >= extent or low < -extent:
+            raise out_of_bounds(high if high >= extent else low, axis, extent)
+        if low < 0:
+            index = index.astype(INT64)
+            return fallback.as_array(choose(index < 0, index + extent, index))
+    return index.astype(INT64, copy=False)
+
+
+def gather(array: Array, key: tuple[Any, ...]) -> Any:
+    """`array[key]` for a parsed key with an array in it."""
+    is_array = [isinstance(item, Array | np.ndarray) for item in key]
+    arrays = [item for item, flag in zip(key, is_array) if flag]
+    taken = sum(a.ndim if a.dtype.kind == "b" else 1 for a in arrays) + sum(
+        not flag and item is not None and item is not ... for item, flag in zip(key, is_array)
+    )
+    unusual = any(a.dtype.kind not in "iub" or (a.dtype.kind == "b" and not a.ndim) for a in arrays)
+    if unusual or taken > array.ndim or sum(item is ... for item in key) > 1:
+        return on_host(array, key)
+
+    # Every axis that an integer or an array picks from is first kept whole.
+    basic: list[Any] = []
+    picks: list[tuple[int, int, Any, bool]] = []
+    axis = place = 0
+    slots = []
+    for slot, (item, flag) in enumerate(zip(key, is_array)):
+        if item is None or item is ... or type(item) is slice:
+            basic.append(item)
+            count = array.ndim - taken if item is ... else 1
+            axis, place = axis + (0 if item is None else count), place + count
+            continue
+        slots.append(slot)
+        known = flag and item.dtype.kind == "b"
+        if known:
+            check_mask(item, array.shape, axis)
+        for index in true_positions(item) if known else [item if flag else np.array(item)]:
+            basic.append(slice(None))
+            picks.append((place, axis, index, known))
+            axis, place = axis + 1, place + 1
+
+    whole = index_layout(values.strided(array), tuple(basic))[0]
+    try:
+        picked = maps.broadcast_shapes(*[index.shape for _, _, index, _ in picks])
+    except ValueError:
+        listed = " ".join(str(index.shape).replace(" ", "") for _, _, index, _ in picks)
+        raise IndexError(
+            f"shape mismatch: indexing arrays could not be broadcast together with shapes {listed}"
+        ) from None
+    places = [place for place, _, _, _ in picks]
+    rest = [place for place in range(len(whole.shape)) if place not in places]
+    start = places[0] if slots[-1] - slots[0] == len(slots) - 1 else 0
+    shape = (
+        *[whole.shape[p] for p in rest[:start]],
+        *picked,
+        *[whole.shape[p] for p in rest[start:]],
+    )
+    if prod(shape) < settings.host_below or not prod(shape) or not array.size:
+        return on_host(array, key)
+
+    base, layout = values.parts(array)
+    whole = index_layout(layout, tuple(basic))[0]
+    trailing = (..., *(None,) * (len(rest) - start))
+    position: Any = None
+    for place, axis, index, known in picks:
+        term = (index if known else checked(index, axis, whole.shape[place]))[trailing]
+        if whole.strides[place] != 1:
+            term = term * whole.strides[place]
+        position = term if position is None else position + term
+    low = 0
+    if rest:
+        kept = whole.transposed(rest)
+        ones, zeros = (1,) * len(picked), (0,) * len(picked)
+        others = Layout(
+            kept.shape[:start] + ones + kept.shape[start:],
+            kept.strides[:start] + zeros + kept.strides[start:],
+        )
+        low = others.bounds()[0]
+        position = position + values.owner(values.positions(others._replace(offset=-low)))
+    if whole.offset + low:
+        position = position + (whole.offset + low)
+    if base.kind is FILL and base.dtype == array.dtype:
+        return values.result_of(values.fill(base.args[0], shape))
+    if base.dtype != array.dtype:
+        count = prod(base.shape) * base.dtype.itemsize // array.itemsize
+        base = values.select(base, Layout((count,), (1,)), array.dtype)
+    positions = maps.stretch(values.node_of(fallback.as_array(position)), shape)
+    return values.result_of(node(GATHER, None, (base, positions), shape, array.dtype))

@@ -1,0 +1,151 @@
+"""Boolean masks. `a[mask] = 0`, `a[mask] *= 2` and `a[mask].sum()` need no gather."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from afjit.array import fallback, gathers, values
+from afjit.array.core import Array
+from afjit.array.errors import must_check
+from afjit.array.methods import BINARY, COMPARISONS, UNARY
+from afjit.array.ufuncs import NUMBERS, choose
+from afjit.array.writes import assign, to_scalar
+from afjit.runtime.settings import settings
+
+
+class Selection(Array):
+    """`source[mask]`, whose length is not known yet.
+
+    It holds the two in `_window` and leaves its other slots unset. The first code to read one of
+    those turns it into a plain array, so only what gains from the mask needs to know of it.
+    """
+
+    __slots__ = ()
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("_host", "_node", "_base", "_layout", "_dtype", "_locked"):
+            raise AttributeError(f"'Array' object has no attribute {name!r}")
+        source, mask = self._window
+        result = gathers.gather(source, (mask,))
+        for slot in ("_node", *Array.__slots__):
+            if hasattr(result, slot):
+                setattr(self, slot, getattr(result, slot))
+        self.__class__ = Array  # type: ignore[assignment]
+        return getattr(self, name)
+
+    @property
+    def dtype(self) -> Any:
+        return self._window[0].dtype
+
+    @property
+    def ndim(self) -> int:
+        source, mask = self._window
+        return source.ndim - mask.ndim + 1
+
+
+def _selection(source: Array, mask: Array) -> Array:
+    result = values.new(Selection)
+    result._window = source, mask
+    return result
+
+
+def _mask_of(array: Array, key: tuple[Any, ...]) -> Array | None:
+    """The mask, if `key` is one over the leading axes of a large array."""
+    mask = key[0]
+    if len(key) != 1 or mask.dtype.kind != "b" or not 0 < mask.ndim <= array.ndim:
+        return None
+    if array.size < settings.host_below or values.storage_of(array) is None or not array.size:
+        return None
+    gathers.check_mask(mask, array.shape, 0)
+    return fallback.as_array(mask) if values.holdable(mask) or isinstance(mask, Array) else None
+
+
+def select(array: Array, key: tuple[Any, ...]) -> Array | None:
+    mask = _mask_of(array, key)
+    return None if mask is None else _selection(_frozen(array), _frozen(mask))
+
+
+def _frozen(array: Array) -> Array:
+    """The array's present value, which later writes leave alone."""
+    storage = values.storage_of(array)
+    if storage is None:
+        return array.copy()
+    return values.view_of(values.owner(storage._node), values.layout_of(array), array.dtype)
+
+
+def _same(a: Array, b: Array) -> bool:
+    if a.shape != b.shape:
+        return False
+    if a._host is None and b._host is None and values.parts(a) == values.parts(b):
+        return True
+    hosts = values.ready(a), values.ready(b)
+    return hosts[0] is not None and hosts[1] is not None and np.array_equal(*hosts)
+
+
+def spread(mask: Array, ndim: int) -> Array:
+    """A mask over leading axes, made to broadcast against all `ndim`."""
+    return mask[(..., *(None,) * (ndim - mask.ndim))]
+
+
+def unselected(item: Any) -> tuple[Array, Array] | None:
+    """The source and the mask of a selection that is still pending."""
+    return item._window if type(item) is Selection else None
+
+
+def write(array: Array, key: tuple[Any, ...], value: Any) -> bool:
+    """Do `array[key] = value` as a select, if it is one."""
+    mask = _mask_of(array, key)
+    if mask is None:
+        return False
+    if type(value) is Selection:
+        value, chosen_by = value._window
+        if value.shape != array.shape or not _same(mask, chosen_by):
+            return False
+    elif type(value) in NUMBERS:
+        value = to_scalar(value, array.dtype)
+    elif not isinstance(value, Array | np.ndarray) or value.ndim > array.ndim - mask.ndim:
+        return False
+    elif any(n not in (1, m) for n, m in zip(value.shape[::-1], array.shape[::-1])):
+        return False
+    assign(array, choose(spread(mask, array.ndim), value.astype(array.dtype), array))
+    return True
+
+
+def _operator(name: str, in_place: bool = False) -> Callable[..., Any]:
+    plain = getattr(Array, name)
+
+    def operator(self: Any, *others: Any) -> Any:
+        source, mask = self._window
+        operands = []
+        for other in others:
+            pending = unselected(other)
+            if pending and pending[0].shape == source.shape and _same(mask, pending[1]):
+                operands.append(pending[0])
+            elif type(other) in NUMBERS or (type(other) in values.SCALAR_CLASSES.values()):
+                operands.append(other)
+        if (
+            len(operands) < len(others)
+            or must_check()
+            or ("pow" in name and source.dtype.kind != "f")
+        ):
+            self._host  # noqa: B018
+            return plain(self, *others)
+        result = plain(source.copy("K") if in_place else source, *operands)
+        if not in_place:
+            return _selection(result, mask)
+        self._window = result, mask
+        return self
+
+    return operator
+
+
+def install() -> None:
+    values.UNSIZED.add(Selection)
+    for name, ufunc in BINARY.items():
+        if ufunc.nout == 1:
+            for prefix in ("", "r", "i"):
+                method = f"__{prefix}{name}__"
+                setattr(Selection, method, _operator(method, in_place=prefix == "i"))
+    for name in (*COMPARISONS, *UNARY):
+        setattr(Selection, f"__{name}__", _operator(f"__{name}__"))

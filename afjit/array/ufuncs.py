@@ -1,0 +1,354 @@
+"""NumPy's ufuncs on afjit arrays: types, weak scalars, `out=` and `where=`."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from afjit.array import fallback, maps, values
+from afjit.array.core import Array
+from afjit.array.errors import must_check
+from afjit.array.fallback import Unsupported, implements
+from afjit.array.registry import IMPLEMENTED, Implementation
+from afjit.array.views import converted
+from afjit.array.writes import assign
+from afjit.ir.dtypes import BOOL, KERNEL_DTYPES, DType, Shape
+from afjit.ir.ops import BY_UFUNC, OPS, Op, Signature, signature
+from afjit.runtime.counters import totals
+from afjit.runtime.settings import settings
+
+#: Python numbers, which take their type from the array that they meet.
+WEAK = frozenset([int, float, complex])
+NUMBERS = (
+    WEAK | {bool} | {np.dtype(c).type for c in np.typecodes["All"] if np.dtype(c) in KERNEL_DTYPES}
+)
+
+_TWO_RESULTS = {
+    np.divmod: (OPS["floor_divide"], OPS["remainder"]),
+    np.frexp: (OPS["frexp_mantissa"], OPS["frexp_exponent"]),
+    np.modf: (OPS["modf_fraction"], OPS["trunc"]),
+}
+_COMPARISONS = (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal)
+
+#: `reduce`, `accumulate`, `outer` and `at`, as functions of the ufunc and its arguments.
+METHODS: dict[str, Callable[..., Any]] = {}
+
+
+def operand_of(item: Any) -> Any:
+    """A weak Python number, a NumPy scalar, an afjit array or a plain ndarray."""
+    if type(item) is bool:
+        return np.bool_(item)
+    if type(item) in NUMBERS or isinstance(item, Array):
+        return item
+    if isinstance(item, list | tuple | range | int | float | complex):
+        item = np.array(item)
+    if not values.holdable(item):
+        raise Unsupported
+    return item[()] if not item.ndim else item
+
+
+def kind_of(operand: Any) -> Any:
+    return type(operand) if type(operand) in WEAK else operand.dtype.newbyteorder("=")
+
+
+@cache
+def _resolve(ufunc: Any, kinds: tuple[Any, ...], dtype: Any, casting: Any, *_: Any) -> Any:
+    """The signature of each result, or None if NumPy would use a loop that no kernel has."""
+    options = {} if dtype is None else {"signature": (None,) * ufunc.nin + (dtype,) * ufunc.nout}
+    loop = ufunc.resolve_dtypes(kinds, casting=casting, **options)
+    if not KERNEL_DTYPES.issuperset(loop):
+        return None
+    ops: Sequence[Op] = _TWO_RESULTS.get(ufunc) or [BY_UFUNC[ufunc]]
+    return [signature(op, loop[: ufunc.nin], output) for op, output in zip(ops, loop[ufunc.nin :])]
+
+
+def signatures(
+    ufunc: Any, kinds: tuple[Any, ...], dtype: Any = None, casting: Any = "same_kind"
+) -> list[Signature] | None:
+    """`kinds` has a dtype or a Python type for each input, then a dtype or None for each output."""
+    # A dtype compares equal to its Python type, so the cache is told them apart.
+    return _resolve(ufunc, kinds, dtype, casting, *map(type, kinds))
+
+
+def has_kernel(ufunc: Any) -> bool:
+    return ufunc in BY_UFUNC or ufunc in _TWO_RESULTS
+
+
+def call(ufunc: Any, inputs: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    """`ufunc(*inputs, **kwargs)`."""
+    if len(inputs) > ufunc.nin and "out" not in kwargs:
+        outs = (*inputs[ufunc.nin :], *(None,) * (ufunc.nargs - len(inputs)))
+        inputs, kwargs = inputs[: ufunc.nin], {**kwargs, "out": outs}
+    try:
+        if len(inputs) != ufunc.nin or not has_kernel(ufunc):
+            raise Unsupported
+        return _call(ufunc, [operand_of(item) for item in inputs], **kwargs)
+    except Unsupported:
+        return fallback.run(ufunc, tuple(inputs), kwargs)
+
+
+def _call(
+    ufunc: Any,
+    operands: list[Any],
+    out: Any = None,
+    where: Any = True,
+    dtype: Any = None,
+    casting: Any = "same_kind",
+    order: Any = "K",
+    subok: Any = True,
+    **others: Any,
+) -> Any:
+    outs = out if type(out) is tuple else (out,) if out is not None else (None,) * ufunc.nout
+    given = [target for target in outs if target is not None]
+    mutable = all(
+        values.holdable(t) or (isinstance(t, Array) and values.is_mutable(t)) for t in given
+    )
+    if others or len(outs) != ufunc.nout or not mutable:
+        raise Unsupported
+    mask = None if where is True else operand_of(where)
+    arrays = [x for x in (*operands, mask) if x is not None and type(x) not in NUMBERS]
+    shape = maps.broadcast_shapes((), *[array.shape for array in (*arrays, *given)])
+    if not (arrays or given) or maps.runs_on_host(arrays, prod(shape)):
+        if (
+            mask is None
+            and dtype is None
+            and out is None
+            and (casting, order) == ("same_kind", "K")
+        ):
+            return _small_call(ufunc, operands)
+        raise Unsupported
+    if must_check() or (mask is not None and kind_of(mask) != BOOL):
+        raise Unsupported
+    for target in given:
+        if target.shape != shape:
+            raise ValueError(
+                f"non-broadcastable output operand with shape {target.shape} doesn't match the "
+                f"broadcast shape {shape}"
+            )
+        if not target.flags.writeable:
+            raise ValueError("output array is read-only")
+
+    kinds = (*map(kind_of, operands), *[None if t is None else t.dtype for t in outs])
+    typed = signatures(ufunc, kinds, None if dtype is None else np.dtype(dtype), casting)
+    if typed is None:
+        raise Unsupported
+    own_shape = maps.broadcast_shapes((), *[x.shape for x in operands if type(x) not in WEAK])
+    results = [_build(ufunc, each, operands, own_shape) for each in typed]
+    for place, target in enumerate(outs):
+        result = results[place]
+        if mask is not None:
+            other = result.dtype.type(0) if target is None else target
+            result = choose(mask, result.astype(other.dtype), other)
+        if isinstance(target, Array):
+            assign(target, result)
+        elif target is not None:
+            target[...] = values.read(result)
+        elif order != "K" and result.ndim:
+            result = converted(result, result.dtype, order)
+        results[place] = result if target is None else target
+    return results[0] if len(results) == 1 else tuple(results)
+
+
+def _small_call(ufunc: Any, operands: list[Any]) -> Any:
+    totals.host_runs += 1
+    result = ufunc(*[values.read(x) if isinstance(x, Array) else x for x in operands])
+    if type(result) is tuple:
+        return tuple([values.hosted(part) if part.ndim else part for part in result])
+    if type(result) is not np.ndarray or result.dtype not in KERNEL_DTYPES:
+        return result
+    return values.hosted(result)
+
+
+def _build(ufunc: Any, typed: Signature, operands: list[Any], shape: Shape) -> Array:
+    try:
+        exact = [t.type(x) if type(x) in WEAK else x for x, t in zip(operands, typed.inputs)]
+    except OverflowError:
+        if ufunc not in _COMPARISONS or typed.inputs[0].kind not in "iu":
+            raise
+        # Every value of the type compares the same way with a number outside its range.
+        answer = ufunc(*[x if type(x) in WEAK else np.zeros(1, x.dtype) for x in operands])
+        return values.result_of(values.fill(answer[0], shape))
+    if ufunc is np.power:
+        return _power(typed, exact, shape)
+    return maps.build(typed, exact, shape)
+
+
+def _power(typed: Signature, operands: list[Any], shape: Shape) -> Array:
+    base, exponent = operands
+    dtype = typed.output
+    if dtype.kind == "i" and exponent.dtype.kind == "i" and 0 not in shape and np.any(exponent < 0):
+        raise ValueError("Integers to negative integer powers are not allowed.")
+    if not isinstance(exponent, np.generic) or isinstance(base, np.generic):
+        return maps.build(typed, operands, shape)
+
+    def op(name: str, *args: Any) -> Array:
+        return maps.build(signature(OPS[name], (dtype,) * len(args), dtype), args, shape)
+
+    if exponent == 2:
+        return op("square", base)
+    if dtype.kind == "f" and exponent in (0.5, -1, 1):
+        return op({0.5: "sqrt", -1: "reciprocal", 1: "positive"}[float(exponent)], base)
+    # These stay well inside the error that `pow` is allowed, at a fraction of its cost.
+    if dtype.kind in "iuf" and dtype != np.float16 and isinstance(base, Array):
+        if exponent in (3, 4):
+            square = op("square", base)
+            return op("multiply", square, base) if exponent == 3 else op("square", square)
+        if exponent in (1.5, -0.5, -1.5):
+            base = op("add", base, dtype.type(0))  # turns -0.0 into 0.0
+            base = choose(base == -np.inf, dtype.type(np.inf), base)
+            root = op("sqrt", base)
+            if exponent == 1.5:
+                return op("multiply", root, base)
+            return (
+                op("reciprocal", root)
+                if exponent == -0.5
+                else op("divide", op("reciprocal", root), base)
+            )
+    return maps.build(typed, operands, shape)
+
+
+def choose(condition: Any, x: Any, y: Any) -> Any:
+    """`where` on arrays and NumPy scalars."""
+    dtype = np.result_type(x.dtype, y.dtype)
+    return maps.apply(signature(OPS["where"], (BOOL, dtype, dtype), dtype), [condition, x, y])
+
+
+def result_dtype(operands: Sequence[Any]) -> DType:
+    dtype = np.result_type(*[x if type(x) in WEAK else x.dtype for x in operands])
+    if dtype not in KERNEL_DTYPES:
+        raise Unsupported
+    return dtype
+
+
+@implements(np.where, grows=True)
+def where(condition: Any, x: Any = None, y: Any = None, /) -> Any:
+    if x is None and y is None:
+        return np.nonzero(fallback.as_array(condition))
+    condition, *choices = operands = [operand_of(item) for item in (condition, x, y)]
+    shape = maps.broadcast_shapes((), *[x.shape for x in operands if type(x) not in WEAK])
+    if maps.runs_on_host(operands, prod(shape)):
+        return _small_call(np.where, operands)
+    zero = np.zeros((), result_dtype(choices))
+    exact = [np.where(True, c, zero)[()] if type(c) in WEAK else c for c in choices]
+    result = choose(np.bool_(condition) if type(condition) in WEAK else condition, *exact)
+    return result if shape else result[...]
+
+
+_MISSING: Any = np._NoValue  # type: ignore[attr-defined]
+
+
+@implements(np.clip, grows=True)
+def clip(
+    a: Any,
+    a_min: Any = _MISSING,
+    a_max: Any = _MISSING,
+    out: Any = None,
+    *,
+    min: Any = None,
+    max: Any = None,
+    **kwargs: Any,
+) -> Any:
+    if (a_min is _MISSING) != (a_max is _MISSING) or kwargs or type(a) in NUMBERS:
+        raise Unsupported
+    if a_min is not _MISSING and (min is not None or max is not None):
+        raise Unsupported
+    low, high = (min, max) if a_min is _MISSING else (a_min, a_max)
+    a = operand_of(a)
+    if a.dtype.kind in "iu":
+        # A bound beyond the type's range bounds nothing.
+        limits = np.iinfo(a.dtype)
+        low = None if type(low) is int and low <= limits.min else low
+        high = None if type(high) is int and high >= limits.max else high
+    if low is None or high is None:
+        ufunc, bounds = (np.minimum, [high]) if low is None else (np.maximum, [low])
+        if bounds[0] is None:
+            ufunc, bounds = np.positive, []
+        return call(ufunc, [a, *bounds], {"out": out})
+    operands = [a, operand_of(low), operand_of(high)]
+    dtype = result_dtype(operands)
+    exact = [dtype.type(x) if type(x) in WEAK else x for x in operands]
+    result = maps.apply(signature(OPS["clip"], (dtype,) * 3, dtype), exact)
+    return result if out is None else store(result, out)
+
+
+def store(result: Any, out: Any, casting: Any = "same_kind") -> Any:
+    """Put a function's result in its `out=` argument."""
+    if type(out) is tuple and len(out) == 1:
+        (out,) = out
+    if not isinstance(out, Array | np.ndarray) or out.shape != result.shape:
+        raise Unsupported
+    if not np.can_cast(result.dtype, out.dtype, casting):
+        raise Unsupported
+    out[...] = result
+    return out
+
+
+def dispatch(ufunc: Any, method: str, inputs: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    """`__array_ufunc__`: a NumPy or SciPy ufunc was called on an afjit array."""
+    for item in (*inputs, *kwargs.get("out", ())):
+        if not isinstance(item, Array | np.ndarray) and hasattr(type(item), "__array_ufunc__"):
+            return NotImplemented
+    known = IMPLEMENTED.get(ufunc)
+    function: Any = Ufunc(ufunc) if known is None else known.function
+    return (function if method == "__call__" else getattr(function, method))(*inputs, **kwargs)
+
+
+class Ufunc:
+    """A NumPy ufunc whose results are lazy."""
+
+    def __init__(self, original: Any) -> None:
+        self._original = original
+        self.__name__ = original.__name__
+        self.__doc__ = original.__doc__
+        if has_kernel(original):
+            IMPLEMENTED[original] = Implementation(self, "fused")
+
+    def __call__(self, *inputs: Any, **kwargs: Any) -> Any:
+        if not kwargs:
+            if len(inputs) == 1:
+                return unary(self._original, *inputs)
+            if len(inputs) == 2 and self._original.nin == 2:
+                return binary(self._original, *inputs)
+        return call(self._original, inputs, kwargs)
+
+    def _method(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        try:
+            if name not in METHODS or not has_kernel(self._original):
+                raise Unsupported
+            return METHODS[name](self._original, *args, **kwargs)
+        except Unsupported:
+            method, writes = getattr(self._original, name), args[:1] if name == "at" else ()
+            return fallback.run(method, args, kwargs, writes, library=name == "at")
+
+    def reduce(self, *args: Any, **kwargs: Any) -> Any:
+        return self._method("reduce", args, kwargs)
+
+    def accumulate(self, *args: Any, **kwargs: Any) -> Any:
+        return self._method("accumulate", args, kwargs)
+
+    def reduceat(self, *args: Any, **kwargs: Any) -> Any:
+        return self._method("reduceat", args, kwargs)
+
+    def outer(self, *args: Any, **kwargs: Any) -> Any:
+        return self._method("outer", args, kwargs)
+
+    def at(self, *args: Any, **kwargs: Any) -> Any:
+        return self._method("at", args, kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self._original, name)
+
+    def __repr__(self) -> str:
+        return repr(self._original)
+
+    def __reduce__(self) -> str:
+        return self.__name__
+
+
+Ufunc.__module__ = "afjit"
+
+from afjit.array.fast_paths import binary, unary  # noqa: E402

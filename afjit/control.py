@@ -1,0 +1,21 @@
+"""Starting pending work by hand."""
+
+from typing import Any
+
+from afjit.array import values
+from afjit.array.core import Array
+from afjit.array.fallback import arrays_in
+from afjit.ir.node import FILL, Node
+from afjit.runtime.evaluation import eval_nodes
+
+
+def roots_of(arrays: tuple[Any, ...]) -> list[Node]:
+    """The nodes that evaluating these arrays, or lists of them, computes."""
+    found = [array for array in arrays_in(arrays, []) if isinstance(array, Array)]
+    storages = [storage for storage in map(values.storage_of, found) if storage is not None]
+    return list(dict.fromkeys(s._node for s in storages if s._node.kind is not FILL))
+
+
+def eval(*arrays: Any) -> None:
+    """Launch the pending work of these arrays together, in as few kernels as pays. Does not wait."""
+    eval_nodes(roots_of(arrays))

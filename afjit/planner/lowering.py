@@ -1,0 +1,315 @@
+"""From a group to the kernel IR: collapse its axes, and move its sizes into parameters."""
+
+from collections.abc import Sequence
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from afjit.ir.device import Device
+from afjit.ir.dtypes import BOOL, INT64, DType
+from afjit.ir.kernel import (
+    GRID_PARAMETERS,
+    Address,
+    Form,
+    InnerLoop,
+    Kernel,
+    Mapping,
+    Parameter,
+    Size,
+    Value,
+    Write,
+)
+from afjit.ir.layout import collapse
+from afjit.ir.node import CONCAT, FILL, GATHER, IOTA, MAP, REDUCE, VIEW, Graph
+from afjit.ir.ops import OPS, signature
+from afjit.planner.group import Group, IndexMap, Loop, Read, Use
+
+#: A loop up to this long is unrolled, in a kernel with work enough to pay for its own compile.
+_UNROLL, _WORTH_SPECIALISING = 16, 4096
+#: An axis shorter than this would leave most of a vector idle.
+_NARROW = 8
+
+
+class Lowered(NamedTuple):
+    kernel: Kernel
+    #: The vertices that the kernel's buffers hold: those it reads, then those it writes.
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+    integers: list[int]
+    #: Which of the graph's scalars it takes, in order.
+    scalars: tuple[int, ...]
+    #: The parameters that are offsets, with the anchor that each moves with.
+    anchored: tuple[tuple[int, int], ...]
+    #: The extents of the outer axes and of each inner loop, after the collapse.
+    outer: tuple[int, ...]
+    inner: tuple[tuple[int, ...], ...]
+    #: Some operand runs faster along another axis than the last.
+    tiled: bool
+    reads: list[tuple[Read, DType]]
+    #: The vertices that it computes.
+    computed: list[int]
+
+
+def lower(graph: Graph, group: Group, device: Device) -> Lowered:
+    return _Lowering(graph, group, device).run()
+
+
+class _Lowering:
+    def __init__(self, graph: Graph, group: Group, device: Device) -> None:
+        self.graph, self.group, self.device = graph, group, device
+        self.values: dict[Value, int] = {}
+        self.dtypes: list[DType] = []
+        self.accesses: dict[tuple[IndexMap, int, Any], int] = {}
+        self.inputs: dict[int, int] = {}
+        self.scalars: list[int] = []
+        self.integers = [0] * GRID_PARAMETERS
+        self.loops: dict[Loop, int] = {}
+        #: For each loop that runs over part of an axis: the values that start and stop it.
+        self.parts: dict[Loop, tuple[int, int]] = {}
+        self.chunk_parameters: dict[Loop, int] = {}
+        self.guards: dict[int, int] = {}
+        self.reads: list[tuple[Read, DType]] = []
+        self.computed: list[int] = []
+
+    def run(self) -> Lowered:
+        group = self.group
+        outputs = group.outputs[::-1]
+        lowered: dict[Use, int] = {}
+        # Depth first from the outputs: the kernel then depends on the expression alone.
+        stack = [output.value for output in group.outputs]
+        while stack:
+            use = stack[-1]
+            missing = [o for o in use.operands if isinstance(o, Use) and o not in lowered]
+            if missing:
+                stack += missing[::-1]
+            elif stack.pop() not in lowered:
+                operands = [
+                    lowered[o] if isinstance(o, Use) else self._scalar(~o) for o in use.operands
+                ]
+                lowered[use] = self._lower(use, operands)
+
+        row = Loop(tuple(sorted(group.row or ())), long=group.mapping is not None)
+        written = list(dict.fromkeys(output.vertex for output in outputs))
+        writes = []
+        for output in outputs:
+            loop = output.loop or (row if output.at.axes.intersection(row.axes) else None)
+            anchor = self.graph.vertices[output.vertex].anchor
+            if self.graph.vertices[output.vertex].kind is VIEW:
+                anchor = -1
+            writes.append(
+                Write(
+                    len(self.inputs) + written.index(output.vertex),
+                    self._access(output.at, anchor, ("write", output.vertex)),
+                    lowered[output.value],
+                    None if loop is None else self.loops.setdefault(loop, len(self.loops)),
+                )
+            )
+        return self._finish(tuple(writes), tuple(written))
+
+    def _value(self, form: Form, dtype: DType, data: Any, operands: Sequence[int] = ()) -> int:
+        number = self.values.setdefault(Value(form, dtype, data, tuple(operands)), len(self.values))
+        if number == len(self.dtypes):
+            self.dtypes.append(dtype)
+        return number
+
+    def _apply(self, name: str, output: DType, *operands: int) -> int:
+        inputs = tuple([self.dtypes[operand] for operand in operands])
+        return self._value(Form.APPLY, output, signature(OPS[name], inputs, output), operands)
+
+    def _cast(self, value: int, dtype: DType) -> int:
+        return value if self.dtypes[value] == dtype else self._apply("cast", dtype, value)
+
+    def _scalar(self, number: int) -> int:
+        if number not in self.scalars:
+            self.scalars.append(number)
+        return self._value(Form.SCALAR, self.graph.scalars[number], number)
+
+    def _parameter(self, value: int) -> Parameter:
+        self.integers.append(value)
+        return Parameter(len(self.integers) - 1)
+
+    def _access(self, at: IndexMap, anchor: int, owner: Any) -> int:
+        """Accesses of different owners stay apart: that they agree may be chance."""
+        key = self.group.resolve(at), anchor, owner
+        return self.accesses.setdefault(key, len(self.accesses))
+
+    def _position(self, at: IndexMap, owner: Any) -> int:
+        return self._value(Form.POSITION, INT64, self._access(at, -1, owner))
+
+    def _inside(self, part: int) -> int:
+        """Whether the work-item is in this range of an axis: one unsigned comparison."""
+        if part not in self.guards:
+            at = IndexMap(0, ((part, 1),))
+            (axis,) = self.group.whole_axes(at)
+            unsigned = np.dtype("u4" if self.group.extents[axis] < 2**31 else "u8")
+            count = self._value(Form.PARAMETER, INT64, self._parameter(self.group.extents[part]))
+            operands = self._cast(self._position(at, part), unsigned), self._cast(count, unsigned)
+            self.guards[part] = self._apply("less", BOOL, *operands)
+        return self.guards[part]
+
+    def _guard(self, at: IndexMap) -> list[int]:
+        guard: list[int] = []
+        for axis, _ in at.terms:
+            if axis in self.group.ranges:
+                inside = self._inside(axis)
+                guard = [self._apply("logical_and", BOOL, *guard, inside) if guard else inside]
+        return guard
+
+    def _lower(self, use: Use, operands: list[int]) -> int:
+        vertex = self.graph.vertices[use.vertex]
+        kind, dtype, read = vertex.kind, vertex.dtype, use.read
+        if read is not None:
+            self.reads.append((read, dtype))
+            buffer = self.inputs.setdefault(read.vertex, len(self.inputs))
+            if read.at is not None:
+                address = self._access(read.at, read.anchor, (buffer, dtype))
+                return self._value(Form.LOAD, dtype, (buffer, address), self._guard(read.at))
+        self.computed.append(use.vertex)
+        if kind is MAP:
+            operands = [self._cast(o, t) for o, t in zip(operands, vertex.data.inputs)]
+            return self._value(Form.APPLY, dtype, vertex.data, operands)
+        if kind is FILL:
+            return operands[0]
+        if kind is VIEW:
+            return self._apply(use.detail, dtype, *operands) if use.detail else operands[0]
+        if kind is IOTA:
+            return self._position(use.at, use.vertex)
+        if kind is GATHER:
+            return self._value(Form.GATHER, dtype, buffer, operands + self._guard(use.at))
+        if kind is CONCAT:
+            value = operands[-1]
+            for part, operand in zip(use.detail[-2::-1], operands[-2::-1]):
+                value = self._apply("where", dtype, self._inside(part), operand, value)
+            return value
+        loop = use.detail
+        if loop.segmented:
+            self.parts[loop] = operands[1], operands[2]
+            operands = operands[:1]
+        elif loop.chunks and loop not in self.parts:
+            # The chunk's length and the axis's end are set once the axes are collapsed.
+            chunk = self._position(IndexMap(0, ((0, 1),)), loop)
+            step = self._value(Form.PARAMETER, INT64, self._parameter(0))
+            end = self._value(Form.PARAMETER, INT64, self._parameter(0))
+            start = self._apply("multiply", INT64, chunk, step)
+            stop = self._apply("minimum", INT64, self._apply("add", INT64, start, step), end)
+            self.parts[loop] = self._apply("minimum", INT64, start, end), stop
+            self.chunk_parameters[loop] = len(self.integers) - 2
+        data = vertex.data.op, self.loops.setdefault(loop, len(self.loops))
+        return self._value(Form.REDUCE if kind is REDUCE else Form.SCAN, dtype, data, operands)
+
+    def _collapse(
+        self, axes: Sequence[int], strides: list[dict[int, int]], guides: list[dict[int, int]]
+    ) -> list[tuple[int, int]]:
+        """Order `axes` by the strides of the first guide that runs over all of them, and merge."""
+        for guide in guides:
+            if all(axis in guide for axis in axes):
+                axes = sorted(axes, key=lambda axis: -abs(guide[axis]))  # noqa: B023
+                break
+        return collapse(axes, self.group.extents, strides)
+
+    def _finish(self, writes: tuple[Write, ...], written: tuple[int, ...]) -> Lowered:
+        group = self.group
+        mapping = group.mapping or Mapping.ELEMENTS
+        strides = [dict(at.terms) for at, _, _ in self.accesses]
+        loaded = [strides[v.data[1]] for v in self.values if v.form is Form.LOAD]
+        outer = self._collapse(sorted(group.parallel), strides, [strides[writes[0].address]])
+        nests = [self._collapse(loop.axes, strides, loaded) for loop in self.loops]
+        volume = prod(group.space) * max([prod(n for n, _ in nest) for nest in nests], default=1)
+        specialise = volume >= _WORTH_SPECIALISING
+
+        tiled = False
+        if specialise and len(outer) > 1 and mapping is Mapping.ELEMENTS and not self.device.gpu:
+            tiled = _vectorise_along_a_long_axis(outer, _NARROW) or _pair_for_tiles(outer, loaded)
+        if not outer:
+            # As a 1-D kernel of length 1, which is then the kernel of every other length too.
+            outer = [(1, -1)]
+            for stride in strides if not nests else ():
+                stride[-1] = 1
+
+        axes = list(outer)
+        extents: list[Size] = [self._parameter(extent) for extent, _ in outer]
+        loops = []
+        for loop, nest in zip(self.loops, nests):
+            if loop.long and mapping is Mapping.LANES:
+                _vectorise_along_a_long_axis(nest, 2 * _NARROW)
+            count = prod(extent for extent, _ in nest)
+            literal = specialise and count <= _UNROLL and not loop.long
+            numbers = tuple(range(len(axes), len(axes) + len(nest)))
+            axes += nest
+            extents += [extent if literal else self._parameter(extent) for extent, _ in nest]
+            part = None
+            if loop in self.parts:
+                # The slowest axis that is long enough keeps each part together in memory.
+                cut = max(numbers, key=lambda axis: (min(axes[axis][0], 4 * loop.chunks), -axis))  # noqa: B023
+                part = cut, *self.parts[loop]
+                if loop.chunks:
+                    first, extent = self.chunk_parameters[loop], axes[cut][0]
+                    self.integers[first : first + 2] = -(-extent // loop.chunks), extent
+            loops.append(InnerLoop(numbers, loop.long, part))
+
+        addresses, anchored = [], []
+        for (at, anchor, _), stride in zip(self.accesses, strides):
+            offset = self._parameter(at.offset)
+            if anchor >= 0:
+                anchored.append((offset.number, anchor))
+            terms = [
+                (number, stride[axis] if abs(stride[axis]) == 1 else self._parameter(stride[axis]))
+                for number, (_, axis) in enumerate(axes)
+                if axis in stride
+            ]
+            addresses.append(Address(offset, tuple(terms)))
+
+        scalars = sorted(self.scalars, key=lambda number: -self.graph.scalars[number].itemsize)
+        place = {number: index for index, number in enumerate(scalars)}
+        kernel = Kernel(
+            mapping,
+            tuple(extents),
+            len(outer),
+            tuple(loops),
+            tuple(addresses),
+            tuple(
+                [
+                    v._replace(data=place[v.data]) if v.form is Form.SCALAR else v
+                    for v in self.values
+                ]
+            ),
+            writes,
+            len(self.inputs) + len(written),
+            len(self.integers),
+            tuple([self.graph.scalars[number] for number in scalars]),
+        )
+        return Lowered(
+            kernel,
+            tuple(self.inputs),
+            written,
+            self.integers,
+            tuple(scalars),
+            tuple(anchored),
+            tuple([extent for extent, _ in outer]),
+            tuple([tuple([extent for extent, _ in nest]) for nest in nests]),
+            tiled,
+            self.reads,
+            self.computed,
+        )
+
+
+def _vectorise_along_a_long_axis(axes: list[tuple[int, int]], enough: int) -> bool:
+    """If the last axis is too short for a vector, move the nearest one that is not to the end."""
+    for place in reversed(range(len(axes))):
+        if axes[place][0] >= enough:
+            moved = place < len(axes) - 1
+            axes.append(axes.pop(place))
+            return moved
+    return False
+
+
+def _pair_for_tiles(axes: list[tuple[int, int]], loaded: list[dict[int, int]]) -> bool:
+    """If an operand is transposed, put its fastest axis next to last, so that a tile spans both."""
+    last = axes[-1][1]
+    for stride in loaded:
+        for place, (_, axis) in enumerate(axes[:-1]):
+            if abs(stride.get(axis, 0)) == 1 and abs(stride.get(last, 0)) >= _NARROW:
+                axes.insert(len(axes) - 2, axes.pop(place))
+                return True
+    return False

@@ -1,0 +1,166 @@
+"""The bytes of an evaluated value, on the host, on a device, or in memory that is both."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from afjit.ir.dtypes import DType
+from afjit.ir.layout import Layout, contiguous, window
+from afjit.ir.node import LEAF, Node
+from afjit.runtime.backend import Bytes, Memory
+from afjit.runtime.counters import totals
+from afjit.runtime.queue import Queue, current, lock
+
+#: Below this the allocator's own free lists do as well as the pool, and need no device.
+_POOLED_FROM = 1 << 17
+
+
+class Buffer:
+    """Whoever holds the only reference to a buffer may write to it, unless it is `borrowed`."""
+
+    __slots__ = (
+        "nbytes",
+        "host",
+        "memory",
+        "queue",
+        "pooled",
+        "borrowed",
+        "last_write",
+        "last_use",
+        "__weakref__",
+    )
+
+    def __init__(self, nbytes: int, host: Bytes | None) -> None:
+        self.nbytes = nbytes
+        #: The bytes on the host and on `queue`'s device. At least one is set; both are current.
+        self.host = host
+        self.memory: Memory | None = None
+        self.queue: Any = None
+        self.pooled = False
+        self.borrowed = False
+        #: The last launches that wrote it, and that used it at all.
+        self.last_write = self.last_use = 0
+        totals.live_bytes += nbytes
+
+    def __del__(self, totals: Any = totals) -> None:
+        totals.live_bytes -= self.nbytes
+        if self.memory is not None:
+            self.queue.give_back(self.memory, self.last_use, self.pooled)
+
+    def is_at_hand(self) -> bool:
+        """Whether `on_host` needs no wait and no transfer."""
+        return self.host is not None and (not self.queue or self.last_write <= self.queue.completed)
+
+    def on_host(self) -> Bytes:
+        """The bytes, for reading."""
+        queue = self.queue
+        if queue is not None and self.last_write > queue.completed:
+            queue.wait()
+        if self.host is None:
+            with lock:
+                if self.host is None:
+                    host = np.empty(self.nbytes, np.uint8)
+                    if self.nbytes:
+                        self.queue.backend.download(self.memory, host)
+                    self.host = host
+        return self.host
+
+    def for_writing(self) -> Bytes:
+        """The bytes, for the host to change."""
+        host = self.on_host()
+        if self.memory is not None:
+            if self.memory.host is None:
+                self._leave_device()
+            elif self.last_use > self.queue.completed:
+                self.queue.wait()
+        return host
+
+    def move_to(self, queue: Queue) -> None:
+        """Make the bytes available to `queue`'s kernels."""
+        host = self.on_host()
+        if self.memory is not None:
+            self.queue.wait()
+            # The block stays ours for as long as `host` shows it.
+            self.pooled = self.pooled and self.memory.host is None
+            self._leave_device()
+        memory = queue.backend.wrap(host)
+        if memory is None:
+            memory, self.last_use = queue.allocate(self.nbytes)
+            queue.backend.upload(memory, host)
+            self.pooled = True
+            if memory.host is not None:
+                self.host = memory.host
+        self.memory, self.queue = memory, queue
+
+    def keep_a_copy(self) -> None:
+        """Stop borrowing."""
+        self.host = self.for_writing().copy()
+        if self.memory is not None:
+            self._leave_device()
+        self.borrowed = False
+
+    def _leave_device(self) -> None:
+        assert self.memory is not None
+        self.queue.give_back(self.memory, self.last_use, self.pooled)
+        self.memory, self.queue, self.pooled = None, None, False
+        self.last_write = self.last_use = 0
+
+
+def on_device(queue: Queue, nbytes: int) -> Buffer:
+    """A new buffer for a kernel to fill."""
+    memory, last_use = queue.allocate(nbytes)
+    buffer = Buffer(nbytes, memory.host)
+    buffer.memory, buffer.queue, buffer.last_use, buffer.pooled = memory, queue, last_use, True
+    return buffer
+
+
+def blank(shape: tuple[int, ...], dtype: DType) -> tuple[Buffer, Any]:
+    """A new buffer for the host to fill, and the array to fill it through."""
+    layout = contiguous(shape)
+    nbytes = layout.size * dtype.itemsize
+    queue = current() if nbytes >= _POOLED_FROM else None
+    if queue is None or not queue.shares_memory:
+        array = np.empty(shape, dtype)
+        return adopt(array), array
+    # Pages that the pool has touched before fill several times faster than new ones.
+    with lock:
+        buffer = on_device(queue, nbytes)
+        return buffer, window(buffer.for_writing(), dtype, layout)
+
+
+def adopt(array: Any) -> Buffer:
+    """A buffer over a C-contiguous, aligned array that nothing else will write to."""
+    return Buffer(array.nbytes, array.reshape(-1).view(np.uint8))
+
+
+def copy_of(array: Any) -> Buffer:
+    """A buffer with the elements of `array`, in C order and native byte order."""
+    buffer, target = blank(array.shape, array.dtype.newbyteorder("="))
+    np.copyto(target, array)
+    return buffer
+
+
+def leaf(buffer: Buffer, shape: tuple[int, ...], dtype: DType) -> Node:
+    return Node(LEAF, buffer, (), shape, dtype, 0)
+
+
+class _Export:
+    """The base of a snapshot. While it lives, its buffer is neither overwritten nor reused."""
+
+    __slots__ = ("buffer", "host", "__array_interface__")
+
+    buffer: Buffer
+    host: Bytes
+    __array_interface__: dict[str, Any]
+
+
+def export(buffer: Buffer, dtype: DType, layout: Layout) -> Any:
+    """A read-only ndarray that keeps its values whatever happens to the array that it came from."""
+    holder = _Export()
+    holder.buffer, holder.host = buffer, buffer.on_host()
+    interface = window(holder.host, dtype, layout).__array_interface__
+    interface["data"] = interface["data"][0], True
+    holder.__array_interface__ = interface
+    return np.asarray(holder)

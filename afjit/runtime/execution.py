@@ -1,0 +1,215 @@
+"""Run a plan: find each step its buffers, launch it, and turn what it stored into leaves."""
+
+import _signal
+import threading
+from array import array
+from collections.abc import Sequence
+from functools import lru_cache
+from sys import getrefcount
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from afjit.ir.device import Device
+from afjit.ir.kernel import Kernel
+from afjit.ir.layout import Layout, complement, window
+from afjit.ir.node import LEAF, Node, Vertex
+from afjit.ir.program import Program
+from afjit.planner.plan import Launch, Plan, Remainder, Step, copy_launch
+from afjit.planner.schedule import schedule
+from afjit.runtime.buffer import Buffer, adopt, copy_of, on_device
+from afjit.runtime.counters import totals
+from afjit.runtime.queue import Queue
+
+
+@lru_cache(maxsize=512)
+def program_of(kernel: Kernel, device: Device) -> Program:
+    return schedule(kernel, device)
+
+
+class Executable(NamedTuple):
+    plan: Plan
+    #: A compiled kernel for each step that is a launch, else None.
+    kernels: list[Any]
+
+
+def programs_of(plan: Plan, device: Device) -> list[Program]:
+    return [program_of(step.launch.lowered.kernel, device) for step in plan.steps if step.launch]
+
+
+def build(plan: Plan, queue: Queue, fast_math: bool) -> Executable:
+    kernels = iter(queue.kernels.get(programs_of(plan, queue.device), fast_math))
+    return Executable(plan, [next(kernels) if step.launch else None for step in plan.steps])
+
+
+def _references_when_unshared() -> int:
+    holder = Node(LEAF, object(), (), (), np.dtype(bool), 0)
+    return getrefcount(holder.data)
+
+
+UNSHARED = _references_when_unshared()
+
+
+def run(
+    executable: Executable, queue: Queue, nodes: list[Any], scalars: list[Any], anchors: list[int]
+) -> None:
+    """Evaluate a flattened graph. Empties `nodes`, so that each value is freed after its last use.
+
+    The graph is whole after every step, so a failure loses nothing but the work still to do.
+    """
+    plan = executable.plan
+    origins = plan.origins
+    held = {number: nodes[origins[number][0]] for number in plan.leaves}
+    targets = {number: [nodes[origin] for origin in origins[number]] for number in plan.stored}
+    nodes.clear()
+    shifts = None
+    if anchors:
+        shifts = [now - planned for now, planned in zip(anchors, plan.graph.anchors)]
+
+    # Between a launch that overwrites its input and the record of it, Ctrl-C has to wait.
+    interrupts: list[Any] = []
+    handler = None
+    if plan.overwrites and threading.current_thread() is threading.main_thread():
+        handler = _signal.getsignal(_signal.SIGINT)
+        if callable(handler):
+            _signal.signal(_signal.SIGINT, lambda *arguments: interrupts.append(arguments))
+    try:
+        for step, kernel in zip(plan.steps, executable.kernels):
+            if kernel is None:
+                buffers = [_call(plan.graph.vertices[step.results[0].vertex], held)]
+            else:
+                buffers = _launch_step(step, kernel, queue, held, scalars, shifts)
+            for result in step.results:
+                _record(result.vertex, buffers.pop(0), plan, held, targets.pop(result.vertex))
+            for number in step.finished:
+                del held[number]
+            if interrupts:
+                handler(*interrupts.pop())  # type: ignore[misc]
+    finally:
+        if callable(handler):
+            _signal.signal(_signal.SIGINT, handler)
+            if interrupts:
+                handler(*interrupts.pop())
+
+
+def _record(
+    number: int, buffer: Buffer, plan: Plan, held: dict[int, Node], nodes: list[Node]
+) -> None:
+    for node in nodes:
+        node.settle(buffer)
+    if not nodes:
+        vertex = plan.graph.vertices[number]
+        nodes = [Node(LEAF, buffer, (), vertex.shape, vertex.dtype, 0)]
+    held[number] = nodes[0]
+
+
+def _call(vertex: Vertex, held: dict[int, Node]) -> Buffer:
+    call = vertex.data
+    operands = [
+        window(held[arg].data.on_host(), *operand)
+        for arg, operand in zip(vertex.args, call.operands)
+    ]
+    totals.library_calls[call.name] += 1
+    with np.errstate(all="ignore"):
+        result = np.asarray(call.function(*operands))
+    if result.shape != vertex.shape or result.dtype != vertex.dtype:
+        raise ValueError(
+            f"{call.name} returned {result.dtype}{list(result.shape)} where "
+            f"{vertex.dtype}{list(vertex.shape)} was expected: its result depends on the data."
+        )
+    fresh = result.flags.carray and not any(np.may_share_memory(result, x) for x in operands)
+    return adopt(result) if fresh else copy_of(result)
+
+
+def _launch_step(
+    step: Step,
+    kernel: Any,
+    queue: Queue,
+    held: dict[int, Node],
+    scalars: list[Any],
+    shifts: list[int] | None,
+) -> list[Buffer]:
+    queue.throttle()
+
+    def spare(number: int) -> bool:
+        return getrefcount(held[number].data) == UNSHARED and not held[number].data.borrowed
+
+    outputs: list[Buffer] = []
+    copies_back = []
+    for _, nbytes, donors, remainder in step.results:
+        for donor in donors:
+            if spare(donor):
+                outputs.append(held[donor].data)
+                break
+        else:
+            outputs.append(on_device(queue, nbytes))
+            if remainder is None:
+                continue
+            region, source = remainder.region, remainder.source
+            if region and shifts and remainder.anchor >= 0:
+                region = region._replace(offset=region.offset + shifts[remainder.anchor])
+            if region and remainder.copy_back and spare(source):
+                copy = _copy_kernels(queue, [region], remainder, False)
+                copies_back.append((len(outputs) - 1, held[source].data, copy))
+                continue
+            size = nbytes // remainder.dtype.itemsize
+            pieces = (region and complement(region, size)) or [Layout((size,), (1,))]
+            inputs, value = ([], [scalars[~source]]) if source < 0 else ([held[source].data], [])
+            for piece in _copy_kernels(queue, pieces, remainder, source < 0):
+                _launch(queue, *piece, inputs, outputs[-1:], value)
+
+    launch = step.launch
+    assert launch is not None
+    inputs = [held[number].data for number in step.inputs]
+    values = [scalars[number] for number in launch.lowered.scalars]
+    _launch(queue, launch, kernel, shifts, inputs, outputs, values)
+    for place, target, (piece,) in copies_back:
+        _launch(queue, *piece, [outputs[place]], [target], [])
+        outputs[place] = target
+    return outputs
+
+
+def _copy_kernels(
+    queue: Queue, pieces: Sequence[Layout], remainder: Remainder, fill: bool
+) -> list[tuple[Launch, Any, list[int]]]:
+    """For each piece: the launch that copies or fills it, its kernel, and the piece's offset."""
+    result = []
+    for shape, strides, offset in pieces:
+        launch = copy_launch(shape, strides, remainder.dtype, fill, queue.device)
+        result.append((launch, _copy_kernel(launch.lowered.kernel, queue, queue.device), [offset]))
+    return result
+
+
+@lru_cache(maxsize=128)
+def _copy_kernel(kernel: Kernel, queue: Queue, device: Device) -> Any:
+    return queue.kernels.get([program_of(kernel, device)], False)[0]
+
+
+def _launch(
+    queue: Queue,
+    launch: Launch,
+    kernel: Any,
+    shifts: list[int] | None,
+    inputs: list[Buffer],
+    outputs: list[Buffer],
+    scalars: list[Any],
+) -> None:
+    handles = []
+    buffers = inputs + outputs
+    for buffer in buffers:
+        if buffer.queue is not queue:
+            buffer.move_to(queue)
+        handles.append(buffer.memory.handle)  # type: ignore[union-attr]
+    last = queue.submitted + len(launch.grids)
+    for buffer in buffers:
+        buffer.last_use = last
+    for buffer in outputs:
+        buffer.last_write = last
+        buffer.host = buffer.memory.host  # type: ignore[union-attr]
+    integers: Any
+    for grid, integers in zip(launch.grids, launch.integers):
+        if shifts and any(shifts):
+            integers = array("q", integers)
+            for parameter, anchor in launch.lowered.anchored:
+                integers[parameter] += shifts[anchor]
+        queue.launch(kernel, handles, b"".join([integers, *scalars, launch.padding]), grid)

@@ -1,0 +1,178 @@
+"""The device in use: its launches in flight, its memory pool and its kernels."""
+
+import atexit
+import os
+import threading
+from collections import deque
+from typing import Any
+
+from afjit.runtime.backend import Backend, Memory
+from afjit.runtime.counters import totals
+from afjit.runtime.kernels import KernelCache
+from afjit.runtime.settings import settings
+
+#: Evaluation, and everything else that touches a queue, happens under this lock.
+lock = threading.RLock()
+
+#: Each queued launch holds memory in the driver, and a deep backlog gets very slow.
+MAX_IN_FLIGHT = 256
+#: The most that the pool keeps for reuse.
+POOL_BYTES = 1 << 30
+#: Memory that is free but for launches in flight, past which we wait for them.
+_MAX_ORPHANED = 64 << 20
+
+
+def _size_class(nbytes: int) -> int:
+    """Round up by at most an eighth, so that arrays of about one size share blocks."""
+    step = max(256, 1 << max(nbytes.bit_length() - 4, 0))
+    return max(step, -(-nbytes // step) * step)
+
+
+class Queue:
+    def __init__(self, backend: Backend) -> None:
+        self.backend = backend
+        self.device = backend.device
+        self.kernels = KernelCache(backend)
+        self.shares_memory = backend.allocate(1).host is not None
+        #: Launches are numbered from 1. All up to `completed` are known to have ended.
+        self.submitted = 0
+        self.completed = 0
+        #: What those in flight need, which would crash the process if it were freed.
+        self._held: list[Any] = []
+        self._orphaned = 0
+        #: Free blocks by size, each with its last launch. The size used longest ago is first.
+        self._free: dict[int, list[tuple[Memory, int]]] = {}
+        self._pooled = 0
+        #: Blocks that are on their way back. A finaliser can run at any time, so it only appends.
+        self._returned: deque[tuple[Memory, int, bool]] = deque()
+        self._busy = False
+
+    def launch(self, kernel: Any, handles: list[Any], parameters: bytes, grid: Any) -> None:
+        self._held.append(kernel)
+        self.submitted += 1
+        self.backend.launch(kernel, handles, parameters, grid.extent, grid.group)
+        totals.launches += 1
+
+    def throttle(self) -> None:
+        if self.submitted - self.completed >= MAX_IN_FLIGHT or self._orphaned > _MAX_ORPHANED:
+            self.wait()
+
+    def wait(self) -> None:
+        with lock:
+            if self.completed < self.submitted:
+                self.backend.wait()
+                self.completed = self.submitted
+            self._held = []
+            self._orphaned = 0
+
+    def allocate(self, nbytes: int) -> tuple[Memory, int]:
+        """A block, and the last launch that may still be using it."""
+        if nbytes > self.device.max_allocation:
+            raise MemoryError(
+                f"Unable to allocate {nbytes:,} bytes: {self.device.name} allows "
+                f"{self.device.max_allocation:,} in one array."
+            )
+        size = min(_size_class(nbytes), self.device.max_allocation)
+        self._collect()
+        self._busy = True
+        try:
+            blocks = self._free.get(size)
+            if blocks:
+                self._resize_pool(-size)
+                return blocks.pop()
+        finally:
+            self._busy = False
+        try:
+            return self.backend.allocate(size), 0
+        except MemoryError:
+            self.empty_pool()
+        try:
+            return self.backend.allocate(size), 0
+        except MemoryError:
+            raise MemoryError(
+                f"Unable to allocate {nbytes:,} bytes on {self.device.name}."
+            ) from None
+
+    def give_back(self, memory: Memory, last_launch: int, reusable: bool) -> None:
+        self._returned.append((memory, last_launch, reusable))
+        if lock.acquire(blocking=False):
+            try:
+                self._collect()
+            finally:
+                lock.release()
+
+    def empty_pool(self) -> None:
+        with lock:
+            self._collect(cap=0)
+            self.wait()
+
+    def _collect(self, cap: int = POOL_BYTES) -> None:
+        if self._busy:
+            return
+        self._busy = True
+        try:
+            while self._returned:
+                memory, last_launch, reusable = self._returned.popleft()
+                if reusable and memory.nbytes <= cap:
+                    blocks = self._free.pop(memory.nbytes, [])
+                    blocks.append((memory, last_launch))
+                    self._free[memory.nbytes] = blocks
+                    self._resize_pool(memory.nbytes)
+                else:
+                    self._release(memory, last_launch)
+            while self._pooled > cap:
+                size = next(iter(self._free))
+                if self._free[size]:
+                    self._resize_pool(-size)
+                    self._release(*self._free[size].pop(0))
+                else:
+                    del self._free[size]
+        finally:
+            self._busy = False
+
+    def _release(self, memory: Memory, last_launch: int) -> None:
+        if last_launch > self.completed:
+            self._held.append(memory)
+            self._orphaned += memory.nbytes
+
+    def _resize_pool(self, change: int) -> None:
+        self._pooled += change
+        totals.pool_bytes += change
+
+
+_queues: dict[tuple[str | None, Any], Queue | None] = {}
+
+
+def current() -> Queue | None:
+    """The queue that the settings select, opened at first use. None means NumPy."""
+    choice = settings.backend, settings.device
+    if choice not in _queues:
+        from afjit.backends import open_backend
+
+        with lock:
+            if choice not in _queues:
+                backend = open_backend(*choice)
+                _queues[choice] = None if backend is None else Queue(backend)
+                # Handlers run last first, so this one runs before any that the driver added.
+                atexit.register(sync)
+    return _queues[choice]
+
+
+def sync() -> None:
+    """Wait for all launched work."""
+    for queue in list(_queues.values()):
+        if queue is not None:
+            queue.wait()
+
+
+def _before_fork() -> None:
+    # A child forked with a kernel in flight waits for ever on threads that it does not have.
+    lock.acquire()
+    sync()
+
+
+def _in_child() -> None:
+    lock._at_fork_reinit()  # type: ignore[attr-defined]
+
+
+os.register_at_fork(before=_before_fork, after_in_parent=lock.release, after_in_child=_in_child)

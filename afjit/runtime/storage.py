@@ -1,0 +1,166 @@
+"""What holds a value for the user, and the policy that keeps pending work bounded."""
+
+import sys
+from collections.abc import Iterable
+from math import prod
+from sys import getrefcount
+from types import FrameType
+from typing import Any
+from weakref import ref
+
+from afjit.ir.dtypes import BOOL
+from afjit.ir.node import FILL, IOTA, LEAF, Node
+from afjit.planner.flatten import reachable
+from afjit.runtime.counters import totals
+from afjit.runtime.evaluation import eval_nodes
+from afjit.runtime.queue import lock
+
+#: A chain this deep is evaluated at a line where one was evaluated before, so that a loop is cut
+#: at the same point of its body each time. One this deep is evaluated wherever it has got to.
+SOFT_DEPTH, HARD_DEPTH = 448, 896
+#: Memory that only pending work holds, past which that work is evaluated.
+MAX_PINNED_BYTES = 64 << 20
+_MAX_SITES = 4096
+_MAX_LOOP_VARIABLES = 8
+
+
+class Storage:
+    """The current value of an array and of its views. A write gives it a new node."""
+
+    __slots__ = ("_node", "__weakref__")
+
+    _node: Any
+
+
+class Policy:
+    __slots__ = ("room", "mark", "sites", "suspended")
+
+    def __init__(self) -> None:
+        #: How long `pending` may grow before it is pruned.
+        self.room = 1024
+        #: The bytes in use at which to look for pinned memory again.
+        self.mark = MAX_PINNED_BYTES
+        self.sites: set[tuple[Any, int]] = set()
+        self.suspended = False
+
+
+policy = Policy()
+#: Every storage that may be pending.
+pending: list[ref[Storage]] = []
+
+
+def track(storage: Storage) -> None:
+    """Note that `storage` has a new, pending node."""
+    pending.append(ref(storage))
+    if (
+        storage._node.depth > SOFT_DEPTH
+        or len(pending) > policy.room
+        or totals.live_bytes > policy.mark
+    ):
+        review(storage)
+
+
+def pending_storages() -> list[Storage]:
+    """Those that are alive and have work to do, oldest first."""
+    with lock:
+        count = len(pending)
+        alive = {id(s): s for r in pending[:count] if (s := r()) is not None and _has_work(s._node)}
+        pending[:count] = map(ref, alive.values())
+        policy.room = 1024 + 2 * len(alive)
+    return list(alive.values())
+
+
+def _has_work(node: Node | None) -> bool:
+    return node is not None and node.kind not in (LEAF, FILL, IOTA)
+
+
+def user_frame() -> FrameType:
+    """The innermost frame that is not afjit's own."""
+    frame = sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("afjit."):
+        frame = frame.f_back
+    return frame
+
+
+def review(storage: Storage) -> None:
+    if policy.suspended:
+        return
+    if storage._node.depth > SOFT_DEPTH:
+        frame = user_frame()
+        site = frame.f_code, frame.f_lasti
+        if site in policy.sites or storage._node.depth > HARD_DEPTH:
+            if len(policy.sites) >= _MAX_SITES:
+                policy.sites.clear()
+            policy.sites.add(site)
+            _cut(storage)
+    if totals.live_bytes > policy.mark:
+        _release_pinned_memory()
+    elif len(pending) > policy.room:
+        pending_storages()
+        policy.mark = min(policy.mark, totals.live_bytes + 4 * MAX_PINNED_BYTES)
+
+
+def _cut(storage: Storage) -> None:
+    """Evaluate a long chain, with the loop's other variables and the summaries taken on the way."""
+    size = prod(storage._node.shape)
+    others = [other for other in pending_storages() if other is not storage]
+    small = [other for other in others if 16 * prod(other._node.shape) <= size]
+    deep = [other for other in others if other._node.depth > SOFT_DEPTH // 2]
+    # The operand of the last operation is as deep, and is about to be dropped.
+    deep = [other for other in deep if all(other._node is not arg for arg in storage._node.args)]
+    _evaluate([storage, *small, *(deep if len(deep) <= _MAX_LOOP_VARIABLES else ())])
+
+
+def _evaluate(storages: Iterable[Storage]) -> None:
+    eval_nodes(sorted({storage._node for storage in storages}, key=lambda node: node.serial))
+
+
+def _nbytes(node: Node) -> int:
+    return prod(node.shape) * node.dtype.itemsize
+
+
+def _release_pinned_memory() -> None:
+    """Evaluate the storages whose graphs hold much more memory than their results would."""
+    with lock:
+        storages = pending_storages()
+        uses = reachable([storage._node for storage in storages])
+        probe = Node(LEAF, None, (), (), BOOL, 0)
+        uses[probe] = 0
+        del probe
+        extra = {node: getrefcount(node) - uses[node] for node in uses if node.kind is LEAF}
+        unheld = min(extra.values())
+        dead = [node for node, count in extra.items() if count == unheld and node.data is not None]
+        sizes = [0 if node.data.borrowed else node.data.nbytes for node in dead]
+        chosen, everything = [], 0
+        if sum(sizes) > MAX_PINNED_BYTES:
+            masks = {node: 1 << place for place, node in enumerate(dead)}
+            for node in sorted(uses, key=lambda node: node.serial):
+                for arg in node.args:
+                    if type(arg) is Node:
+                        masks[node] = masks.get(node, 0) | masks.get(arg, 0)
+
+            def pinned(mask: int) -> int:
+                return sum(size for place, size in enumerate(sizes) if mask >> place & 1)
+
+            for storage in storages:
+                mask = masks.get(storage._node, 0)
+                if pinned(mask) > 2 * _nbytes(storage._node):
+                    chosen.append(storage)
+                    everything |= mask
+            if pinned(everything) <= 2 * sum(_nbytes(storage._node) for storage in chosen):
+                chosen = []
+            masks.clear()
+            node = arg = None  # type: ignore[assignment]
+        del uses, extra, dead
+        _evaluate(chosen)
+        policy.mark = totals.live_bytes + MAX_PINNED_BYTES // 2
+
+
+def release_readers(storage: Storage) -> None:
+    """Evaluate what still reads a storage's value, if that is less work than copying the value."""
+    with lock:
+        readers = [
+            other for other in pending_storages() if storage._node in reachable([other._node])
+        ]
+        if sum(_nbytes(reader._node) for reader in readers) < _nbytes(storage._node):
+            _evaluate(readers)

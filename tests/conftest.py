@@ -1,0 +1,87 @@
+"""Every test runs on the real device, with the small-work path off and fallbacks forbidden."""
+
+from contextlib import contextmanager
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+import afjit
+from afjit.runtime.queue import current
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--schedule", choices=["cpu", "gpu"], help="force a schedule on the device")
+
+
+@contextmanager
+def forced_schedule(name):
+    queue = current()
+    device = queue.device
+    if name is not None:
+        queue.device = device._replace(gpu=name == "gpu")
+    try:
+        yield
+    finally:
+        queue.device = device
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Kernels on disk are shared by this run alone, subprocesses included."""
+    folder = tmp_path_factory.mktemp("kernels")
+    with pytest.MonkeyPatch.context() as patch, afjit.options(cache_dir=folder):
+        patch.setenv("AFJIT_CACHE_DIR", str(folder))
+        yield folder
+
+
+@pytest.fixture(autouse=True)
+def on_device(request):
+    with afjit.options(host_below=0, strict=True):
+        assert current() is not None, "the tests need a device; `afjit info` says what is missing"
+        with forced_schedule(request.config.getoption("--schedule")):
+            yield
+
+
+@pytest.fixture(params=["cpu", "gpu"])
+def either_schedule(request, on_device):
+    with forced_schedule(request.param):
+        yield
+
+
+@pytest.fixture
+def default_settings(on_device):
+    """What a user gets: small work in NumPy, and fallbacks allowed."""
+    with afjit.options(host_below=25_000, strict=False):
+        yield
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def count_launches():
+    """A context manager whose value has the `launches` and `compiles` of its block afterwards."""
+
+    @contextmanager
+    def counting():
+        before, counted = afjit.stats(), SimpleNamespace()
+        yield counted
+        after = afjit.stats()
+        counted.launches = after.launches - before.launches
+        counted.compiles = after.compiles + after.disk_hits - before.compiles - before.disk_hits
+        counted.host_runs = after.host_runs - before.host_runs
+
+    return counting
