@@ -59,7 +59,7 @@ from afjit.array.shapes import *
 from afjit.array.ufunc_names import *
 from afjit.array.ufuncs import clip, where
 from afjit.array.views import broadcast_to, copy, imag, ravel, real, reshape, transpose
-from afjit.control import eval
+from afjit._control import eval
 from afjit.runtime.counters import stats
 from afjit.runtime.queue import sync
 from afjit.runtime.settings import options
