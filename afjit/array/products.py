@@ -1,3 +1,5 @@
-"""To be filled."""
+"""Products of arrays."""
 
-__all__: list[str] = []
+from afjit.array.contractions import dot, inner, matmul, matvec, tensordot, vdot, vecdot, vecmat
+
+__all__ = ["dot", "inner", "matmul", "matvec", "tensordot", "vdot", "vecdot", "vecmat"]
