@@ -230,7 +230,10 @@ def mismatches(op_signature, arrays, got):
     with np.errstate(all="ignore"):
         want = expected(op_signature, arrays)
         assert (got.dtype, got.shape) == (want.dtype, want.shape), op_signature
-        if want.dtype.kind in "biu" or name == "bitcast":
+        if name == "bitcast" and want.dtype == BOOL:
+            # A view of memory keeps the byte, and a kernel makes it 1.
+            right = (got.view(np.uint8) != 0) == want
+        elif want.dtype.kind in "biu" or name == "bitcast":
             bits = f"V{want.itemsize}"
             right = got.view(bits) == want.view(bits)
         else:

@@ -1,0 +1,107 @@
+"""Every op on every type that it takes, on the device, against NumPy."""
+
+from collections import defaultdict
+
+import numpy as np
+import pytest
+from op_cases import DTYPES, SPECIAL, assert_right, loops, operands_for
+
+import afjit
+from afjit.array import maps
+from afjit.ir.ops import OPS
+
+# Ops that are not called as the ufunc of their name. Each takes the result's dtype first.
+SPELLINGS = {
+    "frexp_mantissa": lambda _, x: afjit.frexp(x)[0],
+    "frexp_exponent": lambda _, x: afjit.frexp(x)[1],
+    "modf_fraction": lambda _, x: afjit.modf(x)[0],
+    "where": lambda _, *arrays: afjit.where(*arrays),
+    "clip": lambda _, *arrays: afjit.clip(*arrays),
+    # A part of an array in memory is a view. Only that of a pending value is an op.
+    "real": lambda _, x: pending(x).real,
+    "imag": lambda _, x: pending(x).imag,
+    "bitcast": lambda dtype, x: pending(x).view(dtype),
+    "cast": lambda dtype, x: x.astype(dtype),
+    "saturate": lambda dtype, x: x.astype(dtype, saturate=True),
+}
+# Ops that NumPy's namespace has no name for.
+BUILT_DIRECTLY = {*SPECIAL, "xlogy", "complex"}
+UFUNCS = {name for name, op in OPS.items() if isinstance(op.host, np.ufunc)}
+
+pytestmark = pytest.mark.filterwarnings("ignore:Casting complex values to real")
+
+
+def pending(x):
+    return afjit.where(afjit.arange(x.size) >= 0, x, x[::-1])
+
+
+def call(typed, arrays):
+    name = typed.op.name
+    if name in BUILT_DIRECTLY:
+        return maps.apply(typed, arrays)
+    if name in SPELLINGS:
+        return SPELLINGS[name](typed.output, *arrays)
+    return getattr(afjit, name)(*arrays)
+
+
+def by_operand_types():
+    """Ops on the same types share kernels, which keeps the number of compiles down."""
+    groups = defaultdict(list)
+    for name in sorted({*UFUNCS, *SPELLINGS, *BUILT_DIRECTLY}):
+        for typed in loops(name):
+            groups[typed.inputs].append(typed)
+    return groups
+
+
+GROUPS = by_operand_types()
+
+
+def test_every_op_has_cases():
+    assert {typed.op.name for group in GROUPS.values() for typed in group} == set(OPS)
+
+
+@pytest.mark.parametrize("dtypes", GROUPS, ids=lambda dtypes: "-".join(map(str, dtypes)))
+def test_ops_agree_with_numpy(dtypes, count_launches):
+    inputs = {typed: operands_for(typed) for typed in GROUPS[dtypes]}
+    lazy = {id(array): afjit.asarray(array) for arrays in inputs.values() for array in arrays}
+    with count_launches() as counted:
+        results = [
+            call(typed, [lazy[id(array)] for array in arrays]) for typed, arrays in inputs.items()
+        ]
+        afjit.eval(*results)
+    assert counted.launches and not counted.host_runs
+    for (typed, arrays), result in zip(inputs.items(), results):
+        assert_right(typed, arrays, np.asarray(result))
+
+
+@pytest.mark.parametrize("dtype", [t for t in DTYPES if t.kind in "iuf"], ids=str)
+def test_a_scalar_divisor_gives_what_an_array_does(dtype):
+    """The compiler hoists work on a scalar out of the loop, so this is different machine code."""
+    names = ("floor_divide", "remainder", "fmod")
+    signatures = [typed for typed in GROUPS[dtype, dtype] if typed.op.name in names]
+    host = operands_for(signatures[0])[0]
+    x = afjit.asarray(host)
+    limits = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
+    for divisor in [*np.array([0, 1, -1, 7, -7]).astype(dtype), dtype.type(limits.min)]:
+        results = [call(typed, [x, divisor]) for typed in signatures]
+        afjit.eval(*results)
+        for typed, result in zip(signatures, results):
+            assert_right(typed, [host, np.full_like(host, divisor)], np.asarray(result))
+
+
+def test_float16_is_rounded_after_every_op(rng):
+    a, b, c = rng.standard_normal((3, 5000)).astype(np.float16)
+    fused = (afjit.asarray(a) * b + c) / b - a
+    np.testing.assert_array_equal(np.asarray(fused), (a * b + c) / b - a)
+
+
+@pytest.mark.parametrize("dtype", [t for t in DTYPES if t.kind == "i"], ids=str)
+def test_the_optimiser_cannot_assume_that_integers_never_wrap(dtype):
+    host = np.array([np.iinfo(dtype).min, -1, 0, np.iinfo(dtype).max], dtype)
+
+    def tests(x):
+        return [x + 1 > x, x - 1 < x, abs(x) >= 0, (-x < 0) == (x > 0), (x + x) // 2 == x]
+
+    results = tests(afjit.asarray(host))
+    afjit.eval(*results)
+    np.testing.assert_array_equal([np.asarray(result) for result in results], tests(host))
