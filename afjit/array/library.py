@@ -1,3 +1,89 @@
-"""To be filled."""
+"""Sorting, searching, counting and order statistics: NumPy's tuned code, on the same memory."""
 
-__all__: list[str] = []
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import numpy as np
+
+from afjit.array import fallback
+from afjit.array.declarations import recent, registered
+
+__all__ = [
+    "argpartition",
+    "argsort",
+    "argwhere",
+    "bincount",
+    "convolve",
+    "corrcoef",
+    "correlate",
+    "cov",
+    "digitize",
+    "flatnonzero",
+    "histogram",
+    "histogram2d",
+    "histogram_bin_edges",
+    "histogramdd",
+    "interp",
+    "lexsort",
+    "median",
+    "nanmedian",
+    "nanpercentile",
+    "nanquantile",
+    "nonzero",
+    "partition",
+    "percentile",
+    "quantile",
+    "searchsorted",
+    "sort",
+    "unique",
+    "unique_all",
+    "unique_counts",
+    "unique_inverse",
+    "unique_values",
+]
+
+
+def _library(original: Callable[..., Any]) -> Callable[..., Any]:
+    name = fallback.name_of(original)
+    # The public function would hand an array that `run` does not look for back to this one.
+    direct = getattr(original, "_implementation", original)
+
+    @wraps(original)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return fallback.run(direct, args, kwargs, library=True, name=name)
+
+    return registered(original, "library")(call)
+
+
+argpartition = _library(np.argpartition)
+argsort = _library(np.argsort)
+argwhere = _library(np.argwhere)
+bincount = _library(np.bincount)
+convolve = _library(np.convolve)
+corrcoef = _library(np.corrcoef)
+correlate = _library(np.correlate)
+cov = _library(np.cov)
+digitize = _library(np.digitize)
+flatnonzero = _library(np.flatnonzero)
+histogram = _library(np.histogram)
+histogram2d = _library(np.histogram2d)
+histogram_bin_edges = _library(np.histogram_bin_edges)
+histogramdd = _library(np.histogramdd)
+interp = _library(np.interp)
+lexsort = _library(np.lexsort)
+median = _library(np.median)
+nanmedian = _library(np.nanmedian)
+nanpercentile = _library(np.nanpercentile)
+nanquantile = _library(np.nanquantile)
+nonzero = _library(np.nonzero)
+partition = _library(np.partition)
+percentile = _library(np.percentile)
+quantile = _library(np.quantile)
+searchsorted = _library(np.searchsorted)
+sort = _library(np.sort)
+unique = _library(np.unique)
+unique_all = _library(recent("unique_all"))
+unique_counts = _library(recent("unique_counts"))
+unique_inverse = _library(recent("unique_inverse"))
+unique_values = _library(recent("unique_values"))

@@ -1,5 +1,93 @@
-"""Products of arrays."""
+"""Outer and cross products, with the other products and the norms gathered beside them."""
 
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from afjit.array import fallback, maps, ufuncs, values
+from afjit.array.concatenation import join
 from afjit.array.contractions import dot, inner, matmul, matvec, tensordot, vdot, vecdot, vecmat
+from afjit.array.contractions import matrix_product as matrix_product
+from afjit.array.declarations import registered
+from afjit.array.einstein import einsum
+from afjit.array.fallback import Unsupported, as_array, implements
+from afjit.array.fast_paths import binary
+from afjit.array.norms import norm as norm
+from afjit.array.norms import vector_norm as vector_norm
+from afjit.array.shapes import moveaxis
+from afjit.runtime.settings import settings
 
-__all__ = ["dot", "inner", "matmul", "matvec", "tensordot", "vdot", "vecdot", "vecmat"]
+__all__ = [
+    "cross",
+    "dot",
+    "einsum",
+    "inner",
+    "kron",
+    "matmul",
+    "matvec",
+    "outer",
+    "tensordot",
+    "vdot",
+    "vecdot",
+    "vecmat",
+]
+
+
+def _all_pairs(ufunc: Any, a: Any, b: Any, /, **kwargs: Any) -> Any:
+    """`ufunc.outer`."""
+    if ufunc.nin != 2:
+        raise ValueError("outer product only supported for binary functions")
+    a, b = as_array(a), as_array(b)
+    a = a[(..., *(None,) * b.ndim)]
+    return ufuncs.call(ufunc, (a, b), kwargs) if kwargs else binary(ufunc, a, b)
+
+
+ufuncs.METHODS["outer"] = _all_pairs
+
+
+@registered(np.outer)
+def outer(a: Any, b: Any, out: Any = None) -> Any:
+    try:
+        column, row = (x if x.ndim == 1 else x.ravel() for x in (as_array(a), as_array(b)))
+    except Unsupported:
+        return fallback.run(np.outer, (a, b), {"out": out})
+    if out is None:
+        return binary(np.multiply, column[:, None], row)
+    return ufuncs.call(np.multiply, (column[:, None], row), {"out": out})
+
+
+@implements(np.cross, grows=True)
+def cross(
+    a: Any, b: Any, axisa: Any = -1, axisb: Any = -1, axisc: Any = -1, axis: Any = None
+) -> Any:
+    if axis is not None:
+        axisa = axisb = axisc = axis
+    a, b = as_array(a), as_array(b)
+    if not a.ndim or not b.ndim:
+        raise ValueError("At least one array has zero dimension")
+    a, b = moveaxis(a, axisa, -1), moveaxis(b, axisb, -1)
+    if not {a.shape[-1], b.shape[-1]} <= {2, 3}:
+        raise ValueError("incompatible dimensions for cross product (dimension must be 2 or 3)")
+    if a.shape[-1] != 3 or b.shape[-1] != 3:
+        raise Unsupported
+    shape = maps.broadcast_shapes(a.shape, b.shape)
+    if maps.runs_on_host([a, b], prod(shape)):
+        raise Unsupported
+    # As views, components below the size threshold would be computed at once.
+    p, q = ([values.owner(values.node_of(x[..., k : k + 1])) for k in range(3)] for x in (a, b))
+    parts = [as_array(p[k - 2] * q[k - 1] - p[k - 1] * q[k - 2]) for k in range(3)]
+    return moveaxis(join(parts, len(shape) - 1, parts[0].dtype, shape), -1, axisc)
+
+
+@implements(np.kron, grows=True)
+def kron(a: Any, b: Any) -> Any:
+    a, b = as_array(a), as_array(b)
+    if a.size * b.size < settings.host_below:
+        raise Unsupported
+    if not a.ndim or not b.ndim:
+        return a * b
+    rank = max(a.ndim, b.ndim)
+    a, b = a[(None,) * (rank - a.ndim)], b[(None,) * (rank - b.ndim)]
+    blocks = a[(slice(None), None) * rank] * b[(None, slice(None)) * rank]
+    return blocks.reshape([m * n for m, n in zip(a.shape, b.shape)])
