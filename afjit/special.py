@@ -43,7 +43,14 @@ def _deliver(result: Any, out: Any) -> Any:
     return result if out is None else ufuncs.call(np.positive, (result,), {"out": out})
 
 
+def _maps_itself(x: Any, out: Any) -> bool:
+    """Whether `x` is a lazy type, such as a sparse array, that maps a function its own way."""
+    return out is None and hasattr(type(x), "_elementwise")
+
+
 def _apply(name: str, out: Any, *items: Any) -> Any:
+    if len(items) == 1 and _maps_itself(items[0], out):
+        return items[0]._elementwise(globals()[name])
     operands = [_numbers(name, item) for item in items]
     if any(x.dtype.kind == "c" for x in operands):
         raise TypeError(f"afjit.special.{name} takes real numbers only.")
@@ -90,6 +97,8 @@ def log_nz(x: Any, /, out: Any = None) -> Any:
 
 def sprop(x: Any, /, out: Any = None) -> Any:
     """The sample proportion, `x * (1 - x)`: the derivative of `expit`, given its value."""
+    if _maps_itself(x, out):
+        return x._elementwise(sprop)
     x = _numbers("sprop", x)
     return _deliver(x * (1 - x), out)
 

@@ -8,7 +8,7 @@ from afjit.array import maps, values
 from afjit.array.core import Array
 from afjit.array.writes import assign
 from afjit.ir.dtypes import DType, Shape
-from afjit.ir.layout import Layout, contiguous
+from afjit.ir.layout import Layout, contiguous, memory_order
 from afjit.ir.node import CONCAT, FILL, UPDATE, Node, node
 
 #: Each part costs every element of the result a guarded load.
@@ -78,9 +78,21 @@ def _written(parts: Sequence[Node], axis: int, shape: Shape, dtype: DType) -> No
     return result
 
 
+def _order_of_join(arrays: Sequence[Array], shape: Shape) -> tuple[int, ...] | None:
+    if maps.common_order(arrays, shape) is None:
+        return None
+    # NumPy sorts these axes from the slowest, and a ufunc's from the fastest. That decides where
+    # an axis of length one ends up, so the ufuncs' rule is applied to a mirror image.
+    mirrored = []
+    for extents, strides, _ in map(values.strided, arrays):
+        top = max(map(abs, strides)) + 1
+        mirrored.append(Layout(extents[::-1], tuple([top - abs(s) for s in strides[::-1]])))
+    return tuple([len(shape) - 1 - axis for axis in memory_order(len(shape), mirrored)[::-1]])
+
+
 def join(arrays: Sequence[Array], axis: int, dtype: DType, shape: Shape) -> Array:
     """Arrays that are known to fit, end to end, in the memory order that NumPy would give."""
-    order = maps.common_order(arrays, shape)
+    order = _order_of_join(arrays, shape)
     arrays = [array for array in arrays if array.shape[axis]] or arrays[:1]
     if len(arrays) <= MAX_PARTS:
         parts = [maps.cast_node(values.node_of(array, order), dtype) for array in arrays]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from afjit.array import calls, fallback, maps, values
+from afjit.array import calls, fallback, maps, tracing, values
 from afjit.array.core import Array
 from afjit.array.declarations import recent, registered
 from afjit.array.errors import must_check
@@ -19,6 +19,7 @@ from afjit.array.values import new
 from afjit.array.views import axis_of, permuted, ravel
 from afjit.ir.dtypes import FLOAT16, FLOAT32, DType, Shape
 from afjit.ir.node import FILL
+from afjit.runtime import observers
 from afjit.runtime.buffer import blank, leaf
 from afjit.runtime.counters import totals
 from afjit.runtime.settings import settings
@@ -86,15 +87,24 @@ def _for_blas(array: Array) -> Any:
 
 def _by_blas(function: Any, a: Array, b: Array, shape: Shape) -> Any:
     """`function(a, b)`, which has this shape."""
+    name = function.__name__
+    if tracing.active:
+        return calls.deferred(name, function, [a, b], shape, _promote(a.dtype, b.dtype))
     x, y = _in_memory(a, b)
-    limit, size = settings.host_below, prod(shape)
-    if max(size, x.size, y.size) < limit:
+    if max(prod(shape), x.size, y.size) < settings.host_below:
         totals.host_runs += 1
-    else:
-        totals.library_calls[function.__name__] += 1
+        return _computed(function, x, y, shape)
+    totals.library_calls[name] += 1
+    if not observers.watching:
+        return _computed(function, x, y, shape)
+    with observers.observed("library", name):
+        return _computed(function, x, y, shape)
+
+
+def _computed(function: Any, x: Any, y: Any, shape: Shape) -> Any:
     if not shape:
         return function(x, y)
-    if size < limit or not size:
+    if prod(shape) < max(settings.host_below, 1):
         return values.take(function(x, y), fresh=True)
     dtype = _promote(x.dtype, y.dtype)
     buffer, memory = blank(shape, dtype)

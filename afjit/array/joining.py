@@ -1,6 +1,5 @@
 """Joining, rolling, padding and repeating arrays."""
 
-from collections.abc import Sequence
 from math import prod
 from typing import Any
 
@@ -10,7 +9,7 @@ from afjit.array import fallback, values
 from afjit.array.concatenation import MAX_PARTS, framed, join, joined, piece, resized
 from afjit.array.core import Array
 from afjit.array.fallback import Unsupported, as_array, implements
-from afjit.array.maps import common_order
+from afjit.array.maps import common_order, runs_on_host
 from afjit.array.shapes import atleast_1d, atleast_2d, atleast_3d
 from afjit.array.ufuncs import WEAK, store
 from afjit.array.views import axis_of, axis_order, ravel, shape_of
@@ -18,6 +17,7 @@ from afjit.array.writes import to_scalar, warn_if_imaginary_is_lost
 from afjit.ir.dtypes import KERNEL_DTYPES, Shape
 from afjit.ir.layout import Layout, contiguous
 from afjit.ir.node import Node
+from afjit.runtime.counters import totals
 from afjit.runtime.settings import settings
 
 __all__ = [
@@ -56,13 +56,26 @@ def _joined_shape(shapes: list[Shape], axis: int) -> Shape:
     return resized(first, axis, sum([shape[axis] for shape in shapes]))
 
 
+def _evaluated(arrays: list[Array]) -> list[Array]:
+    """Evaluate together those that are pending, which reading would do one by one."""
+    if pending := [array for array in arrays if values.ready(array) is None]:
+        values.realise(pending)
+    return arrays
+
+
 def _concatenate(
-    arrays: Sequence[Array],
+    arrays: list[Array],
     axis: Any,
     out: Any = None,
     dtype: Any = None,
     casting: Any = "same_kind",
 ) -> Any:
+    # However large their total, small parts are copied sooner than kernels are launched for them.
+    if out is None and fallback.is_small(arrays):
+        totals.host_runs += 1
+        hosts = [values.read(array) for array in _evaluated(arrays)]
+        made = np.concatenate(hosts, axis, dtype=dtype, casting=casting)
+        return values.take(made, fresh=True) if values.holdable(made) else made
     if not arrays[0].ndim:
         raise ValueError("zero-dimensional arrays cannot be concatenated")
     axis = axis_of(axis, arrays[0].ndim)
@@ -73,9 +86,7 @@ def _concatenate(
         dtype = out.dtype
     dtypes = {array.dtype for array in arrays}
     dtype = np.result_type(*dtypes) if dtype is None else np.dtype(dtype)
-    if dtype not in KERNEL_DTYPES or (
-        len(arrays) > MAX_PARTS and prod(shape) < settings.host_below
-    ):
+    if dtype not in KERNEL_DTYPES:
         raise Unsupported
     for source in dtypes - {dtype}:
         if not np.can_cast(source, dtype, casting):
@@ -84,11 +95,13 @@ def _concatenate(
                 f"{casting!r}"
             )
         warn_if_imaginary_is_lost(source, dtype)
+    if len(arrays) > MAX_PARTS:
+        _evaluated([array for array in arrays if array.size < settings.host_below])
     result = join(arrays, axis, dtype, shape)
     return result if out is None else store(result, out)
 
 
-@implements(np.concatenate)
+@implements(np.concatenate, grows=True)
 def concatenate(
     arrays: Any,
     /,
@@ -110,7 +123,7 @@ def concatenate(
 concat = concatenate
 
 
-@implements(np.stack)
+@implements(np.stack, grows=True)
 def stack(
     arrays: Any, axis: Any = 0, out: Any = None, *, dtype: Any = None, casting: Any = "same_kind"
 ) -> Any:
@@ -122,28 +135,28 @@ def stack(
     return _concatenate([part[key] for part in parts], axis, out, dtype, casting)
 
 
-@implements(np.vstack)
+@implements(np.vstack, grows=True)
 def vstack(tup: Any, *, dtype: Any = None, casting: Any = "same_kind") -> Any:
     return _concatenate([atleast_2d(part) for part in _arrays(tup)], 0, None, dtype, casting)
 
 
-@implements(np.hstack)
+@implements(np.hstack, grows=True)
 def hstack(tup: Any, *, dtype: Any = None, casting: Any = "same_kind") -> Any:
     parts = [atleast_1d(part) for part in _arrays(tup)]
     return _concatenate(parts, int(parts[0].ndim > 1), None, dtype, casting)
 
 
-@implements(np.dstack)
+@implements(np.dstack, grows=True)
 def dstack(tup: Any) -> Any:
     return _concatenate([atleast_3d(part) for part in _arrays(tup)], 2)
 
 
-@implements(np.column_stack)
+@implements(np.column_stack, grows=True)
 def column_stack(tup: Any) -> Any:
     return _concatenate([part if part.ndim > 1 else atleast_2d(part).T for part in _arrays(tup)], 1)
 
 
-@implements(np.append)
+@implements(np.append, grows=True)
 def append(arr: Any, values: Any, axis: Any = None) -> Any:
     parts = _arrays((arr, values))
     if axis is None:
@@ -220,10 +233,10 @@ def _on_each_side(given: Any, ndim: int) -> Any:
     return np.broadcast_to(np.asarray(given), (ndim, 2))
 
 
-@implements(np.pad)
+@implements(np.pad, grows=True)
 def pad(array: Any, pad_width: Any, mode: Any = "constant", **kwargs: Any) -> Any:
     array = as_array(array)
-    constants = kwargs.pop("constant_values", 0) if mode == "constant" else None
+    constants: Any = kwargs.pop("constant_values", 0) if mode == "constant" else None
     if mode in ("reflect", "symmetric") and kwargs.get("reflect_type") == "even":
         del kwargs["reflect_type"]
     known = mode in ("constant", "edge", "wrap", "reflect", "symmetric")
@@ -235,6 +248,9 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", **kwargs: Any) -> An
     widths = widths.tolist()
     if min(map(min, widths)) < 0:
         raise ValueError("index can't contain negative values")
+    size = prod([extent + sum(pair) for extent, pair in zip(array.shape, widths)])
+    if runs_on_host([array], size):
+        raise Unsupported
     if mode == "constant":
         constants = _on_each_side(constants, array.ndim)
     elif not array.size:
@@ -288,10 +304,10 @@ def tile(A: Any, reps: Any) -> Any:
 
 @implements(np.repeat, grows=True)
 def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
-    a = as_array(a)
-    if np.size(repeats) != 1 or np.ndim(repeats) > 1 or np.asarray(repeats).dtype.kind != "i":
+    a, counts = as_array(a), repeats if isinstance(repeats, Array) else np.asarray(repeats)
+    if counts.shape not in ((), (1,)) or counts.dtype.kind != "i":
         return fallback.run(np.repeat, (a, repeats, axis), {}, library=True)
-    (count,) = _not_negative((np.asarray(repeats).item(),))
+    (count,) = _not_negative((counts.item(),))
     extents, strides, _ = contiguous((a.size,) if axis is None or not a.ndim else a.shape)
     axis = axis_of(0 if axis is None else axis, len(extents))
     after = axis + 1

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from afjit.array import creation, fallback, reductions, ufuncs, values
+from afjit.array import creation, fallback, reductions, tracing, ufuncs, values
 from afjit.array import ufunc_names as u
 from afjit.array.calculus import cumulative_prod, cumulative_sum, diff, gradient, trapezoid
 from afjit.array.components import complex_of, real_and_imaginary
@@ -134,12 +134,12 @@ def _close(a: Any, b: Any, rtol: Any, atol: Any, equal_nan: bool) -> Any:
         return result | (u.isnan(x) & u.isnan(y)) if equal_nan else result
 
 
-@implements(np.isclose)
+@implements(np.isclose, grows=True)
 def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
     return _close(a, b, rtol, atol, equal_nan)
 
 
-@implements(np.allclose)
+@implements(np.allclose, grows=True)
 def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> bool:
     return bool(_close(a, b, rtol, atol, equal_nan).all())
 
@@ -156,7 +156,7 @@ def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> bool:
     return bool((same | (u.isnan(a) & u.isnan(b)) if equal_nan else same).all())
 
 
-@implements(np.select)
+@implements(np.select, grows=True)
 def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
     if len(condlist) != len(choicelist):
         raise ValueError("list of cases must be same length as list of conditions")
@@ -222,7 +222,7 @@ def isin(
     tests = test_elements
     if isinstance(tests, list | tuple | range) or type(tests) in NUMBERS:
         tests = np.asarray(tests)
-    known = isinstance(tests, Array) or values.holdable(tests)
+    known = not tracing.active if isinstance(tests, Array) else values.holdable(tests)
     lazy = isinstance(element, Array) and element.ndim and not fallback.is_small([element])
     if not (lazy and known and kind is None and 0 < tests.size <= _FEW_VALUES):
         arguments = element, tests, assume_unique, invert
@@ -272,6 +272,9 @@ def average(
     if weights is None:
         result = reductions.mean(a, axis, keepdims=keepdims)
         total = result.dtype.type(a.size / result.size)
+    elif tracing.active:
+        # Only NumPy can check, in each replay, that the weights do not sum to zero.
+        raise Unsupported
     else:
         weights = as_array(weights)
         if weights.shape != a.shape:

@@ -84,7 +84,7 @@ def _counters(shape: Shape, dtype: DType) -> list[Array]:
 @implements(np.indices, grows=True)
 def indices(dimensions: Any, dtype: Any = int, sparse: bool = False) -> Any:
     shape = shape_of(tuple(dimensions))
-    dtype = _lazy_dtype(shape, dtype)
+    dtype = _lazy_dtype((len(shape), *shape), dtype)
     if not shape or dtype.kind == "b":
         raise Unsupported
     return tuple(_counters(shape, dtype)) if sparse else _dense(_counters(shape, dtype))
@@ -155,16 +155,19 @@ def _triangle(m: Any, k: Any, lower: bool) -> Any:
     m = as_array(m)
     if not m.ndim:
         raise Unsupported
-    below, zero = _lower(m.shape[-min(m.ndim, 2)], m.shape[-1], k), m.dtype.type(0)
+    rows, columns = m.shape[-min(m.ndim, 2)], m.shape[-1]
+    if maps.runs_on_host([m], max(m.size, rows * columns)):
+        raise Unsupported
+    below, zero = _lower(rows, columns, k), m.dtype.type(0)
     return choose(below, m, zero) if lower else choose(below, zero, m)
 
 
-@implements(np.tril)
+@implements(np.tril, grows=True)
 def tril(m: Any, k: Any = 0) -> Any:
     return _triangle(m, k, lower=True)
 
 
-@implements(np.triu)
+@implements(np.triu, grows=True)
 def triu(m: Any, k: Any = 0) -> Any:
     return _triangle(m, k - 1, lower=False)
 

@@ -90,8 +90,8 @@ def extract(condition: Any, arr: Any) -> Any:
     return compress(ravel(as_array(condition)), arr)
 
 
-def _target(item: Any) -> Array:
-    if type(item) is not Array or fallback.is_small([item]):
+def _target(item: Any, *sources: Any) -> Array:
+    if type(item) is not Array or fallback.is_small(fallback.arrays_in(sources, [item])):
         raise Unsupported
     return item
 
@@ -107,7 +107,7 @@ def _write_on_host(function: Any, target: Any, *args: Any) -> None:
 @registered(np.copyto)
 def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
     try:
-        target = _target(dst)
+        target = _target(dst, src, where)
         source: Any = np.empty((), target.dtype) if type(src) in WEAK else as_array(src)
         mask = None if where is True else as_array(where)
         if mask is not None and mask.dtype != BOOL:
@@ -131,7 +131,7 @@ def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) ->
 @registered(np.putmask)
 def putmask(a: Any, /, mask: Any, values: Any) -> None:
     try:
-        target, chosen = _target(a), as_array(mask)
+        target, chosen = _target(a, mask, values), as_array(mask)
         source = _repeated(values, target)
     except Unsupported:
         return _write_on_host(np.putmask, a, mask, values)
