@@ -7,11 +7,12 @@ Importing this package loads no driver. Each backend's package offers `open_devi
 import sys
 import warnings
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 from afjit.runtime.backend import Backend, DeviceError
 
-_AUTOMATIC = ("sycl", "opencl")
+_NAMES = ("sycl", "dpex", "opencl")
 
 
 def open_backend(name: str | None, device: Any) -> Backend | None:
@@ -22,10 +23,8 @@ def open_backend(name: str | None, device: Any) -> Backend | None:
     """
     if name == "numpy":
         return None
-    if name is None and not (device is None or isinstance(device, str)):
-        name = "sycl"
     reasons: list[str] = []
-    for tried in _AUTOMATIC if name is None else (name,):
+    for tried in _automatic(device) if name is None else (name,):
         try:
             backend = import_module(f"{__name__}.{tried}").open_device(device)
         except DeviceError as error:
@@ -34,7 +33,8 @@ def open_backend(name: str | None, device: Any) -> Backend | None:
             reasons.append(str(error))
             continue
         # Whoever has dpctl meant to run on Intel's CPU driver, which compiles several times faster.
-        if reasons and device is None and sys.modules.get("dpctl") and not backend.device.gpu:
+        slower = name is None and tried == "opencl" and not backend.device.gpu
+        if slower and device is None and sys.modules.get("dpctl"):
             message = f"afjit runs on {backend.device.name} through {tried}, because {reasons[0]}"
             warnings.warn(message, RuntimeWarning, stacklevel=2)
         return backend
@@ -50,10 +50,16 @@ def open_backend(name: str | None, device: Any) -> Backend | None:
     return None
 
 
+def _automatic(device: Any) -> list[str]:
+    """The backends to try. Installing dpex holds dpctl at a release that sycl cannot use."""
+    takes_queues = ["sycl", "dpex"] if find_spec("numba_dpex") else ["sycl"]
+    return [*takes_queues, "opencl"] if device is None or isinstance(device, str) else takes_queues
+
+
 def list_devices() -> list[str]:
     """One line for each device of each backend, or for why a backend has none."""
     lines = []
-    for name in _AUTOMATIC:
+    for name in _NAMES:
         try:
             found = import_module(f"{__name__}.{name}").list_devices()
         except DeviceError as error:

@@ -14,7 +14,6 @@ arctan = Ufunc(np.arctan)
 arctan2 = Ufunc(np.arctan2)
 arctanh = Ufunc(np.arctanh)
 bitwise_and = Ufunc(np.bitwise_and)
-bitwise_count = Ufunc(np.bitwise_count)
 bitwise_or = Ufunc(np.bitwise_or)
 bitwise_xor = Ufunc(np.bitwise_xor)
 cbrt = Ufunc(np.cbrt)
@@ -90,6 +89,8 @@ subtract = Ufunc(np.subtract)
 tan = Ufunc(np.tan)
 tanh = Ufunc(np.tanh)
 trunc = Ufunc(np.trunc)
+if hasattr(np, "bitwise_count"):  # NumPy 2
+    bitwise_count = Ufunc(np.bitwise_count)
 
 abs = absolute
 acos = arccos

@@ -54,7 +54,7 @@ class SyclBackend(SourceBackend):
         self.queue = queue
         device = queue.sycl_device
         try:
-            native = Native(queue)
+            native = Native(queue) if device.backend == dpctl.backend_type.opencl else None
         except (OSError, AttributeError, KeyError):
             native = None
         self._native = native
@@ -123,17 +123,16 @@ class SyclBackend(SourceBackend):
         extent: list[int],
         group: list[int],
     ) -> None:
-        compiled, buffers, size, pack_addresses, _ = kernel
+        compiled, buffers, size, _, _ = kernel
         # The driver would fill a missing argument from the previous launch.
         if len(handles) != buffers or len(parameters) != size:
             raise ValueError(f"the kernel takes {buffers} buffers and {size} parameter bytes.")
+        arguments = self._arguments(kernel, handles, parameters)
         try:
             if self._shared:
-                block = dpctl.RawKernelArg(pack_addresses(*handles) + parameters)
-                self._submit(compiled, [block], extent, group)
+                self._submit(compiled, arguments, extent, group)
             else:
                 self._refuse_after_fork()
-                arguments = [*handles, dpctl.RawKernelArg(parameters)]
                 self._unchecked.append(self._submit(compiled, arguments, extent, group))
         except (dpctl.SyclKernelSubmitError, dpctl.SyclKernelInvalidRangeError) as error:
             raise self._device_error(f"launch {extent} in groups of {group}", error) from error
@@ -145,6 +144,11 @@ class SyclBackend(SourceBackend):
             events, self._unchecked = self._unchecked, []
             if self._native and (code := min(map(self._native.error_code, events))):
                 raise self._device_error("run a kernel", f"OpenCL error {code}")
+
+    def _arguments(self, kernel: Any, handles: list[Any], parameters: bytes) -> list[Any]:
+        if self._shared:
+            return [dpctl.RawKernelArg(kernel.pack_addresses(*handles) + parameters)]
+        return [*handles, dpctl.RawKernelArg(parameters)]
 
     def _compile(self, source: str, options: str) -> Any:
         try:

@@ -16,17 +16,20 @@ from afjit.runtime.backend import DeviceError
 _DRIVER = "libintelocl.so"
 
 
-def open_queue(device: Any) -> dpctl.SyclQueue:
-    """An in-order queue for a filter string, for None, or on the context of the user's queue."""
+def open_queue(device: Any, spirv: bool = False) -> dpctl.SyclQueue:
+    """An in-order queue for a filter string, for None, or on the context of the user's queue.
+
+    With `spirv`, the device is to run SPIR-V and need not compile OpenCL C.
+    """
     if device is None or isinstance(device, str):
-        found = candidates()
+        found = candidates(spirv)
         chosen = choose(found, device, "SYCL", _advice(found)).handle
         # With no context named, dpctl uses the one that dpnp does, so they can share memory.
         place: tuple[Any, ...] = (chosen,)
     else:
         if not isinstance(device, dpctl.SyclQueue):
             raise DeviceError(f"device={device!r} is not a filter string or a dpctl.SyclQueue.")
-        if obstacle := _obstacle(device.sycl_device):
+        if obstacle := _obstacle(device.sycl_device, spirv):
             raise DeviceError(
                 f"the queue's device, {device.sycl_device.name}, is unusable: {obstacle}.\n"
                 "Make the queue on an OpenCL device, as in dpctl.SyclQueue('opencl:gpu')."
@@ -41,7 +44,7 @@ def open_queue(device: Any) -> dpctl.SyclQueue:
         raise DeviceError(f"no queue could be made on {place[-1].name}: {error}") from error
 
 
-def candidates() -> list[Candidate]:
+def candidates(spirv: bool = False) -> list[Candidate]:
     # The wheel's own ICD file names a path that does not exist. The loader reads this variable
     # once, at the first query, and still reads the system's ICD files too.
     drivers = [path for path in os.environ.get("OCL_ICD_FILENAMES", "").split(":") if path]
@@ -50,7 +53,7 @@ def candidates() -> list[Candidate]:
         drivers.append(wheel)
     variables = {"OCL_ICD_FILENAMES": ":".join(drivers)} if drivers else {}
     with signals_kept(), environment_kept(**variables):
-        return [_candidate(device) for device in dpctl.get_devices()]
+        return [_candidate(device, spirv) for device in dpctl.get_devices()]
 
 
 @cache
@@ -67,7 +70,7 @@ def _wheel_driver() -> str | None:
     return next((os.path.normpath(str(f.locate())) for f in files if f.name == _DRIVER), None)
 
 
-def _candidate(device: dpctl.SyclDevice) -> Candidate:
+def _candidate(device: dpctl.SyclDevice, spirv: bool) -> Candidate:
     return Candidate(
         handle=device,
         api=device.backend.name,
@@ -76,18 +79,20 @@ def _candidate(device: dpctl.SyclDevice) -> Candidate:
         platform=device.sycl_platform.name,
         float64=device.has_aspect_fp64,
         compute_units=device.max_compute_units,
-        obstacle=_obstacle(device),
+        obstacle=_obstacle(device, spirv),
     )
 
 
-def _obstacle(device: dpctl.SyclDevice) -> str | None:
-    if device.backend != dpctl.backend_type.opencl:
+def _obstacle(device: dpctl.SyclDevice, spirv: bool) -> str | None:
+    if spirv and device.backend.name not in ("opencl", "level_zero"):
+        return "only OpenCL and Level Zero devices take SPIR-V"
+    if not spirv and device.backend != dpctl.backend_type.opencl:
         return "only OpenCL devices compile OpenCL C"
     if not device.has_aspect_usm_device_allocations:
         return "it has no unified shared memory"
     if not (device.is_cpu or device.is_gpu):
         return "it is neither a CPU nor a GPU"
-    if not (hasattr(dpctl, "RawKernelArg") and dpctl.RawKernelArg.is_available()):
+    if not spirv and not (hasattr(dpctl, "RawKernelArg") and dpctl.RawKernelArg.is_available()):
         return f"dpctl {dpctl.__version__} is too old to pass it a block of parameters"
     return None
 

@@ -1,0 +1,91 @@
+"""The sycl backend's queue and memory, with kernels that numba-dpex compiles."""
+
+import re
+from collections.abc import Sequence
+from ctypes import c_uint64
+from typing import Any
+
+import dpctl
+import dpctl.program
+
+from afjit.backends.dpex import spirv
+from afjit.backends.dpex.printer import print_kernel, render
+from afjit.backends.dpex.stack import RELEASES, import_numba_dpex
+from afjit.backends.from_source import Unit
+from afjit.backends.process_state import signals_kept
+from afjit.backends.sycl.backend import SyclBackend
+from afjit.ir.program import Program
+from afjit.runtime.backend import CompileError
+
+_FLOAT64 = re.compile(r"\b(float64|complex128)\b")
+#: Part of the disk cache's key. Raise it when the same source would compile to other SPIR-V.
+_REVISION = 1
+
+
+class DpexBackend(SyclBackend):
+    """Its binary is one SPIR-V module for each kernel, end to end."""
+
+    name = "dpex"
+
+    def __init__(self, queue: dpctl.SyclQueue, *, _device_memory: bool = False) -> None:
+        super().__init__(queue, _device_memory=_device_memory)
+        self.fingerprint += f"\n{RELEASES} {_REVISION} {self.dialect}"
+        self._options = [option for option in self._options if "-cl-std" not in option]
+        if queue.sycl_device.backend == dpctl.backend_type.level_zero:
+            self._options = [option.replace("-cl-", "-ze-") for option in self._options]
+
+    def supports(self, program: Program) -> bool:
+        try:
+            source = self.source(program)
+        except NotImplementedError:
+            return False
+        return self.dialect.float64 or not _FLOAT64.search(source)
+
+    def source(self, program: Program) -> str:
+        return render(program, self.dialect.sub_group)
+
+    def build(self, programs: Sequence[Program], fast_math: bool) -> tuple[list[Any], bytes | None]:
+        binary = b"".join(self._to_spirv(program, fast_math) for program in programs)
+        kernels = [self.load(binary, program) for program in programs]
+        if any(kernel is None for kernel in kernels):
+            raise self._refusal("It did not take the SPIR-V that numba-dpex made.")
+        return kernels, binary
+
+    def load(self, binary: bytes, program: Program) -> Any | None:
+        name, _ = print_kernel(program, self.dialect.sub_group)
+        module = spirv.find(binary, name)
+        if module is None:
+            return None
+        options = self._build_options(fast_math=False)
+        with signals_kept():
+            try:
+                compiled = dpctl.program.create_program_from_spirv(self.queue, module, options)
+            except dpctl.program.SyclProgramCompilationError:
+                return None
+            kernel = self._kernel(Unit(compiled, loaded=False), name, program)
+        if kernel and self._native:
+            self._native.disown_program(kernel.compiled, leaked=2)
+        return kernel
+
+    def _to_spirv(self, program: Program, fast_math: bool) -> bytes:
+        sub_group = self.dialect.sub_group
+        to_spirv = _compiler()
+        try:
+            name, source = print_kernel(program, sub_group)
+            module = to_spirv(source, 0 if self._shared else program.buffers, fast_math)
+        # numba's errors share no base class, and LLVM's come as RuntimeError.
+        except Exception as error:
+            raise CompileError(f"numba-dpex refused a kernel:\n{error}") from error
+        return spirv.finish(module, name, fast_math, sub_group * (program.lanes == sub_group))
+
+    def _arguments(self, kernel: Any, handles: list[Any], parameters: bytes) -> list[Any]:
+        # This dpctl cannot pass a block of bytes.
+        words = map(c_uint64, memoryview(parameters).cast("Q"))
+        return [*(map(c_uint64, handles) if self._shared else handles), *words]
+
+
+def _compiler() -> Any:
+    import_numba_dpex()
+    from afjit.backends.dpex.compiler import to_spirv
+
+    return to_spirv

@@ -1,0 +1,76 @@
+"""Reading and writing `__sycl_usm_array_interface__`."""
+
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+import dpctl
+import numpy as np
+from dpctl.memory import MemoryUSMShared, as_usm_memory
+
+from afjit.ir.layout import Layout, contiguous
+from afjit.runtime.backend import Bytes, Memory
+
+
+class Foreign(NamedTuple):
+    """Another library's array. `layout` counts elements from the start of `memory`."""
+
+    memory: Memory
+    dtype: np.dtype[Any]
+    layout: Layout
+    queue: dpctl.SyclQueue
+
+
+def describe(address: int, dtype: Any, layout: Layout, writable: bool, queue: Any) -> Any:
+    """The interface of the elements that `layout` picks, counting from `address`."""
+    return {
+        "version": 1,
+        # Unlike NumPy's flag in this place, SYCL's says that the memory may be written.
+        "data": (address, writable),
+        "shape": layout.shape,
+        "strides": layout.strides,
+        "offset": layout.offset,
+        "typestr": dtype.str,
+        "syclobj": queue,
+    }
+
+
+def is_on(block: Any, queue: dpctl.SyclQueue) -> bool:
+    """Whether `block` is an allocation that kernels on this queue can use."""
+    return getattr(block, "sycl_context", None) == queue.sycl_context
+
+
+def allocate(queue: dpctl.SyclQueue, nbytes: int) -> tuple[MemoryUSMShared, Bytes]:
+    """A block that both the host and any kind of device reach, and the host's view of it."""
+    block = MemoryUSMShared(max(nbytes, 1), queue=queue)
+    return block, np.frombuffer(block, np.uint8, nbytes)
+
+
+def receive(item: Any) -> Foreign:
+    """The memory of an object that has the interface, once the work queued on it has ended."""
+    interface = item.__sycl_usm_array_interface__
+    dtype, shape = np.dtype(interface["typestr"]), tuple(interface["shape"])
+    layout = Layout(shape, tuple(interface.get("strides") or contiguous(shape).strides))
+    low, high = (0, -1) if 0 in shape else layout.bounds()
+    address, writable = interface["data"]
+    address += (interface.get("offset", 0) + low) * dtype.itemsize
+    nbytes = (high - low + 1) * dtype.itemsize
+    queue = interface["syclobj"]
+    if not nbytes:
+        return Foreign(Memory(None, 0, np.empty(0, np.uint8)), dtype, layout, queue)
+    span = {"data": (address, writable), "shape": (nbytes,), "typestr": "|u1", "strides": None}
+    block = as_usm_memory(
+        SimpleNamespace(__sycl_usm_array_interface__={**interface, **span, "offset": 0}, base=item)
+    )
+    if not isinstance(queue, dpctl.SyclQueue):
+        queue = block.sycl_queue
+    queue.wait()
+    host = None
+    if _host_reaches(block):
+        span.update(data=(address, not writable), version=3)
+        host = np.asarray(SimpleNamespace(__array_interface__=span, block=block))
+    return Foreign(Memory(block, nbytes, host, block), dtype, layout._replace(offset=-low), queue)
+
+
+def _host_reaches(block: Any) -> bool:
+    # A CPU's device memory is the host's memory.
+    return block.get_usm_type() != "device" or block.sycl_device.is_cpu
