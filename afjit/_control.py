@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from afjit.array import values
+from afjit.array import tracing, values
 from afjit.array.core import Array
 from afjit.array.fallback import arrays_in
 from afjit.ir.node import FILL, Node
 from afjit.runtime.evaluation import eval_nodes
+from afjit.runtime.queue import lock
 
 
 def roots_of(arrays: tuple[Any, ...]) -> list[Node]:
@@ -18,4 +19,7 @@ def roots_of(arrays: tuple[Any, ...]) -> list[Node]:
 
 def eval(*arrays: Any) -> None:
     """Launch the pending work of these arrays together, in as few kernels as pays. Does not wait."""
-    eval_nodes(roots_of(arrays))
+    with lock:
+        # A traced function is evaluated as a whole, when it is replayed.
+        if not tracing.active:
+            eval_nodes(roots_of(arrays))

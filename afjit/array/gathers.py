@@ -1,12 +1,13 @@
 """Indexing with arrays of integers. Indices are checked at once, and the gather itself is lazy."""
 
+from functools import partial
 from math import prod
 from operator import index as to_integer
 from typing import Any
 
 import numpy as np
 
-from afjit.array import fallback, maps, values
+from afjit.array import calls, fallback, maps, tracing, values
 from afjit.array.basic_index import BASIC, index_layout, out_of_bounds
 from afjit.array.core import Array
 from afjit.array.ufuncs import choose
@@ -70,6 +71,10 @@ def check_mask(mask: Any, shape: tuple[int, ...], axis: int) -> None:
 def checked(index: Any, axis: int, extent: int) -> Array:
     """An index array as int64 positions from 0. Raises IndexError if any is out of range."""
     index = fallback.as_array(index).copy("K")
+    if tracing.active:
+        return calls.deferred(
+            "index check", partial(_check, axis, extent), [index], index.shape, INT64
+        )
     if index.size and (index.dtype.kind == "i" or np.iinfo(index.dtype).max >= extent):
         ends = index.min(), index.max()
         values.realise([end for end in (index, *ends) if isinstance(end, Array)])
@@ -80,6 +85,13 @@ def checked(index: Any, axis: int, extent: int) -> Array:
             index = index.astype(INT64)
             return fallback.as_array(choose(index < 0, index + extent, index))
     return index.astype(INT64, copy=False)
+
+
+def _check(axis: int, extent: int, index: Any) -> Any:
+    for end in map(int, (index.max(initial=0), index.min(initial=0))):
+        if not -extent <= end < extent:
+            raise out_of_bounds(end, axis, extent)
+    return index.astype(INT64) % extent
 
 
 def gather(array: Array, key: tuple[Any, ...]) -> Any:

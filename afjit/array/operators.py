@@ -172,11 +172,20 @@ class Scalar(Array):
             raise AttributeError(f"'numpy.{self.dtype}' object has no attribute {name!r}")
         return getattr(self._value(), name)
 
-    def astype(self, *args: Any, **kwargs: Any) -> Any:
-        return Array.astype(self, *args, **kwargs)[()]
+    @property
+    def T(self) -> Array:
+        return self
 
     def copy(self, order: Any = "C") -> Array:
         return self
+
+
+def _keeping_scalars(name: str) -> Operator:
+    def method(self: Array, *args: Any, **kwargs: Any) -> Any:
+        result = getattr(Array, name)(self, *args, **kwargs)
+        return result if result.ndim else result[()]
+
+    return method
 
 
 def install(cls: Any) -> None:
@@ -196,6 +205,8 @@ def install(cls: Any) -> None:
     cls.__setitem__ = indexing.set_item
     indexing.install()
 
+    for name in ("astype", "reshape", "squeeze", "transpose", "view"):
+        setattr(Scalar, name, _keeping_scalars(name))
     values.SCALAR_CLASSES["b"] = Scalar
     for kinds, abstract in (("iu", numbers.Integral), ("f", numbers.Real), ("c", numbers.Complex)):
         scalar = type(f"{abstract.__name__}Scalar", (Scalar,), {"__slots__": ()})

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from afjit.array import fallback, maps, values
+from afjit.array import fallback, maps, tracing, values
 from afjit.array.core import Array
 from afjit.array.errors import must_check
 from afjit.array.fallback import Unsupported, implements
@@ -17,7 +17,6 @@ from afjit.array.writes import assign
 from afjit.ir.dtypes import BOOL, KERNEL_DTYPES, DType, Shape
 from afjit.ir.ops import BY_UFUNC, OPS, Op, Signature, signature
 from afjit.runtime.counters import totals
-from afjit.runtime.settings import settings
 
 #: Python numbers, which take their type from the array that they meet.
 WEAK = frozenset([int, float, complex])
@@ -84,9 +83,16 @@ def call(ufunc: Any, inputs: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     try:
         if len(inputs) != ufunc.nin or not has_kernel(ufunc):
             raise Unsupported
+        if tracing.active:
+            inputs = tracing.typed_numbers(inputs, lambda plain: _input_types(ufunc, plain))
         return _call(ufunc, [operand_of(item) for item in inputs], **kwargs)
     except Unsupported:
         return fallback.run(ufunc, tuple(inputs), kwargs)
+
+
+def _input_types(ufunc: Any, inputs: list[Any]) -> Any:
+    kinds = [kind_of(operand_of(item)) for item in inputs]
+    return ufunc.resolve_dtypes((*kinds, *(None,) * ufunc.nout))
 
 
 def _call(
@@ -222,10 +228,21 @@ def result_dtype(operands: Sequence[Any]) -> DType:
     return dtype
 
 
+def _traced_alike(*items: Any) -> Sequence[Any]:
+    """Give traced Python floats the type that all these items have together."""
+
+    def dtypes(plain: list[Any]) -> list[DType]:
+        return [result_dtype([operand_of(x) for x in plain if x is not None])] * len(plain)
+
+    return tracing.typed_numbers(items, dtypes)
+
+
 @implements(np.where, grows=True)
 def where(condition: Any, x: Any = None, y: Any = None, /) -> Any:
     if x is None and y is None:
         return np.nonzero(fallback.as_array(condition))
+    if tracing.active:
+        x, y = _traced_alike(x, y)
     condition, *choices = operands = [operand_of(item) for item in (condition, x, y)]
     shape = maps.broadcast_shapes((), *[x.shape for x in operands if type(x) not in WEAK])
     if maps.runs_on_host(operands, prod(shape)):
@@ -256,6 +273,8 @@ def clip(
         raise Unsupported
     low, high = (min, max) if a_min is _MISSING else (a_min, a_max)
     a = operand_of(a)
+    if tracing.active:
+        a, low, high = _traced_alike(a, low, high)
     if a.dtype.kind in "iu":
         # A bound beyond the type's range bounds nothing.
         limits = np.iinfo(a.dtype)

@@ -16,7 +16,7 @@ from afjit.ir.dtypes import INT64, KERNEL_DTYPES, DType, Shape
 from afjit.ir.layout import Layout, contiguous, memory_order, window
 from afjit.ir.node import FILL, IOTA, LEAF, VIEW, Node
 from afjit.planner.flatten import reachable
-from afjit.runtime.buffer import Buffer, adopt, blank, copy_of, export, leaf
+from afjit.runtime.buffer import Buffer, adopt, blank, copy_of, export, leaf, lend, value_of
 from afjit.runtime.evaluation import eval_nodes
 from afjit.runtime.execution import UNSHARED
 from afjit.runtime.queue import lock
@@ -118,7 +118,7 @@ def order_of(array: Any) -> tuple[int, ...]:
 
 
 def fill(value: Any, shape: Shape, matters: bool = True) -> Node:
-    return Node(FILL, matters, (value,), shape, value.dtype, 0)
+    return Node(FILL, matters or settings.verify, (value,), shape, value.dtype, 0)
 
 
 def positions(layout: Layout) -> Node:
@@ -148,13 +148,13 @@ def select(base: Node, layout: Layout, dtype: DType) -> Node:
 def parts(array: Any) -> tuple[Node, Layout]:
     """The node that holds the current value of an array or ndarray, and its layout in that."""
     if not isinstance(array, Array):
-        return _from_memory(array, lend=False)
+        return _from_memory(array, borrow=False)
     storage = storage_of(array)
     if storage is not None:
         return storage._node, layout_of(array)
     host = array._host
-    lend = host.size >= settings.host_below and id(_root(host)) not in _exposed
-    return _from_memory(host, lend)
+    borrow = host.size >= settings.host_below and id(_root(host)) not in _exposed
+    return _from_memory(host, borrow)
 
 
 def node_of(array: Any, order: tuple[int, ...] | None = None) -> Node:
@@ -173,20 +173,19 @@ def _root(array: Any) -> Any:
     return array
 
 
-def _from_memory(array: Any, lend: bool) -> tuple[Node, Layout]:
+def _from_memory(array: Any, borrow: bool) -> tuple[Node, Layout]:
     dtype, itemsize = array.dtype.newbyteorder("="), array.itemsize
-    if not array.flags.c_contiguous or lend:
+    if not array.flags.c_contiguous or borrow:
         regular = array.dtype.isnative and array.flags.aligned and array.size
         if regular and not any(stride % itemsize for stride in array.strides):
             layout = Layout(array.shape, tuple([stride // itemsize for stride in array.strides]))
             low, high = layout.bounds()
             # A broadcast or a sliding window takes less memory as it is than as its elements.
-            if lend or high - low < array.size:
+            if borrow or high - low < array.size:
                 corner = array[(*[slice(-1 if s < 0 else 0, None) for s in array.strides], ...)]
                 span = as_strided(corner, (high - low + 1,), (itemsize,), writeable=False)
-                buffer = adopt(span) if lend else copy_of(span)
-                if lend:
-                    buffer.borrowed = True
+                buffer = lend(span) if borrow else copy_of(span)
+                if borrow:
                     borrowed.add(buffer)
                 return leaf(buffer, span.shape, dtype), layout._replace(offset=-low)
     return leaf(copy_of(array), array.shape, dtype), contiguous(array.shape)
@@ -296,7 +295,7 @@ def _materialise(storage: Array) -> None:
     """Give an owner memory of its own with its value."""
     node = storage._node
     if node.kind is not FILL:
-        buffer = copy_of(window(node.data.on_host(), node.dtype, contiguous(node.shape)))
+        buffer = copy_of(value_of(node))
     elif node.data and any(node.args[0].tobytes()):
         buffer, memory = blank(node.shape, node.dtype)
         memory[...] = node.args[0]

@@ -14,7 +14,7 @@ from afjit.ir.layout import Layout, contiguous
 from afjit.ir.node import LEAF, UPDATE, Node, node
 from afjit.runtime.counters import totals
 from afjit.runtime.settings import settings
-from afjit.runtime.storage import track
+from afjit.runtime.storage import SOFT_DEPTH, SOFT_DEPTH_AT_A_WRITE, track
 
 
 def to_scalar(value: Any, dtype: DType) -> Any:
@@ -63,7 +63,7 @@ def assign(target: Array, value: Any) -> None:
         storage._node = node(UPDATE, (layout,), (old, source), old.shape, old.dtype)
     del old, source
     if storage._node.kind is not LEAF:
-        track(storage)
+        track(storage, SOFT_DEPTH_AT_A_WRITE if storage._node.kind is UPDATE else SOFT_DEPTH)
 
 
 def _assign_on_host(target: Array, value: Any) -> None:

@@ -192,8 +192,11 @@ def complement(region: Layout, size: int) -> list[Layout] | None:
         between = (*shape[:axis], shape[axis] - 1, gap)
         pieces.append(Layout(between, (*strides[: axis + 1], 1), offset + span))
         span += (shape[axis] - 1) * strides[axis]
-    pieces.append(Layout((offset,), (1,), 0))
-    pieces.append(Layout((size - offset - span,), (1,), offset + span))
+    after = offset + span
+    if size - after == offset:
+        pieces.append(Layout((2, offset), (after, 1)))
+    else:
+        pieces += [Layout((offset,), (1,)), Layout((size - after,), (1,), after)]
     return [piece for piece in pieces if piece.size]
 
 

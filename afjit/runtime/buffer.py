@@ -135,6 +135,13 @@ def adopt(array: Any) -> Buffer:
     return Buffer(array.nbytes, array.reshape(-1).view(np.uint8))
 
 
+def lend(array: Any) -> Buffer:
+    """A buffer over a C-contiguous, aligned array that stays its owner's, and is only read."""
+    buffer = adopt(array)
+    buffer.borrowed = True
+    return buffer
+
+
 def copy_of(array: Any) -> Buffer:
     """A buffer with the elements of `array`, in C order and native byte order."""
     buffer, target = blank(array.shape, array.dtype.newbyteorder("="))
@@ -144,6 +151,11 @@ def copy_of(array: Any) -> Buffer:
 
 def leaf(buffer: Buffer, shape: tuple[int, ...], dtype: DType) -> Node:
     return Node(LEAF, buffer, (), shape, dtype, 0)
+
+
+def value_of(evaluated: Node) -> Any:
+    """A leaf as an ndarray, to read at once."""
+    return window(evaluated.data.on_host(), evaluated.dtype, contiguous(evaluated.shape))
 
 
 class _Export:
@@ -156,11 +168,11 @@ class _Export:
     __array_interface__: dict[str, Any]
 
 
-def export(buffer: Buffer, dtype: DType, layout: Layout) -> Any:
-    """A read-only ndarray that keeps its values whatever happens to the array that it came from."""
+def export(buffer: Buffer, dtype: DType, layout: Layout, writable: bool = False) -> Any:
+    """An ndarray that keeps its values whatever happens to the array that it came from."""
     holder = _Export()
     holder.buffer, holder.host = buffer, buffer.on_host()
     interface = window(holder.host, dtype, layout).__array_interface__
-    interface["data"] = interface["data"][0], True
+    interface["data"] = interface["data"][0], not writable
     holder.__array_interface__ = interface
     return np.asarray(holder)

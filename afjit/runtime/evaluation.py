@@ -8,15 +8,15 @@ import numpy as np
 
 from afjit.ir.device import Device
 from afjit.ir.dtypes import COMPLEX128, FLOAT64
-from afjit.ir.layout import contiguous, window
 from afjit.ir.node import CALL, FILL, IOTA, LEAF, MAP, VIEW, Graph, Node
 from afjit.planner.flatten import Flat, flatten, graph_of
 from afjit.planner.plan import make_plan
-from afjit.runtime.buffer import adopt, copy_of
+from afjit.runtime.buffer import adopt, copy_of, value_of
 from afjit.runtime.counters import count_fallback, totals
 from afjit.runtime.execution import Executable, build, programs_of, run
 from afjit.runtime.queue import Queue, current, lock
 from afjit.runtime.settings import settings
+from afjit.runtime.verification import run_verified
 
 MAX_PLANS = 512
 
@@ -89,9 +89,9 @@ def _evaluate_together(roots: Sequence[Node], flat: Flat) -> None:
     evaluate(entry_for(flat), flat)
 
 
-def evaluate(entry: Entry, flat: Flat) -> None:
+def evaluate(entry: Entry, flat: Flat, checked: bool = True) -> None:
     """Run a graph on the bindings in `flat`, wherever it belongs. The caller holds the lock."""
-    small = entry.work < settings.host_below and not entry.custom
+    small = entry.work < settings.host_below and checked and not entry.custom
     queue = None if small else current()
     if queue is None:
         totals.host_runs += 1
@@ -108,7 +108,16 @@ def evaluate(entry: Entry, flat: Flat) -> None:
         return _evaluate_on_host(entry, flat)
     for number in executable.plan.passed_over:
         flat.nodes[number].passed_over = entry, number
-    run(executable, queue, flat.nodes, flat.scalars, flat.anchors)
+    arguments = executable, queue, flat.nodes, flat.scalars, flat.anchors
+    if settings.verify and checked:
+        run_verified(entry.graph, flat, lambda: run(*arguments), _evaluate_alone)
+    else:
+        run(*arguments)
+
+
+def _evaluate_alone(root: Node) -> None:
+    flat = flatten([root])
+    evaluate(entry_for(flat), flat, checked=False)
 
 
 def _prepare(entry: Entry, queue: Queue) -> Executable | str:
@@ -130,17 +139,13 @@ def _evaluate_on_host(entry: Entry, flat: Flat) -> None:
     if entry.custom:
         raise TypeError("An op from afjit.elementwise is OpenCL C, so NumPy cannot run this work.")
 
-    def leaf(number: int) -> Any:
-        node = nodes[number]
-        return window(node.data.on_host(), node.dtype, contiguous(node.shape))
-
     wanted = set(graph.roots)
     for number, vertex in enumerate(graph.vertices):
         if vertex.external and vertex.kind not in (LEAF, FILL, IOTA, VIEW):
             wanted.add(number)
         if vertex.kind is CALL:
             totals.library_calls[vertex.data.name] += 1
-    values = evaluate(graph, leaf, flat.scalars, flat.anchors, wanted)
+    values = evaluate(graph, lambda n: value_of(nodes[n]), flat.scalars, flat.anchors, wanted)
     adopted = set()
     buffers = {}
     for number in wanted:

@@ -1,6 +1,7 @@
 """Run a plan: find each step its buffers, launch it, and turn what it stored into leaves."""
 
 import _signal
+import logging
 import threading
 from array import array
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from afjit.ir.device import Device
-from afjit.ir.kernel import Kernel
+from afjit.ir.kernel import Form, Kernel
 from afjit.ir.layout import Layout, complement, window
 from afjit.ir.node import LEAF, Node, Vertex
 from afjit.ir.program import Program
@@ -19,7 +20,9 @@ from afjit.planner.plan import Launch, Plan, Remainder, Step, copy_launch
 from afjit.planner.schedule import schedule
 from afjit.runtime.buffer import Buffer, adopt, copy_of, on_device
 from afjit.runtime.counters import totals
+from afjit.runtime.observers import observed
 from afjit.runtime.queue import Queue
+from afjit.runtime.settings import settings
 
 
 @lru_cache(maxsize=512)
@@ -60,7 +63,7 @@ def run(
     plan = executable.plan
     origins = plan.origins
     held = {number: nodes[origins[number][0]] for number in plan.leaves}
-    targets = {number: [nodes[origin] for origin in origins[number]] for number in plan.stored}
+    targets = {n: [nodes[o] for o in origins[n] if nodes[o] is not None] for n in plan.stored}
     nodes.clear()
     shifts = None
     if anchors:
@@ -110,7 +113,7 @@ def _call(vertex: Vertex, held: dict[int, Node]) -> Buffer:
         for arg, operand in zip(vertex.args, call.operands)
     ]
     totals.library_calls[call.name] += 1
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), observed("library", call.name):
         result = np.asarray(call.function(*operands))
     if result.shape != vertex.shape or result.dtype != vertex.dtype:
         raise ValueError(
@@ -212,4 +215,25 @@ def _launch(
             integers = array("q", integers)
             for parameter, anchor in launch.lowered.anchored:
                 integers[parameter] += shifts[anchor]
+        if settings.debug:
+            _log(queue, launch, grid)
         queue.launch(kernel, handles, b"".join([integers, *scalars, launch.padding]), grid)
+
+
+def _log(queue: Queue, launch: Launch, grid: Any) -> None:
+    logger = logging.getLogger("afjit")
+    if not logger.hasHandlers():
+        logger.addHandler(logging.StreamHandler())
+    if not logger.level:
+        logger.setLevel(logging.DEBUG)
+    kernel = launch.lowered.kernel
+    logger.debug(
+        "launch %d: %d operations on %d buffers, axes %s, loops %s, range %s in groups of %s",
+        queue.submitted + 1,
+        sum(value.form in (Form.APPLY, Form.REDUCE, Form.SCAN) for value in kernel.values),
+        kernel.buffers,
+        launch.lowered.outer,
+        launch.lowered.inner,
+        grid.extent,
+        grid.group,
+    )

@@ -8,6 +8,7 @@ from afjit.ir.program import Program
 from afjit.runtime import disk_cache
 from afjit.runtime.backend import Backend
 from afjit.runtime.counters import totals
+from afjit.runtime.observers import observed
 
 #: A kernel can hold a few megabytes of the driver's memory.
 CAPACITY = 512
@@ -52,7 +53,8 @@ class KernelCache:
 
         unbuilt = [program for program in programs if program not in kernels]
         if unbuilt:
-            built, binary = backend.build(unbuilt, fast_math)
+            with observed("compile", ""):
+                built, binary = backend.build(unbuilt, fast_math)
             kernels.update(zip(unbuilt, built))
             totals.compiles += len(unbuilt)
             if binary is not None:

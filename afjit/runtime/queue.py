@@ -4,11 +4,13 @@ import atexit
 import os
 import threading
 from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 from afjit.runtime.backend import Backend, Memory
 from afjit.runtime.counters import totals
 from afjit.runtime.kernels import KernelCache
+from afjit.runtime.observers import observed, watching
 from afjit.runtime.settings import settings
 
 #: Evaluation, and everything else that touches a queue, happens under this lock.
@@ -50,7 +52,11 @@ class Queue:
     def launch(self, kernel: Any, handles: list[Any], parameters: bytes, grid: Any) -> None:
         self._held.append(kernel)
         self.submitted += 1
-        self.backend.launch(kernel, handles, parameters, grid.extent, grid.group)
+        if watching:
+            with observed("launch", ""):
+                self.backend.launch(kernel, handles, parameters, grid.extent, grid.group)
+        else:
+            self.backend.launch(kernel, handles, parameters, grid.extent, grid.group)
         totals.launches += 1
 
     def throttle(self) -> None:
@@ -60,7 +66,11 @@ class Queue:
     def wait(self) -> None:
         with lock:
             if self.completed < self.submitted:
-                self.backend.wait()
+                if watching:
+                    with observed("wait", ""):
+                        self.backend.wait()
+                else:
+                    self.backend.wait()
                 self.completed = self.submitted
             self._held = []
             self._orphaned = 0
@@ -103,12 +113,13 @@ class Queue:
 
     def empty_pool(self) -> None:
         with lock:
-            self._collect(cap=0)
+            self._collect(keep=False)
             self.wait()
 
-    def _collect(self, cap: int = POOL_BYTES) -> None:
+    def _collect(self, keep: bool = True) -> None:
         if self._busy:
             return
+        cap = POOL_BYTES if keep else 0
         self._busy = True
         try:
             while self._returned:
@@ -140,6 +151,8 @@ class Queue:
         totals.pool_bytes += change
 
 
+#: Called before a device is opened, which is the last moment to choose its thread count.
+before_opening: list[Callable[[], None]] = []
 _queues: dict[tuple[str | None, Any], Queue | None] = {}
 
 
@@ -151,6 +164,8 @@ def current() -> Queue | None:
 
         with lock:
             if choice not in _queues:
+                for prepare in before_opening:
+                    prepare()
                 backend = open_backend(*choice)
                 _queues[choice] = None if backend is None else Queue(backend)
                 # Handlers run last first, so this one runs before any that the driver added.

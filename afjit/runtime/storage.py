@@ -2,9 +2,11 @@
 
 import sys
 from collections.abc import Iterable
+from functools import lru_cache
+from itertools import islice
 from math import prod
 from sys import getrefcount
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 from weakref import ref
 
@@ -14,13 +16,18 @@ from afjit.planner.flatten import reachable
 from afjit.runtime.counters import totals
 from afjit.runtime.evaluation import eval_nodes
 from afjit.runtime.queue import lock
+from afjit.runtime.settings import settings
+from afjit.runtime.verification import note_line
 
 #: A chain this deep is evaluated at a line where one was evaluated before, so that a loop is cut
-#: at the same point of its body each time. One this deep is evaluated wherever it has got to.
-SOFT_DEPTH, HARD_DEPTH = 448, 896
+#: at the same point of its body each time. One twice as deep is evaluated wherever it has got to.
+SOFT_DEPTH = 448
+#: A write to part of an array ends a kernel anyway, so an earlier cut there costs no fusion.
+SOFT_DEPTH_AT_A_WRITE = 48
 #: Memory that only pending work holds, past which that work is evaluated.
 MAX_PINNED_BYTES = 64 << 20
 _MAX_SITES = 4096
+_NOT_THE_USERS = ("afjit.", "numpy.", "contextlib")
 _MAX_LOOP_VARIABLES = 8
 
 
@@ -33,14 +40,17 @@ class Storage:
 
 
 class Policy:
-    __slots__ = ("room", "mark", "sites", "suspended")
+    __slots__ = ("room", "mark", "sites", "first_site", "first_depth", "suspended")
 
     def __init__(self) -> None:
         #: How long `pending` may grow before it is pruned.
         self.room = 1024
         #: The bytes in use at which to look for pinned memory again.
         self.mark = MAX_PINNED_BYTES
-        self.sites: set[tuple[Any, int]] = set()
+        self.sites: set[Any] = set()
+        #: Where a chain passed the soft limit. If it comes back there deeper, it is in a loop.
+        self.first_site: Any = None
+        self.first_depth = 0
         self.suspended = False
 
 
@@ -49,15 +59,16 @@ policy = Policy()
 pending: list[ref[Storage]] = []
 
 
-def track(storage: Storage) -> None:
+def track(storage: Storage, soft: int = SOFT_DEPTH) -> None:
     """Note that `storage` has a new, pending node."""
     pending.append(ref(storage))
     if (
-        storage._node.depth > SOFT_DEPTH
+        storage._node.depth > soft
         or len(pending) > policy.room
         or totals.live_bytes > policy.mark
+        or settings.verify
     ):
-        review(storage)
+        review(storage, soft)
 
 
 def pending_storages() -> list[Storage]:
@@ -77,22 +88,37 @@ def _has_work(node: Node | None) -> bool:
 def user_frame() -> FrameType:
     """The innermost frame that is not afjit's own."""
     frame = sys._getframe(1)
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("afjit."):
+    while frame.f_back and str(frame.f_globals.get("__name__")).startswith(_NOT_THE_USERS):
         frame = frame.f_back
     return frame
 
 
-def review(storage: Storage) -> None:
+@lru_cache(maxsize=_MAX_SITES)
+def _position(code: CodeType, offset: int) -> Any:
+    """An instruction's place in the source. Its offset changes as the interpreter specialises."""
+    if not hasattr(code, "co_positions"):  # Python 3.10, which does not specialise
+        return offset
+    return next(islice(code.co_positions(), offset // 2, None))
+
+
+def review(storage: Storage, soft: int) -> None:
+    if settings.verify:
+        frame = user_frame()
+        note_line(storage._node.serial, f"{frame.f_code.co_filename}:{frame.f_lineno}")
     if policy.suspended:
         return
-    if storage._node.depth > SOFT_DEPTH:
-        frame = user_frame()
-        site = frame.f_code, frame.f_lasti
-        if site in policy.sites or storage._node.depth > HARD_DEPTH:
+    if storage._node.depth > soft:
+        frame, depth = user_frame(), storage._node.depth
+        site = frame.f_code, _position(frame.f_code, frame.f_lasti)
+        if depth <= policy.first_depth or policy.first_site is None:
+            policy.first_site, policy.first_depth = site, depth
+        came_round = site == policy.first_site and depth > policy.first_depth
+        if site in policy.sites or came_round or depth > 2 * soft:
+            policy.first_site = None
             if len(policy.sites) >= _MAX_SITES:
                 policy.sites.clear()
             policy.sites.add(site)
-            _cut(storage)
+            _cut(storage, soft)
     if totals.live_bytes > policy.mark:
         _release_pinned_memory()
     elif len(pending) > policy.room:
@@ -100,12 +126,12 @@ def review(storage: Storage) -> None:
         policy.mark = min(policy.mark, totals.live_bytes + 4 * MAX_PINNED_BYTES)
 
 
-def _cut(storage: Storage) -> None:
+def _cut(storage: Storage, soft: int) -> None:
     """Evaluate a long chain, with the loop's other variables and the summaries taken on the way."""
     size = prod(storage._node.shape)
     others = [other for other in pending_storages() if other is not storage]
     small = [other for other in others if 16 * prod(other._node.shape) <= size]
-    deep = [other for other in others if other._node.depth > SOFT_DEPTH // 2]
+    deep = [other for other in others if other._node.depth > soft // 2]
     # The operand of the last operation is as deep, and is about to be dropped.
     deep = [other for other in deep if all(other._node is not arg for arg in storage._node.args)]
     _evaluate([storage, *small, *(deep if len(deep) <= _MAX_LOOP_VARIABLES else ())])

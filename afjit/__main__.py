@@ -1,0 +1,5 @@
+import sys
+
+from afjit.cli import main
+
+sys.exit(main())

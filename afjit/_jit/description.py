@@ -1,0 +1,159 @@
+"""A traced graph, as operator nodes and the edges between them."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+from afjit._explain import name_of
+from afjit._jit import trees
+from afjit._jit.trace import Argument, Output, Traced, describe, is_array
+from afjit.ir.layout import Layout, compose, contiguous
+from afjit.ir.node import LEAF, VIEW, Node
+
+
+class GraphDescription:
+    """`nodes` and `edges` are lists of dicts. Calling it runs the graph, on like arguments only.
+
+    A node has an `op` and the ids of its `inputs` and `outputs` edges. An edge has a `kind`
+    (input, constant, intermediate or output), a `shape`, a `dtype`, and the node that is its
+    `source`. A view is no node: it is an edge with the edge that it is a `view_of`.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        traced: Traced,
+        structure: Any,
+        leaves: list[Any],
+        names: list[str],
+    ) -> None:
+        if traced.irregular:
+            raise TypeError(
+                "This function has no graph: it returns a view of an argument or an object that "
+                "is no array, or rebinds a variable that it captures."
+            )
+        self._function, self._structure, self._names = function, structure, names
+        self._expected = list(map(describe, leaves))
+        self.nodes: list[dict[str, Any]] = []
+        self.edges: list[dict[str, Any]] = []
+
+        replay = traced.replay
+        arguments = [(name, leaf) for name, leaf in zip(names, leaves) if is_array(leaf)]
+        captured = traced.current_captures() or []
+        arguments += [(f"captured {n}", array) for n, array in enumerate(captured)]
+        inputs = [self._edge("input", x.shape, x.dtype, name=name) for name, x in arguments]
+        for number, (_, dtype) in enumerate(traced.formulas):
+            inputs.append(self._edge("input", (), dtype, name=f"float {number}"))
+
+        edges = {vertex: inputs[place] for vertex, place in replay.inputs}
+        for number, vertex in enumerate(replay.graph.vertices):
+            if vertex.kind is VIEW:
+                edges[number] = self._view(
+                    "intermediate", edges[vertex.args[0]], vertex.data, vertex.dtype
+                )
+            elif vertex.kind is not LEAF:
+                operands = [
+                    edges[arg] if arg >= 0 else self._constant((), replay.scalars[~arg])
+                    for arg in vertex.args
+                ]
+                edges[number] = self._edge(
+                    "intermediate", vertex.shape, vertex.dtype, source=len(self.nodes)
+                )
+                self.nodes.append(
+                    {
+                        "id": len(self.nodes),
+                        "op": name_of(vertex),
+                        "inputs": operands,
+                        "outputs": [edges[number]],
+                    }
+                )
+            elif number not in edges:
+                edges[number] = self._edge("constant", vertex.shape, vertex.dtype)
+
+        ends = [
+            self._edge("constant", end.shape, end.dtype)
+            if type(end) is Node
+            else edges[end]
+            if end >= 0
+            else inputs[~end]
+            for end in replay.outputs
+        ]
+        for result in traced.results:
+            if type(result) is Output:
+                self._output(ends[result.number], result.layout, result.dtype)
+            elif type(result) is Argument:
+                self._output(inputs[result.number])
+        for number, end in zip(traced.written, ends[traced.new_storages :]):
+            self._output(end)["written_to"] = inputs[number]
+
+    def _edge(self, kind: str, shape: Any, dtype: Any, **more: Any) -> int:
+        edge = {"id": len(self.edges), "kind": kind, "shape": list(shape), "dtype": str(dtype)}
+        self.edges.append(edge | {"source": None} | more)
+        return len(self.edges) - 1
+
+    def _constant(self, shape: Any, scalar: Any) -> int:
+        return self._edge("constant", shape, scalar.dtype, value=str(scalar))
+
+    def _view(self, kind: str, base: int, layout: Layout, dtype: Any) -> int:
+        under = self.edges[base]
+        if "view_of" in under and under["dtype"] == str(dtype):
+            inner = Layout(tuple(under["shape"]), tuple(under["strides"]), under["offset"])
+            if (through := compose(layout, inner)) is not None:
+                base, layout = under["view_of"], through
+        placed = {"view_of": base, "strides": list(layout.strides), "offset": layout.offset}
+        return self._edge(kind, layout.shape, dtype, source=under["source"], **placed)
+
+    def _output(self, base: int, layout: Layout | None = None, dtype: Any = None) -> dict[str, Any]:
+        edge = self.edges[base]
+        whole = contiguous(tuple(edge["shape"])), edge["dtype"]
+        seen = whole if layout is None else (layout, str(dtype))
+        if seen != whole or edge["kind"] != "intermediate":
+            edge = self.edges[self._view("output", base, *seen)]
+        edge["kind"] = "output"
+        return edge
+
+    def to_json(self) -> str:
+        return json.dumps({"nodes": self.nodes, "edges": self.edges}, indent=1)
+
+    def __str__(self) -> str:
+        def edge(number: int) -> str:
+            found = self.edges[number]
+            label = found.get("name") or found.get("value") or f"%{number}"
+            of = f" (view of {edge(found['view_of'])})" if "view_of" in found else ""
+            return f"{label}: {found['dtype']}{found['shape']}{of}"
+
+        lines = [f"input {edge(e['id'])}" for e in self.edges if e["kind"] == "input"]
+        for node in self.nodes:
+            lines.append(
+                f"{edge(*node['outputs'])} = {node['op']}({', '.join(map(edge, node['inputs']))})"
+            )
+        return "\n".join(
+            lines + [f"output {edge(e['id'])}" for e in self.edges if e["kind"] == "output"]
+        )
+
+    __repr__ = __str__
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        leaves: list[Any] = []
+        if trees.flatten((args, kwargs), leaves) != self._structure:
+            raise TypeError(
+                f"This graph takes {', '.join(self._names)}, passed as when it was made."
+            )
+        for name, leaf, expected in zip(self._names, leaves, self._expected):
+            given = describe(leaf)
+            if given != expected:
+                shapes_differ = is_array(leaf) and _is_array(expected) and given[0] == expected[0]
+                raise (ValueError if shapes_differ else TypeError)(
+                    f"Argument {name!r} is {_words(given)}, but this graph expects {_words(expected)}."
+                )
+        return self._function(*args, **kwargs)
+
+
+def _is_array(description: Any) -> bool:
+    return description is not float and len(description) == 3
+
+
+def _words(description: Any) -> str:
+    if _is_array(description):
+        return f"{description[0]} of shape {description[1]}"
+    return "a float" if description is float else repr(description[1])

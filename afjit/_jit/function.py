@@ -1,0 +1,134 @@
+"""The function that `afjit.jit` returns."""
+
+import inspect
+import sys
+from collections.abc import Callable
+from functools import update_wrapper
+from types import MethodType
+from typing import Any
+
+import numpy as np
+
+from afjit._jit import trees
+from afjit._jit.description import GraphDescription
+from afjit._jit.trace import Traced, describe, is_array
+from afjit.array import creation, tracing, values
+from afjit.array.core import Array
+from afjit.array.errors import must_check
+from afjit.runtime.queue import lock, sync
+
+MAX_TRACES = 64
+
+
+def jit(function: Callable[..., Any]) -> "Jitted":
+    """Trace `function` once for each signature of dtypes and shapes, and replay its plan after.
+
+    Python floats are parameters of the plan; any other argument that is no array is part of the
+    signature. If every array argument is an ndarray, so is every result.
+    """
+    if not callable(function):
+        raise TypeError(f"afjit.jit takes a function, not {type(function).__name__}.")
+    return Jitted(function)
+
+
+jit.__module__ = "afjit"
+
+
+class Jitted:
+    __wrapped__: Callable[..., Any]
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        update_wrapper(self, function, updated=())
+        self._traces: dict[Any, Traced] = {}
+        #: The float arguments whose values the function turned out to need.
+        self._fixed: frozenset[int] = frozenset()
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if tracing.active:
+            with lock:
+                if tracing.active:
+                    return self.__wrapped__(*args, **kwargs)
+        leaves: list[Any] = []
+        structure = trees.flatten((args, kwargs), leaves)
+        arrays = [leaf for leaf in leaves if is_array(leaf)]
+        to_numpy = bool(arrays) and not any([isinstance(array, Array) for array in arrays])
+        floats = [leaf for leaf in leaves if type(leaf) is float]
+        if not must_check():
+            traced, captured = self._trace(structure, leaves, floats)
+            if traced.can_replay(arrays + captured):
+                return traced.run(arrays + captured, floats, to_numpy)
+        return self._call_plainly(structure, leaves, to_numpy)
+
+    def _trace(
+        self, structure: Any, leaves: list[Any], floats: list[float]
+    ) -> tuple[Traced, list[Any]]:
+        while True:
+            constants = [repr(floats[place]) for place in self._fixed if place < len(floats)]
+            key = structure, self._fixed, *map(describe, leaves), *constants
+            try:
+                traced = self._traces.get(key)
+            except TypeError as error:
+                raise TypeError(
+                    f"An argument of a jit function is a numeric array or is hashable: {error}."
+                ) from None
+            captured = None if traced is None else traced.current_captures()
+            if traced is not None and captured is not None:
+                return traced, captured
+            try:
+                traced = Traced(self.__wrapped__, structure, leaves, self._fixed)
+            except tracing.NeedsValue as needed:
+                self._fixed |= needed.arguments
+                continue
+            if len(self._traces) >= MAX_TRACES:
+                self._traces.pop(next(iter(self._traces)), None)
+            self._traces[key] = traced
+            return traced, traced.current_captures() or []
+
+    def _call_plainly(self, structure: Any, leaves: list[Any], to_numpy: bool) -> Any:
+        lent = {id(x): creation.asarray(x, copy=False) for x in leaves if values.holdable(x)}
+        args, kwargs = trees.rebuild(structure, (lent.get(id(x), x) for x in leaves))
+        results: list[Any] = []
+        shape = trees.flatten(self.__wrapped__(*args, **kwargs), results)
+        originals = {id(lent[id(x)]): x for x in leaves if id(x) in lent}
+        values.realise([result for result in results if isinstance(result, Array)])
+        sync()
+
+        def back(result: Any) -> Any:
+            if id(result) in originals or not (to_numpy and isinstance(result, Array)):
+                return originals.get(id(result), result)
+            if result._host is not None:
+                return result._host
+            return np.array(result) if values.is_mutable(result) else values.read(result)[()]
+
+        return trees.rebuild(shape, map(back, results))
+
+    def graph(self, *args: Any, **kwargs: Any) -> GraphDescription:
+        """Describe the graph for these arguments, without running it."""
+        leaves: list[Any] = []
+        structure = trees.flatten((args, kwargs), leaves)
+        traced, _ = self._trace(structure, leaves, [x for x in leaves if type(x) is float])
+        for answer in traced.answers:
+            answer.clear()
+        parameters = list(inspect.signature(self.__wrapped__).parameters.values())
+        named = [
+            p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)
+        ]
+        labels = [
+            named[n] if n < len(named) else f"args[{n - len(named)}]" for n in range(len(args))
+        ]
+        parts = (*structure[1][0][1], *structure[1][1][1])
+        names = [
+            p for part, label in zip(parts, (*labels, *kwargs)) for p in trees.paths(part, label)
+        ]
+        return GraphDescription(self, traced, structure, leaves, names)
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        function = self.__wrapped__
+        module = sys.modules.get(getattr(function, "__module__", ""))
+        # Under a decorator, the function's own name leads to this object, where pickle would look.
+        if getattr(module, getattr(function, "__qualname__", ""), None) is self:
+            function.__qualname__ += ".__wrapped__"
+        return jit, (function,)

@@ -1,0 +1,246 @@
+"""One trace of a function, and its replay."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from afjit._jit import captures, trees
+from afjit.array import tracing, values
+from afjit.array.core import Array
+from afjit.ir.dtypes import KERNEL_DTYPES, DType
+from afjit.ir.layout import Layout, contiguous
+from afjit.ir.node import LEAF, Node
+from afjit.runtime.buffer import export, lend
+from afjit.runtime.queue import lock, sync
+from afjit.runtime.replay import Replay
+from afjit.runtime.settings import options
+from afjit.runtime.storage import policy
+
+_CONSTANTS = (int, float, complex, str, bytes, tuple, type(None), np.generic)
+
+
+def is_array(leaf: Any) -> bool:
+    """Whether an argument is traced as an array."""
+    if type(leaf) is np.ndarray:
+        return leaf.dtype in KERNEL_DTYPES or values.holdable(leaf)
+    if isinstance(leaf, np.inexact):
+        return leaf.dtype in KERNEL_DTYPES
+    return isinstance(leaf, Array) or values.holdable(leaf)
+
+
+def describe(leaf: Any) -> Any:
+    """What a trace depends on, of one argument."""
+    if is_array(leaf):
+        scalar = isinstance(leaf, np.generic) or (
+            isinstance(leaf, Array) and not values.is_mutable(leaf)
+        )
+        return leaf.dtype, leaf.shape, scalar
+    return float if type(leaf) is float else (type(leaf), leaf)
+
+
+def input_node(array: Any) -> Node:
+    """An argument's value, in its own memory where that can be."""
+    if isinstance(array, Array):
+        return values.node_of(array)
+    array = np.asarray(array)
+    if array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative:
+        return Node(LEAF, lend(array), (), array.shape, array.dtype, 0)
+    return values.node_of(values.hosted(array))
+
+
+class Output(NamedTuple):
+    """An array in the result: a view of one of the replay's outputs."""
+
+    number: int
+    layout: Layout
+    dtype: DType
+    scalar: bool
+
+
+class Argument(NamedTuple):
+    """An array in the result that is one of the inputs."""
+
+    number: int
+
+
+class Traced:
+    """A function's graph for one signature. Its inputs are the array arguments, the arrays that
+    it captures, and then the numbers that follow from its float arguments.
+    """
+
+    def __init__(
+        self, function: Callable[..., Any], structure: Any, leaves: list[Any], fixed: frozenset[int]
+    ) -> None:
+        """`fixed` are the float arguments that are constants of this trace."""
+        floats = [leaf for leaf in leaves if type(leaf) is float]
+        others = [leaf for leaf in leaves if not is_array(leaf)]
+        reachable = captures.places([function, *others])
+        self.captured = [place for place in reachable if captures.holds_arrays(place.get())]
+        self.captured_as, captured = self._captured()
+        trace = tracing.Trace(floats)
+        self.answers = trace.answers
+        #: It does something that a replay cannot, such as rebinding a captured variable.
+        self.irregular = False
+        tracers: list[Array] = []
+
+        def stand_in(leaf: Any) -> Any:
+            if not is_array(leaf):
+                return leaf
+            placeholder = trace.placeholder(input_node(leaf))
+            tracers.append((values.result_of if describe(leaf)[2] else values.owner)(placeholder))
+            return tracers[-1]
+
+        def restore(place: captures.Place, original: Any, replacement: Any) -> None:
+            self.irregular |= place.get() is not replacement
+            place.set(original)
+
+        with lock, options(host_below=0), ExitStack() as undo:
+            numbers = iter(range(len(floats)))
+            stand_ins = [
+                _number(leaf, next(numbers), fixed) if type(leaf) is float else stand_in(leaf)
+                for leaf in leaves
+            ]
+            replacements = map(stand_in, captured)
+            for place, shape in zip(self.captured, self.captured_as[0]):
+                replacement = trees.rebuild(shape, replacements)
+                undo.callback(restore, place, place.get(), replacement)
+                place.set(replacement)
+            tracing.active.append(trace)
+            undo.callback(tracing.active.clear)
+            policy.suspended = True
+            undo.callback(setattr, policy, "suspended", False)
+
+            args, kwargs = trees.rebuild(structure, iter(stand_ins))
+            results: list[Any] = []
+            self.structure = trees.flatten(function(*args, **kwargs), results)
+            self._describe_results(results, tracers, trace)
+        # Read afterwards, so that a function that counts its own calls does not look changed.
+        self.guards = [(p, p.get()) for p in reachable if p not in self.captured]
+
+    def _captured(self) -> tuple[Any, list[Any]]:
+        leaves: list[Any] = []
+        shapes = [trees.flatten(place.get(), leaves) for place in self.captured]
+        return (shapes, [describe(x) if is_array(x) else (x,) for x in leaves]), leaves
+
+    def _describe_results(
+        self, results: list[Any], tracers: list[Array], trace: tracing.Trace
+    ) -> None:
+        placeholders = list(trace.examples)
+        storages: dict[int, Array] = {}
+        self.results: list[Any] = []
+        for result in results:
+            if type(result) is tracing.Number:
+                raise tracing.NeedsValue(result.arguments)
+            if isinstance(result, Array):
+                same = [number for number, tracer in enumerate(tracers) if tracer is result]
+                storage = values.storage_of(result)
+                if same:
+                    result = Argument(same[0])
+                elif storage is None or any(storage is tracer for tracer in tracers):
+                    self.irregular = True
+                else:
+                    storages[id(storage)] = storage
+                    number, scalar = (
+                        list(storages).index(id(storage)),
+                        not values.is_mutable(result),
+                    )
+                    result = Output(number, values.layout_of(result), result.dtype, scalar)
+            elif not isinstance(result, _CONSTANTS):
+                self.irregular = True
+            self.results.append(result)
+        self.irregular |= any(tracer._host is not None for tracer in tracers)
+        self.written = [
+            n for n, tracer in enumerate(tracers) if tracer._node is not placeholders[n]
+        ]
+        self.new_storages = len(storages)
+        self.formulas = [(formula, leaf.dtype) for leaf, formula in trace.formulas.items()]
+        ends = [*storages.values(), *(tracers[number] for number in self.written)]
+        self.replay = Replay([] if self.irregular else [end._node for end in ends], placeholders)
+        self.read = {place for _, place in self.replay.inputs}
+        self.read.update(~n for n in self.replay.outputs if type(n) is int and n < 0)
+
+    def current_captures(self) -> list[Any] | None:
+        """The captured arrays, or None if something that the trace relies on has changed."""
+        for place, known in self.guards:
+            now = place.get()
+            if now is not known and not (
+                type(now) is type(known)
+                and isinstance(now, _CONSTANTS)
+                and repr(now) == repr(known)
+            ):
+                return None
+        if not self.captured:
+            return []
+        description, leaves = self._captured()
+        return list(filter(is_array, leaves)) if description == self.captured_as else None
+
+    def can_replay(self, arrays: Sequence[Any]) -> bool:
+        """The trace took its arrays to be separate, and in C order, which writes depend on."""
+        for number in self.written:
+            target = arrays[number]
+            if not target.flags.c_contiguous or not target.flags.writeable:
+                return False
+            if any(n != number and _may_alias(target, other) for n, other in enumerate(arrays)):
+                return False
+        return not self.irregular
+
+    def run(self, arrays: Sequence[Any], floats: Sequence[float], to_numpy: bool) -> Any:
+        inputs: list[Any] = [
+            input_node(x) if n in self.read else None for n, x in enumerate(arrays)
+        ]
+        inputs += [tracing.number_node(formula(floats), dtype) for formula, dtype in self.formulas]
+        try:
+            owners = [values.owner(_own(node)) for node in self.replay(inputs)]
+        finally:
+            for answer in self.answers:
+                answer.clear()
+            # The caller is free to change an ndarray as soon as we return.
+            if not all(isinstance(array, Array) for array in arrays):
+                sync()
+        del inputs
+        for number, value in zip(self.written, owners[self.new_storages :]):
+            target = arrays[number]
+            target[...] = value if isinstance(target, Array) else values.read(value)
+        if to_numpy:
+            for storage in owners[: self.new_storages]:
+                values.writable(storage)
+        results = []
+        for result in self.results:
+            if type(result) is Argument:
+                result = arrays[result.number]
+            elif type(result) is Output:
+                result = _result(owners[result.number], result, to_numpy)
+            results.append(result)
+        return trees.rebuild(self.structure, iter(results))
+
+
+def _number(value: float, place: int, fixed: frozenset[int]) -> Any:
+    return value if place in fixed else tracing.Number(itemgetter(place), frozenset([place]))
+
+
+def _own(node: Node) -> Node:
+    """An output that is an input's value must not go on showing the caller's memory."""
+    if node.kind is LEAF and not node.data.borrowed:
+        return node
+    return values.node_of(values.read(values.owner(node))) if node.kind is not values.FILL else node
+
+
+def _result(storage: Array, output: Output, to_numpy: bool) -> Any:
+    if to_numpy:
+        result = export(storage._node.data, output.dtype, output.layout, writable=True)
+        return result[()] if output.scalar else result
+    if output.scalar:
+        return values.result_of(values.select(storage._node, output.layout, output.dtype))
+    if output.layout == contiguous(storage.shape) and output.dtype == storage.dtype:
+        return storage
+    return values.view_of(storage, output.layout, output.dtype)
+
+
+def _may_alias(a: Any, b: Any) -> bool:
+    storages = [values.storage_of(x) if isinstance(x, Array) else None for x in (a, b)]
+    if storages[0] is not None or storages[1] is not None:
+        return storages[0] is storages[1]
+    return np.may_share_memory(*[x._host if isinstance(x, Array) else x for x in (a, b)])

@@ -1,0 +1,106 @@
+import warnings
+
+import numpy as np
+import pytest
+from oracle import assert_identical, assert_matches
+
+import afjit
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+REDUCTIONS = """sum prod min max mean var std any all argmin argmax count_nonzero ptp nansum
+nanprod nanmin nanmax nanmean nanvar nanstd nanargmin nanargmax""".split()
+
+
+def check(calls, a, ulps=256):
+    """Each call takes a namespace and an array. All are evaluated together."""
+    x = afjit.asarray(a)
+    results = [call(afjit, x) for call in calls]
+    afjit.eval(*results)
+    for result, call in zip(results, calls):
+        assert_matches(result, call(np, a), ulps)
+
+
+@pytest.mark.parametrize(
+    ("shape", "axis"),
+    [((20_011,), None), ((40, 70), 1), ((700, 40), 0), ((9000, 3), 0), ((500, 3), -1)],
+)
+def test_every_reduction_in_every_mapping(shape, axis, rng, either_schedule):
+    a = 1 + rng.integers(-3, 4, shape) / 64
+    a.flat[5] = np.nan
+    check([lambda xp, x, name=name: getattr(xp, name)(x, axis) for name in REDUCTIONS], a)
+
+
+@pytest.mark.parametrize("dtype", ["?", "i1", "u2", "i8", "u8", "f2", "f4", "c8"])
+def test_result_types_and_values_are_numpys(dtype, rng):
+    a = rng.integers(0, 3, (6, 50)).astype(dtype)
+    names = ["sum", "min", "mean", "var", "argmax", "any", "cumsum"]
+    check([lambda xp, x, name=name: getattr(xp, name)(x, 1) for name in names], a, ulps=8)
+
+
+def test_axes_keepdims_dtype_where_and_initial(rng, either_schedule):
+    a = rng.integers(-50, 50, (5, 40, 6, 7))
+    calls = [
+        lambda xp, x: x.sum((0, 2), keepdims=True),
+        lambda xp, x: x.T.max((1, -1)),
+        lambda xp, x: x.sum(1, dtype="i1"),
+        lambda xp, x: x.sum(()),
+        lambda xp, x: x.min(1, where=x > 45, initial=47),
+        lambda xp, x: x.mean(where=x[0] > 0),
+        lambda xp, x: x.std((1, 2), ddof=1),
+        lambda xp, x: x[::-1, ::3].T.argmax(keepdims=True),
+        lambda xp, x: xp.bitwise_xor.reduce(x, (1, 3)),
+        lambda xp, x: x.sum(0, out=xp.zeros((40, 6, 7))),
+        lambda xp, x: x[x[..., 0] > 0].mean(0),
+    ]
+    check(calls, a)
+
+
+def test_ties_go_to_the_first_and_nan_wins(either_schedule):
+    a = np.zeros((3, 40_000))
+    a[1, [39_000, 77]] = np.nan
+    a[2] = np.inf
+    check([lambda xp, x: x.argmin(1), lambda xp, x: x.argmax(), lambda xp, x: x.sum(1)], a)
+
+
+@pytest.mark.parametrize(
+    ("shape", "axis"), [((3001,), 0), ((5, 300), 1), ((300, 70), 0), ((50, 4), 1)]
+)
+def test_scans(shape, axis, rng, either_schedule):
+    a = rng.integers(-3, 4, shape).astype(float)
+    a.flat[-2] = np.nan
+    calls = [
+        lambda xp, x: (x * 2).cumsum(axis),
+        lambda xp, x: xp.cumprod(xp.sign(x + 0.5), axis),
+        lambda xp, x: xp.minimum.accumulate(x, axis),
+        lambda xp, x: xp.maximum.accumulate(x[::-1], axis),
+    ]
+    check(calls, a, ulps=0)
+
+
+def test_a_long_float32_sum_is_as_accurate_as_numpys(either_schedule):
+    a = np.random.default_rng(1).random(10**8, "f4")
+    exact = a.sum(dtype="f8")
+    error = abs(float(afjit.asarray(a, copy=False).sum()) - exact)
+    assert error <= max(abs(float(a.sum()) - exact), np.spacing(np.float32(exact)))
+
+
+def test_float_sums_repeat_exactly(rng):
+    x = afjit.asarray(rng.standard_normal(1_000_000))
+    assert len({float(x.sum()) for _ in range(10)}) == 1
+
+
+def test_empty_axes_behave_as_in_numpy():
+    x = afjit.asarray(np.ones((0, 3)))
+    assert_identical(x.prod(0), np.ones(3))
+    assert_identical(x.max(1), np.ones(0))
+    assert_identical(x.max(0, initial=2), np.full(3, 2.0))
+    with warnings.catch_warnings():
+        warnings.simplefilter("always")
+        with pytest.warns(RuntimeWarning, match="empty slice"):
+            assert np.isnan(x.mean())
+    for call in (x.max, x.argmin, lambda: afjit.ones(5)[afjit.zeros(5, bool)].min()):
+        with pytest.raises(ValueError, match="zero-size|empty"):
+            call()
+    with pytest.raises(np.exceptions.AxisError):
+        x.sum(2)

@@ -1,0 +1,313 @@
+"""Random NumPy programs whose results are exact, so that any difference is a fault.
+
+A program is lines of Python over `xp`. It is written by running it on NumPy, so every line is
+valid. It can run again with another `k` (an offset) and `alias` (inputs that are one array).
+"""
+
+import gc
+import random
+import warnings
+
+import numpy as np
+
+INTEGERS = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
+REALS = ["bool", *INTEGERS, "float16", "float32", "float64", "float32", "float64", "float64"]
+DTYPES = [*REALS, "complex64", "complex128"]
+#: Around the vector width, the short-reduction limit, work-groups and the split of a reduction.
+EXTENTS = [0, 1, 1, 2, 2, 3, 3, 4, 5, 7, 8, 15, 16, 17, 31, 32, 33, 40, 64, 65, 257, 513]
+LONG = [1023, 1025, 4096, 8191, 8193, 16384, 16385, 24999, 25000, 40001]
+MAX_SIZE = 90_000
+
+
+def data(seed, shape, dtype):
+    rng = np.random.default_rng(seed)
+    values = rng.integers(-9, 10, shape)
+    if np.dtype(dtype).kind == "c":
+        values = values + 1j * rng.integers(-9, 10, shape)
+    values = np.asarray(values > 0 if dtype == "bool" else values).astype(dtype)
+    if values.dtype.kind == "f" and values.size and seed % 4 == 0:
+        values.flat[rng.integers(0, values.size, 3)] = np.nan, np.inf, -0.0
+    return values
+
+
+def environment(xp, k=0, alias=False):
+    def whole(x):
+        """Small whole numbers, whose sums do not depend on the order."""
+        return xp.where(abs(x) < 10, xp.floor(x), 1) if x.dtype.kind == "f" else x
+
+    def borrow(array):
+        seen.append(array)
+        return xp.asarray(array, copy=False)
+
+    def sparse(x):
+        if xp is np:
+            return x
+        import scipy.sparse
+
+        return xp.sparse.csr_array(scipy.sparse.csr_array(np.asarray(x)))
+
+    seen = []
+    return {
+        "xp": xp,
+        "np": np,
+        "k": k,
+        "alias": alias,
+        "data": data,
+        "whole": whole,
+        "borrow": borrow,
+        "sparse": sparse,
+        "seen": seen,
+        "collect": lambda: gc.collect(0),
+        "evaluate": getattr(xp, "eval", lambda *arrays: None),
+        "jit": (lambda function: function) if xp is np else lambda function: xp.jit(function),
+        # What NumPy's user would have to copy, afjit's gets as a snapshot.
+        "export": lambda x: seen.append(np.array(x) if xp is np else np.asarray(x)),
+    }
+
+
+def run(lines, xp, k=0, alias=False):
+    """Every variable at the end, then everything that was exported or borrowed."""
+    scope = environment(xp, k, alias)
+    with np.errstate(all="ignore"), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        for line in lines:
+            exec(line, scope)
+        names = sorted(name for name in scope if name[0] == "v")
+        if len(lines) % 3:
+            scope["evaluate"](*[scope[name] for name in names])
+        return {name: np.asarray(scope[name]) for name in names} | dict(enumerate(scope["seen"]))
+
+
+class Writer:
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+        self.scope = environment(np)
+        self.lines = []
+        self.count = 0
+
+    def pick(self, *choices):
+        return self.random.choice(choices)
+
+    def variable(self, kinds="biufc", ranks=range(9)):
+        names = [
+            name
+            for name, value in self.scope.items()
+            if name[0] == "v" and value.dtype.kind in kinds and value.ndim in ranks
+        ]
+        # Recent values make deep graphs.
+        name = self.random.choice(names[-3:] if self.random.random() < 0.6 else names)
+        return name, self.scope[name]
+
+    def new(self, expression):
+        if np.size(eval(expression, self.scope)) > MAX_SIZE:
+            raise ValueError
+        self.count += 1
+        return f"v{self.count} = {expression}"
+
+    def shape(self):
+        rank = self.pick(0, 1, 1, 2, 2, 2, 2, 3, 3, 4)
+        if rank == 1 and self.random.random() < 0.4:
+            return (self.pick(*LONG),)
+        return tuple(self.pick(*(EXTENTS if rank < 3 else EXTENTS[:17])) for _ in range(rank))
+
+    def like(self, shape, kinds="biuf"):
+        """An expression that broadcasts to `shape`."""
+        if self.random.random() < 0.25:
+            return self.pick("2", "3", "True", "0.5", "np.int8(-3)", "k + 1")
+        for _ in range(4):
+            try:
+                name, value = self.variable(kinds)
+            except IndexError:
+                break
+            if value.ndim >= len(shape) and all(map(int.__ge__, value.shape, shape)):
+                rest = ["0"] * (value.ndim - len(shape))
+                if 0 not in value.shape[len(shape) :]:
+                    return (
+                        f"{name}[{', '.join([*map(self.span, value.shape, shape), *rest, '...'])}]"
+                    )
+        own = tuple(self.pick(n, n, n, 1) for n in shape[self.pick(0, 0, 1) :])
+        dtype = self.pick(*[t for t in DTYPES if np.dtype(t).kind in kinds])
+        return f"xp.asarray(data({self.random.randrange(99)}, {own}, '{dtype}'))"
+
+    def span(self, extent, count):
+        """A slice of `count` of `extent` elements."""
+        spare = extent - count
+        if count > 1 and 2 * count <= extent and self.random.random() < 0.3:
+            return f"1:{2 * count}:2"
+        if count and self.random.random() < 0.15:
+            return f"{count - 1}::-1"
+        if spare >= 2 and self.random.random() < 0.5:
+            return f"k:k + {count}"
+        start = self.random.randint(0, spare)
+        return f"{start}:{start + count}"
+
+    def key(self, shape):
+        items = []
+        for extent in shape:
+            if extent and self.random.random() < 0.2:
+                items.append("k" if extent > 2 else str(self.random.randrange(-extent, extent)))
+            else:
+                count = self.pick(extent, extent - 1, extent - 2, extent // 2)
+                items.append(self.span(extent, max(count, 0)))
+            if self.random.random() < 0.05:
+                items.append("None")
+        return ", ".join(items + ["..."] * self.pick(0, 0, 1)) or "..."
+
+    def axis(self, value):
+        return self.random.randrange(-value.ndim, value.ndim)
+
+    def create(self):
+        shape, dtype, seed = self.shape(), self.pick(*DTYPES), self.random.randrange(99)
+        made = f"data({seed}, {shape}, '{dtype}')"
+        return self.new(
+            self.pick(
+                *[f"xp.asarray({made})"] * 5,
+                f"xp.asarray(np.asfortranarray({made}))",
+                f"borrow({made})",
+                f"xp.zeros({shape}, '{dtype}')",
+                f"xp.full({shape}, 3, '{dtype}')",
+                f"xp.arange({np.prod(shape, dtype=int)}).reshape({shape})",
+            )
+        )
+
+    def twin(self):
+        name, value = self.variable(ranks=range(1, 9))
+        made = f"xp.asarray(data({self.random.randrange(99)}, {value.shape}, '{value.dtype}'))"
+        return self.new(f"{name} if alias else {made}")
+
+    def elementwise(self):
+        name, value = self.variable()
+        if value.dtype.kind == "c":
+            other = self.like(value.shape, "biufc")
+            return self.new(self.pick(f"{name} + {other}", f"{other} - {name}", f"{name}.conj()"))
+        a, b = self.like(value.shape), self.like(value.shape)
+        operator = self.pick(*"+ + - * * / // % < == & | ^ >>".split())
+        target = self.pick(*DTYPES)
+        safe = value.dtype.kind != "f" or np.dtype(target).kind in "bfc"
+        return self.new(
+            self.pick(
+                f"{name} {operator} ({a})",
+                f"({a}) {operator} {name}",
+                f"{name} * ({a}) + ({b})",
+                f"xp.where({name} > ({a}), {name}, {b})",
+                f"xp.maximum({name}, {a}) + 0",
+                f"xp.sqrt(abs({name})) - {name} ** 2",
+                f"{name}[..., None] - {name}[..., None, :]",
+                f"{name}.astype('{target if safe else 'float32'}')",
+                f"jit(lambda a, b: a * b + a)({name}, {a})",
+            )
+        )
+
+    def view(self):
+        name, value = self.variable()
+        axes = self.random.sample(range(value.ndim), value.ndim)
+        narrower = f"'{self.pick(*INTEGERS)}'" if value.dtype.kind in "iu" else f"{name}.real.dtype"
+        return self.new(
+            self.pick(
+                *[f"{name}[{self.key(value.shape)}]"] * 4,
+                f"{name}.transpose({axes})",
+                f"{name}.T",
+                f"{name}.ravel()",
+                f"{name}.reshape({self.pick((-1, 2), (2, -1), (3, -1, 1), value.shape[::-1])})",
+                f"xp.broadcast_to({name}, {(self.pick(2, 17), *value.shape)})",
+                f"{name}.{self.pick('real', 'imag')}",
+                f"{name}.view({narrower})",
+                f"{name}.copy()",
+            )
+        )
+
+    def write(self):
+        name, value = self.variable()
+        key = self.key(value.shape)
+        shape = np.shape(eval(f"{name}[{key}]", self.scope))
+        kinds = "biufc" if value.dtype.kind == "c" else "biuf" if value.dtype.kind == "f" else "biu"
+        a, b = self.like(shape, kinds), self.like(shape, kinds)
+        rows = range(min(value.shape[:1] or [0], default=0))[:4]
+        return self.pick(
+            f"{name}[{key}] = {a}",
+            f"{name}[{key}] = ({a}) + ({b})",
+            f"{name}[{key}] {self.pick('+', '-')}= {a}",
+            f"xp.add({a}, {b}, out={name}[{key}])",
+            f"xp.subtract({a}, 1, out={name}[{key}], where={self.like(shape, 'b')} > 0)",
+            f"{name} += {self.like(value.shape, kinds)}",
+            f"{name}[{name}.real > 1] = 4",
+            f"{name}[{name}.real > 1] += 2",
+            "; ".join(f"{name}[{i}] = {name}[{self.pick(i, i, 0)}, ...].T.T + {i}" for i in rows),
+            f"jit(lambda a, b: a.__setitem__(..., a + b))({name}, 1)",
+        )
+
+    def reduce(self):
+        name, value = self.variable("biuf", range(1, 9))
+        axis = self.axis(value)
+        axes = self.pick(None, axis, axis, -1, tuple({0, axis % value.ndim}))
+        keep = self.pick(True, False)
+        exact = f"whole({name}.astype('float32'))" if value.dtype == "float16" else f"whole({name})"
+        return self.new(
+            self.pick(
+                f"{exact}.sum({axes}, keepdims={keep})",
+                f"{exact} - {exact}.sum({axes}, keepdims=True)",
+                f"({exact} - {exact}.min({axis}, keepdims=True)).sum({axis}, dtype='float64')",
+                f"{name}.{self.pick('min', 'max')}({axes}, keepdims={keep}) + 0",
+                f"{name} == {name}.max({axis}, keepdims=True)",
+                f"{name}.{self.pick('argmin', 'argmax')}({self.pick(None, axis)}, keepdims={keep})",
+                f"({name} > 0).{self.pick('any', 'all', 'sum', 'mean')}({axes})",
+                f"{exact}.sum({axes}, where={name} > 1, initial=2)",
+                f"{exact}[{name} > 1].sum()",
+                f"xp.nanmax({name}, {axes}) + 0",
+                f"{exact}.cumsum({self.pick(None, axis, axis)})",
+                f"xp.maximum.accumulate({name}, {axis}) + 0",
+            )
+        )
+
+    def rearrange(self):
+        name, value = self.variable(ranks=range(1, 9))
+        axis = self.axis(value)
+        extent = value.shape[axis]
+        index = (
+            f"xp.asarray(data({self.random.randrange(99)}, {self.shape()[:2]}, 'int64') % {extent})"
+        )
+        lead = ":, " * (axis % value.ndim)
+        # NumPy's memory order for these follows no rule worth matching, and a reshape would show it.
+        made = self.pick(
+            f"xp.roll({name}, {self.pick(1, -1, 2, 5)}, {axis})",
+            f"xp.roll({name}, (1, -2), (0, -1)) + {name}",
+            f"xp.concatenate([{name}, {name}[{lead}::-2] + 1], {axis})",
+            f"xp.stack([{name}, {name} + {name}], {axis})",
+            f"xp.pad({name}, (1, 2), '{self.pick('constant', 'edge', 'wrap', 'reflect')}')",
+            f"{name}[{lead}{index} - {self.pick(0, extent)}]",
+            f"{name}[{name}.real > 0]",
+            f"xp.diff({name}, axis={axis})",
+        )
+        return self.new(f"({made}).copy()")
+
+    def sparse(self):
+        name, value = self.variable("iu", [2])
+        other = f"xp.asarray(data(1, {value.shape[self.pick(0, 1) :]}, 'int64'))"
+        return self.new(f"(abs(sparse({name}.astype('int64'))) * {other}).sum({self.pick(0, 1)})")
+
+    def housekeep(self):
+        name, _ = self.variable()
+        other, _ = self.variable()
+        return self.pick(
+            *[f"del {name}"] * 4, f"evaluate({name}, {other})", f"export({name})", "collect()"
+        )
+
+    def write_program(self, length):
+        steps = [self.create, self.twin]
+        steps += [self.elementwise, self.view, self.write, self.housekeep] * 4
+        steps += [self.reduce] * 3 + [self.rearrange] * 2
+        with np.errstate(all="ignore"), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            while len(self.lines) < length:
+                alive = any(name[0] == "v" for name in self.scope)
+                try:
+                    line = (self.random.choice(steps) if alive else self.create)()
+                    exec(line, self.scope)
+                except (ValueError, TypeError, IndexError, OverflowError, AttributeError):
+                    continue
+                self.lines.append(line)
+        return self.lines
+
+
+def generate(seed, length):
+    return Writer(seed).write_program(length)
