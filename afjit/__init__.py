@@ -1,71 +1,116 @@
 """NumPy, fused: `import afjit as np`."""
 
-from typing import Any as _Any
+import sys as _sys
+import typing as _typing
+from importlib import import_module as _import_module
 
+from afjit import _first_import
+
+# isort: split
 import numpy as _numpy
 
-from afjit.array.core import Array
-from afjit.array.creation import (
-    arange,
-    array,
-    asarray,
-    empty,
-    empty_like,
-    eye,
-    full,
-    full_like,
-    linspace,
-    ones,
-    ones_like,
-    zeros,
-    zeros_like,
-)
+from afjit import _namespace, _numpy1
+from afjit._control import eval as eval
+from afjit._elementwise import elementwise as elementwise
+from afjit._explain import explain as explain
+from afjit._jit import jit as jit
+from afjit._profile import profile as profile
+from afjit.array import ownership as _ownership
+from afjit.array.adapters import *
+from afjit.array.core import Array as Array
+
+# This rebinds `array` from the subpackage to the function. Imports find the subpackage by name.
+from afjit.array.creation import *
+from afjit.array.interchange import from_dlpack as from_dlpack
 from afjit.array.joining import *
 from afjit.array.library import *
 from afjit.array.numeric import *
 from afjit.array.patterns import *
 from afjit.array.products import *
 from afjit.array.reductions import (
-    all,
-    amax,
-    amin,
-    any,
-    argmax,
-    argmin,
-    count_nonzero,
-    cumprod,
-    cumsum,
-    max,
-    mean,
-    min,
-    nanargmax,
-    nanargmin,
-    nancumprod,
-    nancumsum,
-    nanmax,
-    nanmean,
-    nanmin,
-    nanprod,
-    nanstd,
-    nansum,
-    nanvar,
-    prod,
-    ptp,
-    std,
-    sum,
-    var,
+    all as all,
+    amax as amax,
+    amin as amin,
+    any as any,
+    argmax as argmax,
+    argmin as argmin,
+    count_nonzero as count_nonzero,
+    cumprod as cumprod,
+    cumsum as cumsum,
+    max as max,
+    mean as mean,
+    min as min,
+    nanargmax as nanargmax,
+    nanargmin as nanargmin,
+    nancumprod as nancumprod,
+    nancumsum as nancumsum,
+    nanmax as nanmax,
+    nanmean as nanmean,
+    nanmin as nanmin,
+    nanprod as nanprod,
+    nanstd as nanstd,
+    nansum as nansum,
+    nanvar as nanvar,
+    prod as prod,
+    ptp as ptp,
+    std as std,
+    sum as sum,
+    var as var,
 )
 from afjit.array.shapes import *
+from afjit.array.standard import NamespaceInfo as __array_namespace_info__
 from afjit.array.ufunc_names import *
-from afjit.array.ufuncs import clip, where
-from afjit.array.views import broadcast_to, copy, imag, ravel, real, reshape, transpose
-from afjit._control import eval
-from afjit.runtime.counters import stats
-from afjit.runtime.queue import sync
-from afjit.runtime.settings import options
+from afjit.array.ufuncs import clip as clip, where as where
+from afjit.array.views import (
+    broadcast_to as broadcast_to,
+    copy as copy,
+    imag as imag,
+    ravel as ravel,
+    real as real,
+    reshape as reshape,
+    transpose as transpose,
+)
+from afjit.runtime.counters import stats as stats
+from afjit.runtime.queue import sync as sync
+from afjit.runtime.settings import options as options
 
 ndarray = Array
 
+__version__ = "0.1.0"
+__array_api_version__ = "2024.12"
 
-def __getattr__(name: str) -> _Any:
-    return getattr(_numpy, name)
+_OWN_MODULES = ("fft", "lib", "linalg", "random", "sparse", "special")
+_BEYOND_NUMPY = "Array elementwise eval explain jit options profile sparse special stats sync"
+
+if _typing.TYPE_CHECKING:
+    from afjit import (
+        fft as fft,
+        lib as lib,
+        linalg as linalg,
+        random as random,
+        sparse as sparse,
+        special as special,
+    )
+
+    # isort: split
+    from numpy import *  # type: ignore[assignment, no-redef]
+else:
+    # NumPy's names alone: `from afjit import *` must not hide `eval`, or SciPy's `stats`.
+    __all__ = list(_numpy.__all__)
+    _namespace.complete(globals(), _numpy, __all__)
+    _sys.meta_path.insert(0, _namespace.NumpyModules())
+    # Both came with the ufuncs.
+    globals().pop("np", None)
+    globals().pop("Ufunc", None)
+
+    def __getattr__(name: str) -> _typing.Any:
+        if name in _OWN_MODULES:
+            return _import_module(f"afjit.{name}")
+        if name.startswith("__"):
+            raise AttributeError(f"module 'afjit' has no attribute {name!r}")
+        return getattr(_numpy, name)
+
+    def __dir__() -> list[str]:
+        public = [name for name in dir(_numpy) if not name.startswith("_")]
+        special_names = [name for name in globals() if name.startswith("__")]
+        return sorted({*__all__, *public, *_BEYOND_NUMPY.split(), *special_names})

@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from afjit.array import values
+from afjit.array import interchange, values
 from afjit.array.core import Array
+from afjit.array.declarations import recent
 from afjit.array.fallback import Unsupported, implements
 from afjit.array.maps import cast_node
 from afjit.array.registry import IMPLEMENTED, Implementation
+from afjit.array.standard import check_device
 from afjit.array.ufuncs import NUMBERS, choose
 from afjit.array.views import axis_order, converted, shape_of
 from afjit.ir.dtypes import FLOAT64, INT64, KERNEL_DTYPES, DType, Shape
@@ -18,12 +20,28 @@ from afjit.ir.layout import Layout, contiguous
 from afjit.runtime.counters import totals
 from afjit.runtime.settings import settings
 
+__all__ = [
+    "arange",
+    "array",
+    "asanyarray",
+    "asarray",
+    "ascontiguousarray",
+    "asfortranarray",
+    "astype",
+    "empty",
+    "empty_like",
+    "eye",
+    "full",
+    "full_like",
+    "linspace",
+    "ones",
+    "ones_like",
+    "require",
+    "zeros",
+    "zeros_like",
+]
+
 _REALS = frozenset(kind for kind in NUMBERS if np.dtype(kind).kind in "iuf")
-
-
-def check_device(device: Any) -> None:
-    if device != "cpu":
-        raise ValueError(f"Device not understood: {device!r}")
 
 
 def _made(array: Any) -> Any:
@@ -40,9 +58,14 @@ def array(
     order: Any = "K",
     subok: bool = False,
     ndmin: int = 0,
+    ndmax: int = 0,
     like: Any = None,
 ) -> Any:
     """As `numpy.array`. An ndarray is copied, unless `copy=False` asks to borrow its memory."""
+    if ndmax:
+        object = np.array(object, dtype, copy=copy, order=order, subok=subok, ndmax=ndmax)
+    elif hasattr(type(object), "__sycl_usm_array_interface__") and not isinstance(object, Array):
+        object = interchange.from_sycl(object, borrow=copy is False)
     if isinstance(object, Array):
         wanted = object.dtype if dtype is None else np.dtype(dtype)
         result = object.astype(wanted, order or "K", copy=bool(copy))
@@ -101,10 +124,54 @@ def asarray(
     return array(a, dtype, copy=copy, order=order)
 
 
-# Pickles name this function, so it is known by its public name.
-array.__module__ = asarray.__module__ = "afjit"
-IMPLEMENTED[np.array] = Implementation(array, "fused")
-IMPLEMENTED[np.asarray] = Implementation(asarray, "fused")
+def asanyarray(
+    a: Any,
+    dtype: Any = None,
+    order: Any = None,
+    *,
+    device: Any = None,
+    copy: bool | None = None,
+    like: Any = None,
+) -> Any:
+    """As `asarray`, but a subclass of `numpy.ndarray` keeps its class."""
+    check_device(device)
+    return array(a, dtype, copy=copy, order=order, subok=True)
+
+
+def ascontiguousarray(a: Any, dtype: Any = None, *, like: Any = None) -> Any:
+    """As `numpy.ascontiguousarray`."""
+    return array(a, dtype, copy=None, order="C", ndmin=1)
+
+
+def asfortranarray(a: Any, dtype: Any = None, *, like: Any = None) -> Any:
+    """As `numpy.asfortranarray`."""
+    return array(a, dtype, copy=None, order="F", ndmin=1)
+
+
+def require(a: Any, dtype: Any = None, requirements: Any = None, *, like: Any = None) -> Any:
+    """As `numpy.require`."""
+    if not isinstance(a, Array):
+        return asanyarray(np.require(a, dtype, requirements))
+    np.require(np.empty(0), None, requirements)
+    # Each requirement has several spellings, all of which start with its letter.
+    letters = {requirement[0].upper() for requirement in requirements or ()} - {"E"}
+    order = "F" if "F" in letters else "C" if "C" in letters else "A"
+    result = array(a, dtype, copy=None, order=order)
+    return result if all(result.flags[letter] for letter in letters) else result.copy(order)
+
+
+def astype(x: Any, dtype: Any, /, *, copy: bool = True, device: Any = None) -> Any:
+    """As `numpy.astype`."""
+    check_device(device)
+    if not isinstance(x, Array | np.ndarray | np.generic):
+        raise TypeError(f"Input should be an array or a NumPy scalar. It is a {type(x)} instead.")
+    return (asanyarray(x) if isinstance(x, np.ndarray) else x).astype(dtype, copy=copy)
+
+
+for _function in (array, asarray, asanyarray, ascontiguousarray, asfortranarray, require, astype):
+    # Pickles name `asarray`, so it must be known by its public name.
+    _function.__module__ = "afjit"
+    IMPLEMENTED[recent(_function.__name__)] = Implementation(_function, "fused")
 
 
 def _is_lazy(shape: Shape, dtype: DType) -> bool:
@@ -118,6 +185,9 @@ def _constant(make: Any, shape: Any, dtype: Any, order: Any, device: Any, *value
     """`make` is NumPy's `empty`, `zeros`, `ones` or `full`. `order` is a letter, or the axes."""
     if device is not None:
         check_device(device)
+    size = math.prod(shape) if type(shape) is tuple else shape
+    if type(size) is int and size < settings.host_below and order == "C":
+        return _made(make(shape, *value, dtype=dtype))
     shape = shape_of(shape)
     sample = make((), *value, dtype=dtype)
     if type(order) is not tuple:
@@ -125,10 +195,11 @@ def _constant(make: Any, shape: Any, dtype: Any, order: Any, device: Any, *value
         order = tuple(range(len(shape)))[:: -1 if order in ("F", "f") else 1]
     ordered = tuple([shape[axis] for axis in order])
     if sample.ndim or not _is_lazy(shape, sample.dtype):
-        result = make(ordered, *value, dtype=dtype)
-        if list(order) != sorted(order):
-            result = result.transpose(np.argsort(order))
-        return _made(result)
+        if list(order) == sorted(order):
+            return _made(make(shape, *value, dtype=dtype))
+        if list(order) == sorted(order, reverse=True):
+            return _made(make(shape, *value, dtype=dtype, order="F"))
+        return _made(make(ordered, *value, dtype=dtype).transpose(np.argsort(order)))
     scalar = sample.dtype.type(0) if make is np.empty else sample[()]
     return values.ordered(values.fill(scalar, ordered, matters=make is not np.empty), order)
 
@@ -333,8 +404,8 @@ def linspace(
                     dtype
                 )
             return (result, step) if retstep else result
-    ends = [values.read(end) if isinstance(end, Array) else end for end in (start, stop)]
-    samples, step = np.linspace(*ends, num, endpoint, True, dtype, axis)
+    start, stop = (values.read(end) if isinstance(end, Array) else end for end in (start, stop))
+    samples, step = np.linspace(start, stop, num, endpoint, True, dtype, axis)
     return (_made(samples), step) if retstep else _made(samples)
 
 

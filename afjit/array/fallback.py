@@ -6,10 +6,12 @@ from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
-from afjit.array import values
+from afjit.array import sharing, tracing, values
 from afjit.array.core import Array
-from afjit.array.registry import IMPLEMENTED, How, Implementation
+from afjit.array.registry import IMPLEMENTED, How, Implementation, is_library, written_by
+from afjit.ir.dtypes import KERNEL_DTYPES
 from afjit.ir.layout import Layout
+from afjit.runtime import observers
 from afjit.runtime.counters import count_fallback, totals
 from afjit.runtime.settings import settings
 
@@ -18,6 +20,12 @@ R = TypeVar("R")
 
 _CONTAINERS = (list, tuple)
 _NUMBERS = frozenset([int, float, bool, complex, str, type(None)])
+_SELF_CONTAINED = (np.ndarray, np.generic, type, *_CONTAINERS)
+#: How NumPy words its refusal to write to a snapshot.
+_REFUSALS = ("read-only", "not acceptable", "writeable", "writable")
+
+#: Types that have lazy work of their own, and take NumPy's dispatch with afjit arrays as they are.
+LAZY_TYPES: set[type] = set()
 
 
 class Unsupported(Exception):
@@ -29,8 +37,9 @@ def name_of(function: Any) -> str:
     owner = getattr(function, "__self__", None)
     if isinstance(owner, np.ufunc):
         return f"{owner.__name__}.{function.__name__}"
-    package = (getattr(function, "__module__", None) or "").split(".")[1:2]
-    return ".".join([*(p for p in package if p in ("linalg", "fft", "random")), function.__name__])
+    package = (getattr(function, "__module__", None) or "").partition(".")[2].partition(".")[0]
+    name: str = function.__name__
+    return f"{package}.{name}" if package in ("linalg", "fft", "random") else name
 
 
 def arrays_in(items: Any, found: list[Any]) -> list[Any]:
@@ -67,23 +76,51 @@ def run(
 
     It may write to the arrays in `writes` and in `out=`. Views that it returns stay views.
     """
-    found = arrays_in((args, tuple(kwargs.values())), [])
-    arrays = [array for array in found if isinstance(array, Array)]
+    if tracing.active:
+        return tracing.record(function, args, kwargs, writes, name or name_of(function))
+    if LAZY_TYPES and not LAZY_TYPES.isdisjoint(map(type, args)):
+        return function(*args, **kwargs)
+    found = arrays_in(args, [])
+    if kwargs:
+        arrays_in(kwargs.values(), found)
+    limit = settings.host_below
+    small, lazy = limit > 0, []
+    for array in found:
+        if isinstance(array, Array) and array._host is None:
+            lazy.append(array)
+        small = small and array.size < limit
     if library:
         totals.library_calls[name or name_of(function)] += 1
-    elif settings.host_below and all(array.size < settings.host_below for array in found):
+    elif small:
         totals.host_runs += 1
     else:
         count_fallback(name or name_of(function))
-    if len(arrays) > 1 or kwargs or writes:
-        values.realise([array for array in arrays if array._host is None])
-    written = [a for a in arrays_in((*writes, kwargs.get("out")), []) if isinstance(a, Array)]
+    if lazy:
+        values.realise(lazy)
+    if observers.watching and (library or not small):
+        with observers.observed("library" if library else "fallback", name or name_of(function)):
+            return _call_writing(function, args, kwargs, found, writes)
+    result = _call_writing(function, args, kwargs, found, writes)
+    if small and not library and type(result) is Array and result._host is None and not lazy:
+        # Small arguments made a large result, as those of `kaiser` do.
+        totals.host_runs -= 1
+        count_fallback(name or name_of(function))
+    return result
+
+
+def _call_writing(function: Any, args: Any, kwargs: Any, found: list[Any], writes: Any) -> Any:
+    if not found:
+        return _bring_back(function(*args, **kwargs), found, {}, args, kwargs)
+    written = []
+    if writes or "out" in kwargs:
+        written = [a for a in arrays_in((*writes, kwargs.get("out")), []) if isinstance(a, Array)]
     try:
         return _call(function, args, kwargs, found, written)
     except ValueError as error:
         # NumPy checks this before it writes, so an output that we did not know of is retried.
-        refused = any(word in str(error) for word in ("read-only", "not acceptable", "writeable"))
-        if not refused or all(array._host is not None for array in arrays):
+        arrays = [array for array in found if isinstance(array, Array)]
+        guarded = {id(a) for a in arrays if a._host is None} - {id(a) for a in written}
+        if not guarded or not any(words in str(error) for words in _REFUSALS):
             raise
     return _call(function, args, kwargs, found, arrays)
 
@@ -105,39 +142,59 @@ def _call(function: Any, args: Any, kwargs: Any, found: list[Any], written: list
                 hosts[id(array)] = values.snapshot(array)
     if hosts:
         args = [_replace(arg, hosts) for arg in args]
-        kwargs = {key: _replace(value, hosts) for key, value in kwargs.items()}
-    return _bring_back(function(*args, **kwargs), found, hosts, kwargs.get("out"))
+        if kwargs:
+            kwargs = {key: _replace(value, hosts) for key, value in kwargs.items()}
+    return _bring_back(function(*args, **kwargs), found, hosts, args, kwargs)
 
 
-def _bring_back(result: Any, inputs: list[Any], hosts: dict[int, Any], out: Any) -> Any:
-    if isinstance(result, _CONTAINERS):
-        if len(result) >= 64 and type(result[0]) in _NUMBERS:
-            return result
-        items = [_bring_back(item, inputs, hosts, out) for item in result]
-        kind = type(result)
-        return kind(items) if kind in _CONTAINERS else kind(*items)
+def _bring_back(
+    result: Any, inputs: list[Any], hosts: dict[int, Any], args: Any, kwargs: Any
+) -> Any:
     if type(result) is not np.ndarray:
-        return result
+        kind = type(result)
+        named = hasattr(kind, "_fields")
+        if not (named or kind in _CONTAINERS) or (
+            len(result) >= 64 and type(result[0]) in _NUMBERS
+        ):
+            return result
+        items = [_bring_back(item, inputs, hosts, args, kwargs) for item in result]
+        return kind(*items) if named else kind(items)
     for array in inputs:
-        host = hosts.get(id(array), array)
-        if result is host:
-            given = isinstance(array, Array) or any(array is o for o in arrays_in([out], []))
-            return array if given or not values.holdable(array) else values.take(array, False)
-    if not values.holdable(result) or not result.dtype.isnative:
+        if result is hosts.get(id(array), array):
+            if isinstance(array, Array) or not values.holdable(array):
+                return array
+            given = any(array is out for out in arrays_in([kwargs.get("out")], []))
+            return array if given else values.take(array, fresh=False)
+    if result.dtype not in KERNEL_DTYPES:
         return result
-    if result.base is None:
-        return values.take(result, fresh=True)
-    for array in inputs:
-        host = hosts.get(id(array), array)
-        if isinstance(host, np.ndarray) and np.may_share_memory(result, host):
-            return _view_like(result, array, host)
     root = result
-    while isinstance(root.base, np.ndarray):
-        root = root.base
-    if root.base is not None and not inputs:
-        # Such as `frombuffer`, which promises a view of the caller's memory.
-        return values.hosted(result)
-    return values.take(result, fresh=root.base is None)
+    if result.base is not None:
+        pairs = [(array, hosts.get(id(array), array)) for array in inputs]
+        # A lazy copy shares memory with its source, so the address alone may name the wrong one.
+        pairs.sort(key=lambda pair: not _descends_from(result, pair[1]))
+        for array, host in pairs:
+            if isinstance(host, np.ndarray) and np.may_share_memory(result, host):
+                return _view_like(result, array, host)
+        while isinstance(root.base, np.ndarray):
+            root = root.base
+        if root.base is not None and not inputs:
+            # Such as `frombuffer`, which promises a view of the caller's memory.
+            return sharing.over(result)
+    fresh = root.base is None and not any(map(_may_keep_arrays, (*args, *kwargs.values())))
+    return values.take(result, fresh)
+
+
+def _descends_from(view: Any, host: Any) -> bool:
+    while view is not None and view is not host:
+        view = getattr(view, "base", None)
+    return view is not None
+
+
+def _may_keep_arrays(item: Any) -> bool:
+    """Whether NumPy could get from this argument an ndarray that someone else goes on using."""
+    if type(item) in _NUMBERS or isinstance(item, _SELF_CONTAINED):
+        return False
+    return callable(item) or hasattr(item, "__array__")
 
 
 def _view_like(result: Any, array: Any, host: Any) -> Any:
@@ -193,7 +250,7 @@ def implements(
                     return function(*args, **kwargs)
                 except Unsupported:
                     pass
-            return run(original, args, kwargs)
+            return run(original, args, kwargs, written_by(original, args, kwargs))
 
         public.__doc__ = function.__doc__ or f"As `numpy.{name_of(original)}`."
         public.__module__ = "afjit"
@@ -207,11 +264,31 @@ def dispatch(function: Any, types: Any, args: tuple[Any, ...], kwargs: dict[str,
     """`__array_function__`: a NumPy function was called on an afjit array."""
     if not all(issubclass(kind, Array | np.ndarray) for kind in types):
         return NotImplemented
-    implementation = IMPLEMENTED.get(function)
-    if implementation is not None:
-        return implementation.function(*args, **kwargs)
-    # Calling the public function again could find an array that `run` does not look for.
-    return run(getattr(function, "_implementation", function), args, kwargs, name=name_of(function))
+    # NumPy found an array, perhaps one that `run` does not look for, as in a deque. Calling the
+    # public function again would then come back here for ever.
+    inner = getattr(function, "_implementation", function)
+    known = IMPLEMENTED.get(function)
+    if known is not None and (inner is function or _shows_an_array(args, kwargs)):
+        return known.function(*args, **kwargs)
+    name = name_of(function)
+    return run(inner, args, kwargs, written_by(function, args, kwargs), is_library(name), name)
+
+
+def _shows_an_array(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    if args and isinstance(args[0], Array):
+        return True
+    return any(isinstance(array, Array) for array in arrays_in((*args, *kwargs.values()), []))
+
+
+def counted(original: Callable[..., Any], name: str) -> Callable[..., Any]:
+    """afjit's form of a NumPy function that it does not implement."""
+    library = is_library(name)
+
+    @wraps(original)
+    def public(*args: Any, **kwargs: Any) -> Any:
+        return run(original, args, kwargs, written_by(original, args, kwargs), library, name)
+
+    return public
 
 
 def as_array(item: Any) -> Array:

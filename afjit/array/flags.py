@@ -11,7 +11,13 @@ _LETTERS = {
     "W": "writeable",
     "A": "aligned",
     "O": "owndata",
+    "X": "writebackifcopy",
+    "B": "behaved",
+    "CA": "carray",
+    "FA": "farray",
 }
+#: As NumPy's C interface numbers them.
+_BITS = {"C": 0x1, "F": 0x2, "O": 0x4, "A": 0x100, "W": 0x400}
 
 
 class Flags:
@@ -46,6 +52,22 @@ class Flags:
         return self.f_contiguous or self.c_contiguous
 
     @property
+    def behaved(self) -> bool:
+        return self.writeable
+
+    @property
+    def carray(self) -> bool:
+        return self.writeable and self.c_contiguous
+
+    @property
+    def farray(self) -> bool:
+        return self.writeable and self.fnc
+
+    @property
+    def num(self) -> int:
+        return sum(bit for letter, bit in _BITS.items() if self[letter])
+
+    @property
     def owndata(self) -> bool:
         return self._array._base is None
 
@@ -55,7 +77,8 @@ class Flags:
 
     @writeable.setter
     def writeable(self, allowed: bool) -> None:
-        if allowed and self._array._base is not None and self._array._base._locked:
+        base = self._array._base
+        if allowed and base is not None and not base.flags.writeable:
             raise ValueError("cannot set WRITEABLE flag to True of this array")
         self._array._locked = not allowed
 
@@ -66,7 +89,12 @@ class Flags:
             raise KeyError("Unknown flag") from None
 
     def __setitem__(self, key: str, value: bool) -> None:
-        setattr(self, _LETTERS.get(key, key.lower()), value)
+        if key not in ("W", "WRITEABLE"):
+            raise KeyError("Unknown flag")
+        self.writeable = value
+
+    def __eq__(self, other: Any) -> bool:
+        return self.num == getattr(other, "num", None)
 
     def __repr__(self) -> str:
         names = "C_CONTIGUOUS F_CONTIGUOUS OWNDATA WRITEABLE ALIGNED WRITEBACKIFCOPY".split()

@@ -1,4 +1,4 @@
-"""Reading and writing `__sycl_usm_array_interface__`."""
+"""Reading and writing `__sycl_usm_array_interface__`, and making dpnp's arrays."""
 
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -17,21 +17,30 @@ class Foreign(NamedTuple):
     memory: Memory
     dtype: np.dtype[Any]
     layout: Layout
-    queue: dpctl.SyclQueue
 
 
-def describe(address: int, dtype: Any, layout: Layout, writable: bool, queue: Any) -> Any:
-    """The interface of the elements that `layout` picks, counting from `address`."""
+def describe(host: Any, queue: dpctl.SyclQueue) -> dict[str, Any]:
+    """The interface of an ndarray that lies in a SYCL allocation."""
     return {
         "version": 1,
-        # Unlike NumPy's flag in this place, SYCL's says that the memory may be written.
-        "data": (address, writable),
-        "shape": layout.shape,
-        "strides": layout.strides,
-        "offset": layout.offset,
-        "typestr": dtype.str,
+        "data": (host.ctypes.data, not host.flags.writeable),
+        "shape": host.shape,
+        "strides": tuple([stride // host.itemsize for stride in host.strides]),
+        "offset": 0,
+        "typestr": host.dtype.str,
         "syclobj": queue,
     }
+
+
+def as_tensor(host: Any, block: MemoryUSMShared, tensor: Any) -> Any:
+    """An ndarray that lies in `block` as a `usm_ndarray` of the module `tensor`."""
+    # dpnp copies unless the block has the very queue object, which only a whole allocation keeps.
+    block = getattr(block.reference_obj, "base", block)
+    offset = (host.ctypes.data - block._pointer) // host.itemsize if host.size else 0
+    strides = describe(host, block.sycl_queue)["strides"]
+    result = tensor.usm_ndarray(host.shape, host.dtype, strides, block, offset)
+    result.flags.writable = host.flags.writeable
+    return result
 
 
 def is_on(block: Any, queue: dpctl.SyclQueue) -> bool:
@@ -51,13 +60,14 @@ def receive(item: Any) -> Foreign:
     dtype, shape = np.dtype(interface["typestr"]), tuple(interface["shape"])
     layout = Layout(shape, tuple(interface.get("strides") or contiguous(shape).strides))
     low, high = (0, -1) if 0 in shape else layout.bounds()
-    address, writable = interface["data"]
+    address, read_only = interface["data"]
     address += (interface.get("offset", 0) + low) * dtype.itemsize
     nbytes = (high - low + 1) * dtype.itemsize
     queue = interface["syclobj"]
     if not nbytes:
-        return Foreign(Memory(None, 0, np.empty(0, np.uint8)), dtype, layout, queue)
-    span = {"data": (address, writable), "shape": (nbytes,), "typestr": "|u1", "strides": None}
+        return Foreign(Memory(None, 0, np.empty(0, np.uint8)), dtype, layout)
+    span: dict[str, Any] = {"data": (address, read_only), "shape": (nbytes,), "typestr": "|u1"}
+    span["strides"] = None
     block = as_usm_memory(
         SimpleNamespace(__sycl_usm_array_interface__={**interface, **span, "offset": 0}, base=item)
     )
@@ -66,9 +76,9 @@ def receive(item: Any) -> Foreign:
     queue.wait()
     host = None
     if _host_reaches(block):
-        span.update(data=(address, not writable), version=3)
+        span.update(version=3)
         host = np.asarray(SimpleNamespace(__array_interface__=span, block=block))
-    return Foreign(Memory(block, nbytes, host, block), dtype, layout._replace(offset=-low), queue)
+    return Foreign(Memory(block, nbytes, host, block), dtype, layout._replace(offset=-low))
 
 
 def _host_reaches(block: Any) -> bool:

@@ -1,0 +1,18 @@
+"""Imports NumPy with OpenBLAS told to let its idle threads sleep.
+
+By default they spin for a tenth of a second after each call, which nearly halves the speed of the
+next kernel. OpenBLAS reads the variable once, as it loads. If NumPy is loaded already, changing
+the time would mean stopping OpenBLAS's threads, which another thread of ours may be using.
+"""
+
+import os
+import sys
+
+_VARIABLE = "OPENBLAS_THREAD_TIMEOUT"
+
+if "numpy" not in sys.modules and _VARIABLE not in os.environ:
+    os.environ[_VARIABLE] = "4"
+    try:
+        import numpy  # noqa: F401
+    finally:
+        del os.environ[_VARIABLE]

@@ -1,0 +1,162 @@
+"""Passing arrays to and from other libraries, by DLPack and by SYCL's array interface."""
+
+import sys
+import weakref
+from importlib import import_module
+from sys import getrefcount
+from typing import Any
+
+import numpy as np
+
+from afjit.array import sharing, values
+from afjit.array.core import Array
+from afjit.array.registry import IMPLEMENTED, Implementation
+from afjit.array.standard import check_device
+from afjit.ir.dtypes import KERNEL_DTYPES
+from afjit.ir.layout import window
+from afjit.runtime.buffer import Buffer, leaf
+from afjit.runtime.queue import current
+
+#: DLPack's number for host memory, and the index of that device.
+DLPACK_HOST = (1, 0)
+
+#: By an array's id: the copies that SYCL code was given because the array could not move.
+_mirrors: dict[int, list[tuple[Any, Any]]] = {}
+
+
+def to_dlpack(array: Array, copy: bool | None, **options: Any) -> Any:
+    """`array.__dlpack__`. Not a snapshot, since PyTorch writes even to what is marked read-only."""
+    options = {name: value for name, value in options.items() if value is not None}
+    if copy:
+        return values.read(array).__dlpack__(copy=True, **options)
+    return sharing.share(array).__dlpack__(**options)
+
+
+def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> Any:
+    """As `numpy.from_dlpack`: an array over the memory of `x`, unless `copy=True`.
+
+    Lazy work reads a copy of that memory, so `x` may be changed at any time. `copy=False` saves
+    those copies by borrowing the memory, as it does in `asarray`.
+    """
+    check_device(device)
+    if isinstance(x, Array):
+        return x[...].copy("K") if copy else x[...]
+    if hasattr(type(x), "__sycl_usm_array_interface__"):
+        result = from_sycl(x, borrow=not copy)
+        return sharing.over(result._host) if copy is None and result._host is not None else result
+    if x.__dlpack_device__() == DLPACK_HOST:
+        host = np.from_dlpack(x)
+    else:
+        host = np.from_dlpack(x, device="cpu", copy=copy)
+    if copy:
+        return values.take(host, fresh=False)
+    return sharing.over(host) if copy is None else values.hosted(host)
+
+
+from_dlpack.__module__ = "afjit"
+IMPLEMENTED[np.from_dlpack] = Implementation(from_dlpack, "view")
+
+
+def _sycl() -> Any:
+    return import_module("afjit.backends.sycl.interchange")
+
+
+def _sycl_queue() -> Any:
+    """The `dpctl.SyclQueue` that kernels run on, or None."""
+    queue: Any = current()
+    return queue.backend.queue if queue is not None and queue.backend.name == "sycl" else None
+
+
+def sycl_queue() -> Any:
+    """`array.sycl_queue`."""
+    queue = _sycl_queue()
+    if queue is None:
+        raise AttributeError("Only arrays of the sycl backend are in SYCL memory.")
+    return queue
+
+
+def to_sycl(array: Array) -> dict[str, Any]:
+    """`array.__sycl_usm_array_interface__`."""
+    queue = sycl_queue()
+    return _sycl().describe(_in_sycl_memory(array, queue)[0], queue)
+
+
+def to_tensor(array: Array) -> Any:
+    """`array.__usm_ndarray__`. `dpnp.asarray` copies whatever offers only the interface."""
+    tensor = sys.modules.get("dpnp.tensor") or sys.modules.get("dpctl.tensor")
+    if tensor is None:
+        raise AttributeError("__usm_ndarray__ is for dpnp, which has not been imported.")
+    return _sycl().as_tensor(*_in_sycl_memory(array, sycl_queue()), tensor)
+
+
+def _in_sycl_memory(array: Array, queue: Any) -> tuple[Any, Any]:
+    """The array as an ndarray in a SYCL allocation, and that allocation.
+
+    A reader keeps the array alive and nothing else, so the array stays in that memory for good.
+    """
+    if values.is_mutable(array):
+        _move_to_sycl(array, queue)
+    host = sharing.share(array)
+    block = sharing.block_of(host)
+    regular = host.flags.aligned and not any(stride % host.itemsize for stride in host.strides)
+    return (host, block) if regular and _sycl().is_on(block, queue) else _mirror(array, host, queue)
+
+
+def _move_to_sycl(array: Array, queue: Any) -> None:
+    """Put the array in a SYCL allocation, unless it is in one or an ndarray shows its memory."""
+    storage = values.storage_of(array)
+    if storage is not None:
+        values.writable(storage)
+        memory = storage._node.data.memory
+        if memory is not None and memory.host is not None and _sycl().is_on(memory.owner, queue):
+            return
+    elif array._host.flags.owndata and getrefcount(array._host) == 2:
+        storage = array
+    else:
+        return
+    source, writable = values.read(storage), storage.flags.writeable
+    block, target = _sycl().allocate(queue, source.nbytes)
+    order = "F" if source.flags.fnc else "C"
+    target = target.view(source.dtype).reshape(source.shape, order=order)
+    target[...] = source
+    target.flags.writeable = writable
+    sharing.move(storage, target, block=block)
+
+
+def _mirror(array: Array, host: Any, queue: Any) -> tuple[Any, Any]:
+    """A read-only copy of `host` in a SYCL allocation that lives as long as `array`."""
+    if id(array) not in _mirrors:
+        _mirrors[id(array)] = []
+        weakref.finalize(array, _mirrors.pop, id(array))
+    # An earlier reader may still use an earlier copy, so none is freed, and one is used again.
+    copies = _mirrors[id(array)]
+    if not copies or copies[-1][1].nbytes != host.nbytes or not _sycl().is_on(copies[-1][0], queue):
+        copies.append(_sycl().allocate(queue, host.nbytes))
+    target = copies[-1][1].view(host.dtype).reshape(host.shape)
+    target[...] = host
+    target.flags.writeable = False
+    return target, copies[-1][0]
+
+
+def from_sycl(item: Any, borrow: bool) -> Any:
+    """An array with the elements of an object that has `__sycl_usm_array_interface__`."""
+    queue = _sycl_queue()
+    memory, dtype, layout = _sycl().receive(item)
+    if dtype not in KERNEL_DTYPES:
+        raise TypeError(f"afjit cannot hold a SYCL array of {dtype}.")
+    if memory.host is not None:
+        host = window(memory.host, dtype, layout)
+        return values.hosted(host) if borrow else values.take(host, fresh=False)
+    if not borrow:
+        return values.take(window(memory.owner.copy_to_host(), dtype, layout), fresh=False)
+    if queue is None or not _sycl().is_on(memory.owner, queue):
+        raise ValueError(
+            "Unable to avoid a copy of memory in another SYCL context. Pass copy=True, or run on "
+            "that array's queue with afjit.options(device=array.sycl_queue)."
+        )
+    buffer = Buffer(memory.nbytes, None)
+    buffer.memory, buffer.queue, buffer.borrowed = memory, current(), True
+    whole = values.owner(leaf(buffer, (memory.nbytes // dtype.itemsize,), dtype))
+    # A write would give the array a buffer of its own, and the lender would not see it.
+    whole._locked = True
+    return values.view_of(whole, layout, dtype)
