@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from afjit.array import maps, reductions, ufuncs
-from afjit.array import ufunc_names as u
+from afjit.array import maps, reductions, ufunc_names as u, ufuncs
 from afjit.array.creation import asarray
 from afjit.array.fallback import Unsupported, as_array
 from afjit.array.ufuncs import choose, where

@@ -12,6 +12,7 @@ from afjit.array.fallback import Unsupported, as_array, implements
 from afjit.array.folds import MISSING
 from afjit.array.joining import concatenate
 from afjit.array.shapes import atleast_1d
+from afjit.array.tiny import tiny_in_numpy
 from afjit.array.ufuncs import NUMBERS, store
 from afjit.array.views import axes_of, axis_of, broadcast_to
 from afjit.ir.dtypes import FLOAT64
@@ -21,6 +22,7 @@ def _cut(array: Array, axis: int, start: int | None, stop: int | None) -> Array:
     return array[(*(slice(None),) * axis, slice(start, stop))]
 
 
+@tiny_in_numpy(np.diff)
 @implements(np.diff)
 def diff(a: Any, n: Any = 1, axis: Any = -1, prepend: Any = MISSING, append: Any = MISSING) -> Any:
     if n < 0:

@@ -11,6 +11,7 @@ from afjit.array import fallback, values
 from afjit.array.contractions import BLAS_DTYPES, sum_of_products
 from afjit.array.declarations import registered
 from afjit.array.fallback import Unsupported, as_array
+from afjit.array.tiny import tiny_in_numpy
 from afjit.array.views import restride
 from afjit.ir.dtypes import Shape
 from afjit.ir.layout import Layout
@@ -70,6 +71,7 @@ def _aligned(places: Shape, rank: int, layout: Layout) -> Layout:
     return Layout(tuple(shape), tuple(strides), layout.offset)
 
 
+@tiny_in_numpy(np.einsum)
 @registered(np.einsum)
 def einsum(*operands: Any, out: Any = None, optimize: Any = False, **kwargs: Any) -> Any:
     def library(optimize: Any) -> Any:

@@ -11,6 +11,7 @@ from afjit.array.core import Array
 from afjit.array.fallback import Unsupported, as_array, implements
 from afjit.array.maps import common_order, runs_on_host
 from afjit.array.shapes import atleast_1d, atleast_2d, atleast_3d
+from afjit.array.tiny import tiny_in_numpy
 from afjit.array.ufuncs import WEAK, store
 from afjit.array.views import axis_of, axis_order, ravel, shape_of
 from afjit.array.writes import to_scalar, warn_if_imaginary_is_lost
@@ -101,6 +102,7 @@ def _concatenate(
     return result if out is None else store(result, out)
 
 
+@tiny_in_numpy(np.concatenate)
 @implements(np.concatenate, grows=True)
 def concatenate(
     arrays: Any,
@@ -123,6 +125,7 @@ def concatenate(
 concat = concatenate
 
 
+@tiny_in_numpy(np.stack)
 @implements(np.stack, grows=True)
 def stack(
     arrays: Any, axis: Any = 0, out: Any = None, *, dtype: Any = None, casting: Any = "same_kind"
@@ -135,11 +138,13 @@ def stack(
     return _concatenate([part[key] for part in parts], axis, out, dtype, casting)
 
 
+@tiny_in_numpy(np.vstack)
 @implements(np.vstack, grows=True)
 def vstack(tup: Any, *, dtype: Any = None, casting: Any = "same_kind") -> Any:
     return _concatenate([atleast_2d(part) for part in _arrays(tup)], 0, None, dtype, casting)
 
 
+@tiny_in_numpy(np.hstack)
 @implements(np.hstack, grows=True)
 def hstack(tup: Any, *, dtype: Any = None, casting: Any = "same_kind") -> Any:
     parts = [atleast_1d(part) for part in _arrays(tup)]
@@ -156,6 +161,7 @@ def column_stack(tup: Any) -> Any:
     return _concatenate([part if part.ndim > 1 else atleast_2d(part).T for part in _arrays(tup)], 1)
 
 
+@tiny_in_numpy(np.append)
 @implements(np.append, grows=True)
 def append(arr: Any, values: Any, axis: Any = None) -> Any:
     parts = _arrays((arr, values))
@@ -177,6 +183,7 @@ def _rolled(array: Array, shifts: dict[int, int]) -> Array:
     return values.ordered(result, order)
 
 
+@tiny_in_numpy(np.roll)
 @implements(np.roll)
 def roll(a: Any, shift: Any, axis: Any = None) -> Any:
     a = as_array(a)
@@ -233,6 +240,7 @@ def _on_each_side(given: Any, ndim: int) -> Any:
     return np.broadcast_to(np.asarray(given), (ndim, 2))
 
 
+@tiny_in_numpy(np.pad)
 @implements(np.pad, grows=True)
 def pad(array: Any, pad_width: Any, mode: Any = "constant", **kwargs: Any) -> Any:
     array = as_array(array)
@@ -289,6 +297,7 @@ def _not_negative(counts: Shape) -> Shape:
     return counts
 
 
+@tiny_in_numpy(np.tile)
 @implements(np.tile, grows=True)
 def tile(A: Any, reps: Any) -> Any:
     array, counts = as_array(A), _not_negative(shape_of(reps))
@@ -302,6 +311,7 @@ def tile(A: Any, reps: Any) -> Any:
     return _spread(array, layout, tuple([count * n for count, n in zip(counts, extents)]))
 
 
+@tiny_in_numpy(np.repeat)
 @implements(np.repeat, grows=True)
 def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
     a, counts = as_array(a), repeats if isinstance(repeats, Array) else np.asarray(repeats)

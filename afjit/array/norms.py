@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from afjit.array import fallback, reductions
-from afjit.array import ufunc_names as u
+from afjit.array import fallback, reductions, ufunc_names as u
 from afjit.array.components import real_and_imaginary
 from afjit.array.core import Array
 from afjit.array.declarations import recent, registered
 from afjit.array.fallback import Unsupported, as_array
+from afjit.array.tiny import tiny_in_numpy
 from afjit.array.views import axes_of
 from afjit.ir.dtypes import FLOAT16, FLOAT32, FLOAT64, component
 
@@ -60,6 +60,7 @@ def _norm(x: Array, order: Any, axis: Any, keepdims: bool) -> Any:
     return (reductions.max if order > 0 else reductions.min)(sums, axes, keepdims=keepdims)
 
 
+@tiny_in_numpy(np.linalg.norm)
 @registered(np.linalg.norm)
 def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
     try:

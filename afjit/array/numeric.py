@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from afjit.array import creation, fallback, reductions, tracing, ufuncs, values
-from afjit.array import ufunc_names as u
+from afjit.array import creation, fallback, reductions, tracing, ufunc_names as u, ufuncs, values
 from afjit.array.calculus import cumulative_prod, cumulative_sum, diff, gradient, trapezoid
 from afjit.array.components import complex_of, real_and_imaginary
 from afjit.array.core import Array

@@ -10,6 +10,7 @@ from afjit.array.concatenation import resized
 from afjit.array.core import Array
 from afjit.array.declarations import registered
 from afjit.array.fallback import Unsupported, as_array, implements
+from afjit.array.tiny import tiny_in_numpy
 from afjit.array.ufuncs import WEAK, choose, clip, store
 from afjit.array.views import axis_of, ravel
 from afjit.array.writes import assign, to_scalar
@@ -33,6 +34,7 @@ def _with_axis(a: Any, axis: Any) -> tuple[Array, int]:
     return a, axis_of(0 if axis is None else axis, a.ndim)
 
 
+@tiny_in_numpy(np.take)
 @implements(np.take, grows=True)
 def take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: Any = "raise") -> Any:
     (a, axis), index = _with_axis(a, axis), as_array(indices)
@@ -52,7 +54,8 @@ def take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: Any = "r
 
 @implements(np.take_along_axis)
 def take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Any:
-    (array, axis), index = _with_axis(arr, axis), as_array(indices)
+    array, index = as_array(arr), as_array(indices)
+    array, axis = (ravel(array), 0) if axis is None else (array, axis_of(axis, array.ndim))
     if index.dtype.kind not in "iu":
         raise IndexError("`indices` must be an integer array")
     if index.ndim != array.ndim:

@@ -7,15 +7,24 @@ import numpy as np
 
 from afjit.array import fallback, maps, ufuncs, values
 from afjit.array.concatenation import join
-from afjit.array.contractions import dot, inner, matmul, matvec, tensordot, vdot, vecdot, vecmat
-from afjit.array.contractions import matrix_product as matrix_product
+from afjit.array.contractions import (
+    dot,
+    inner,
+    matmul,
+    matrix_product as matrix_product,
+    matvec,
+    tensordot,
+    vdot,
+    vecdot,
+    vecmat,
+)
 from afjit.array.declarations import registered
 from afjit.array.einstein import einsum
 from afjit.array.fallback import Unsupported, as_array, implements
 from afjit.array.fast_paths import binary
-from afjit.array.norms import norm as norm
-from afjit.array.norms import vector_norm as vector_norm
+from afjit.array.norms import norm as norm, vector_norm as vector_norm
 from afjit.array.shapes import moveaxis
+from afjit.array.tiny import tiny_in_numpy
 from afjit.runtime.settings import settings
 
 __all__ = [
@@ -57,6 +66,7 @@ def outer(a: Any, b: Any, out: Any = None) -> Any:
     return ufuncs.call(np.multiply, (column[:, None], row), {"out": out})
 
 
+@tiny_in_numpy(np.cross)
 @implements(np.cross, grows=True)
 def cross(
     a: Any, b: Any, axisa: Any = -1, axisb: Any = -1, axisc: Any = -1, axis: Any = None
