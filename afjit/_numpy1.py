@@ -1,4 +1,4 @@
-"""Gives NumPy 1.26, which numba-dpex needs, the promotion rules of NumPy 2.
+"""Gives NumPy 1.26, which numba-dpex needs, the promotion rules and new aliases of NumPy 2.
 
 The change holds for the whole process, because work passes freely between afjit and NumPy and
 must have the same types in both. On NumPy 2 this module does nothing.
@@ -8,6 +8,15 @@ from functools import update_wrapper
 from typing import Any
 
 import numpy as np
+
+_ALIASES = {
+    "bool": "bool_",
+    "concat": "concatenate",
+    "long": "int_",
+    "permute_dims": "transpose",
+    "trapezoid": "trapz",
+    "ulong": "uint",
+}
 
 
 class _WeakWhere:
@@ -38,3 +47,4 @@ class _WeakWhere:
 if np.__version__.startswith("1."):
     np._set_promotion_state("weak")  # type: ignore[attr-defined]
     np.where = _WeakWhere(np.where)
+    vars(np).update({alias: getattr(np, name) for alias, name in _ALIASES.items()})

@@ -3,10 +3,9 @@
 import re
 from collections.abc import Sequence
 from ctypes import c_uint64
+from hashlib import sha256
+from importlib.resources import files
 from typing import Any
-
-import dpctl
-import dpctl.program
 
 from afjit.backends.dpex import spirv
 from afjit.backends.dpex.printer import print_kernel, render
@@ -18,8 +17,8 @@ from afjit.ir.program import Program
 from afjit.runtime.backend import CompileError
 
 _FLOAT64 = re.compile(r"\b(float64|complex128)\b")
-#: Part of the disk cache's key. Raise it when the same source would compile to other SPIR-V.
-_REVISION = 1
+#: These decide what a kernel's source compiles to, so the disk cache's key covers them too.
+_COMPILER_FILES = ("compiler.py", "intrinsics.py", "numba_types.py", "spirv.py")
 
 
 class DpexBackend(SyclBackend):
@@ -27,11 +26,13 @@ class DpexBackend(SyclBackend):
 
     name = "dpex"
 
-    def __init__(self, queue: dpctl.SyclQueue, *, _device_memory: bool = False) -> None:
+    def __init__(self, queue: Any, *, _device_memory: bool = False) -> None:
         super().__init__(queue, _device_memory=_device_memory)
-        self.fingerprint += f"\n{RELEASES} {_REVISION} {self.dialect}"
+        folder = files("afjit.backends.dpex")
+        compiler = sha256(b"".join(folder.joinpath(name).read_bytes() for name in _COMPILER_FILES))
+        self.fingerprint += f"\n{RELEASES} {compiler.hexdigest()} {self.dialect}"
         self._options = [option for option in self._options if "-cl-std" not in option]
-        if queue.sycl_device.backend == dpctl.backend_type.level_zero:
+        if queue.sycl_device.backend.name == "level_zero":
             self._options = [option.replace("-cl-", "-ze-") for option in self._options]
 
     def supports(self, program: Program) -> bool:
@@ -56,15 +57,14 @@ class DpexBackend(SyclBackend):
         module = spirv.find(binary, name)
         if module is None:
             return None
-        options = self._build_options(fast_math=False)
         with signals_kept():
-            try:
-                compiled = dpctl.program.create_program_from_spirv(self.queue, module, options)
-            except dpctl.program.SyclProgramCompilationError:
+            compiled = self._from_spirv(module, self._build_options(fast_math=False))
+            if compiled is None:
                 return None
             kernel = self._kernel(Unit(compiled, loaded=False), name, program)
         if kernel and self._native:
-            self._native.disown_program(kernel.compiled, leaked=2)
+            # In this release of SYCL a kernel has a reference of its own to its program.
+            self._native.disown_program(kernel.compiled, leaked=2, held=2)
         return kernel
 
     def _to_spirv(self, program: Program, fast_math: bool) -> bytes:

@@ -28,7 +28,7 @@ class Complex(types.Type):
 class _Parts(AttributeTemplate):
     key = Complex
 
-    def generic_resolve(self, own: Complex, name: str) -> Any:
+    def resolve(self, own: Complex, name: str) -> Any:
         return own.part if name in ("real", "imag") else None
 
 

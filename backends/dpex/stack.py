@@ -1,5 +1,6 @@
 """Importing numba-dpex and the 2024 releases of Intel's libraries, which alone it works with."""
 
+import os
 import warnings
 from functools import cache
 from importlib import import_module, metadata
@@ -45,26 +46,34 @@ def import_numba_dpex() -> None:
     _import("numba_dpex", _FOR_DPNP)
 
 
-@cache
 def _import(module: str, libraries: str) -> None:
+    variables = dict(os.environ)
     try:
         with signals_kept(), environment_kept(), warnings.catch_warnings():
             # About their own source, and nothing that a user could act on.
             warnings.simplefilter("ignore")
-            _preload(libraries.split())
+            _preload(libraries)
             import_module(module)
     except (ImportError, OSError) as error:
         raise _unusable(f"needs {module}, which cannot be imported ({error})") from error
+    finally:
+        # dpnp sets variables, which child processes would inherit.
+        for name in {name for name, _ in os.environ.items() - variables.items()}:
+            if name in variables:
+                os.environ[name] = variables[name]
+            else:
+                del os.environ[name]
 
 
-def _preload(names: list[str]) -> None:
+@cache
+def _preload(names: str) -> None:
     try:
         files = metadata.files("intel-sycl-rt") or []
     except metadata.PackageNotFoundError:
         return  # conda's builds and Intel's own installer need no help.
     folder = next((Path(str(f.locate())).parent for f in files if f.name == "libsycl.so.7"), None)
     if folder:
-        load_together([folder / name for name in names])
+        load_together([folder / name for name in names.split()])
 
 
 def _unusable(reason: str) -> DeviceError:

@@ -1,4 +1,4 @@
-"""Kernels in OpenCL C, built and launched through dpctl. `dpex` shares the queue and memory."""
+"""Kernels in OpenCL C, built and launched through dpctl. No other package imports dpctl."""
 
 from typing import Any
 

@@ -157,6 +157,12 @@ class SyclBackend(SourceBackend):
             log = self._native.build_log(source, options) if self._native else ""
             raise self._refusal(log) from None
 
+    def _from_spirv(self, module: bytes, options: str) -> Any | None:
+        try:
+            return dpctl.program.create_program_from_spirv(self.queue, module, options)
+        except _BuildError:
+            return None
+
     def _from_binary(self, binary: bytes) -> Any | None:
         return self._native.load(binary) if self._native else None
 

@@ -137,11 +137,11 @@ class Native:
         if self._integer(self._cl.clGetKernelInfo, handle, _KERNEL_REFERENCE_COUNT) == 2:
             self._cl.clReleaseKernel(handle)
 
-    def disown_program(self, kernel: dpctl.program.SyclKernel, leaked: int) -> None:
-        """The same for the program of `kernel`, to which dpctl has leaked so many references."""
+    def disown_program(self, kernel: dpctl.program.SyclKernel, leaked: int, held: int = 1) -> None:
+        """The same for the program of `kernel`, of whose references SYCL owns `held`."""
         program = self._program_of(kernel)
         references = self._integer(self._cl.clGetProgramInfo, program, _PROGRAM_REFERENCE_COUNT)
-        if references == leaked + 1:
+        if references == leaked + held:
             for _ in range(leaked):
                 self._cl.clReleaseProgram(program)
 
