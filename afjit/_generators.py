@@ -9,10 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from afjit.array import fallback, values
+from afjit.array import fallback, tracing, values
 from afjit.array.core import Array
 from afjit.array.registry import written_by
+from afjit.runtime import observers
+from afjit.runtime.counters import totals
 
+_NUMBERS = frozenset([int, float])
 #: These draw no array.
 _STATE = frozenset(["bytes", "get_state", "seed", "set_state", "spawn"])
 
@@ -37,6 +40,12 @@ def _expects_numpy(frame: FrameType) -> bool:
 
 
 def _draw(function: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if not kwargs and _NUMBERS.issuperset(map(type, args)):
+        if not (tracing.active or observers.watching):
+            # Programs draw single numbers in long loops.
+            totals.library_calls[name] += 1
+            drawn = function(*args)
+            return values.take(drawn, fresh=True) if type(drawn) is np.ndarray else drawn
     writes = written_by(function, args, kwargs)
     if name == "random.shuffle" and not isinstance(writes[0], Array):
         # The fallback would shuffle its own copy of a list.

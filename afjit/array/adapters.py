@@ -109,9 +109,9 @@ def asmatrix(data: Any, dtype: Any = None) -> Any:
     return np.asmatrix(sharing.share(data) if isinstance(data, Array) else data, dtype)
 
 
-@_on_the_host(np.bmat)
 def bmat(obj: Any, ldict: Any = None, gdict: Any = None) -> Any:
+    """As `numpy.bmat`."""
     if isinstance(obj, str) and gdict is None:
         # The string names variables of the caller.
         ldict, gdict = sys._getframe(1).f_locals, sys._getframe(1).f_globals
-    return np.bmat(np.asarray(obj) if isinstance(obj, Array) else obj, ldict, gdict)
+    return fallback.run(np.bmat, (obj, ldict, gdict), {})

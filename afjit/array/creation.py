@@ -8,7 +8,7 @@ import numpy as np
 
 from afjit.array import interchange, values
 from afjit.array.core import Array
-from afjit.array.declarations import recent
+from afjit.array.declarations import F, recent
 from afjit.array.fallback import Unsupported, implements
 from afjit.array.maps import cast_node
 from afjit.array.registry import IMPLEMENTED, Implementation
@@ -204,7 +204,7 @@ def _constant(make: Any, shape: Any, dtype: Any, order: Any, device: Any, *value
     return values.ordered(values.fill(scalar, ordered, matters=make is not np.empty), order)
 
 
-def _register(function: Any) -> Any:
+def _register(function: F) -> F:
     IMPLEMENTED[getattr(np, function.__name__)] = Implementation(function, "fused")
     function.__doc__, function.__module__ = f"As `numpy.{function.__name__}`.", "afjit"
     return function
@@ -405,7 +405,7 @@ def linspace(
                 )
             return (result, step) if retstep else result
     start, stop = (values.read(end) if isinstance(end, Array) else end for end in (start, stop))
-    samples, step = np.linspace(start, stop, num, endpoint, True, dtype, axis)
+    samples, step = np.linspace(start, stop, num, endpoint, retstep=True, dtype=dtype, axis=axis)
     return (_made(samples), step) if retstep else _made(samples)
 
 

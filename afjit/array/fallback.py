@@ -80,6 +80,9 @@ def run(
         return tracing.record(function, args, kwargs, writes, name or name_of(function))
     if LAZY_TYPES and not LAZY_TYPES.isdisjoint(map(type, args)):
         return function(*args, **kwargs)
+    hosts = _small_hosts(args, kwargs)
+    if hosts is not None and not (library and observers.watching):
+        return _run_small(function, args, kwargs, hosts, library, name)
     found = arrays_in(args, [])
     if kwargs:
         arrays_in(kwargs.values(), found)
@@ -101,10 +104,50 @@ def run(
         with observers.observed("library" if library else "fallback", name or name_of(function)):
             return _call_writing(function, args, kwargs, found, writes)
     result = _call_writing(function, args, kwargs, found, writes)
-    if small and not library and type(result) is Array and result._host is None and not lazy:
-        # Small arguments made a large result, as those of `kaiser` do.
+    if small and not library and not lazy:
+        _recount_if_large(result, function, name)
+    return result
+
+
+def _recount_if_large(result: Any, function: Any, name: str | None) -> None:
+    """Small arguments can make a large result, as those of `kaiser` do."""
+    if type(result) is Array and result._host is None:
         totals.host_runs -= 1
         count_fallback(name or name_of(function))
+
+
+def _small_hosts(args: Any, kwargs: dict[str, Any]) -> list[Any] | None:
+    """The arguments for NumPy, if all are numbers or small arrays that it may use as it likes."""
+    limit = settings.host_below
+    if not limit or values.borrowed or not _NUMBERS.issuperset(map(type, kwargs.values())):
+        return None
+    hosts = []
+    for arg in args:
+        if type(arg) is Array:
+            arg = arg._host
+            if arg is None or arg.size >= limit:
+                return None
+        elif type(arg) not in _NUMBERS:
+            return None
+        hosts.append(arg)
+    return hosts
+
+
+def _run_small(
+    function: Any, args: Any, kwargs: Any, hosts: list[Any], library: bool, name: str | None
+) -> Any:
+    """`run`, at a fraction of its cost, which would be most of the time of a small call."""
+    if library:
+        totals.library_calls[name or name_of(function)] += 1
+    else:
+        totals.host_runs += 1
+    result = function(*hosts, **kwargs)
+    if type(result) in _NUMBERS or isinstance(result, np.generic):
+        return result
+    arrays = [arg for arg in args if type(arg) is Array]
+    result = _bring_back(result, arrays, {id(array): array._host for array in arrays}, (), {})
+    if not library:
+        _recount_if_large(result, function, name)
     return result
 
 
@@ -243,6 +286,8 @@ def implements(
     def decorate(function: Callable[P, R]) -> Callable[P, R]:
         @wraps(function)
         def public(*args: Any, **kwargs: Any) -> Any:
+            if not grows and not tracing.active and (hosts := _small_hosts(args, kwargs)):
+                return _run_small(original, args, kwargs, hosts, False, None)
             found = arrays_in((args, tuple(kwargs.values())) if kwargs else args, [])
             plain = all(isinstance(array, Array) or values.holdable(array) for array in found)
             if plain and (grows or not is_small(found)):

@@ -397,6 +397,24 @@ class Methods:
         interface |= {"data": (interface["data"][0], True), "strides": host.strides, "__ref": host}
         return interface
 
+    def __bytes__(self: Any) -> bytes:
+        # Otherwise `bytes` would iterate, and make one byte of each integer.
+        return bytes(self.__array__())
+
+    @property
+    def _typ(self: Any) -> str:
+        """pandas knows a mask by its class or by this. It would index by False and True."""
+        if self.dtype.kind != "b" or self.ndim != 1:
+            raise AttributeError("_typ")
+        return "npy_extension"
+
+    @property
+    def to_numpy(self: Any) -> Method:
+        """What pandas calls on an array that has `_typ`."""
+        if not hasattr(self, "_typ"):
+            raise AttributeError("'Array' object has no attribute 'to_numpy'")
+        return lambda: np.array(self)
+
     def __array_namespace__(self, /, *, api_version: str | None = None) -> Any:
         from afjit.array import standard
 

@@ -60,6 +60,7 @@ def functions_as_methods(xp):
         a.reshape((2, 6), order="F"),
         a.transpose(1, 0).copy().strides,
         a.T.tobytes("A"),
+        bytes(picks),
     )
 
 
