@@ -76,7 +76,8 @@ def _reclaim_views(owner: Array) -> bool:
     views = [
         item
         for item in gc.get_objects()
-        if type(item) is Array and getattr(getattr(item, "_host", None), "base", None) is owner._host
+        if type(item) is Array
+        and getattr(getattr(item, "_host", None), "base", None) is owner._host
     ]
     start = owner._host.ctypes.data
     layouts: list[Any] = []
