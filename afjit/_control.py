@@ -18,7 +18,7 @@ def roots_of(arrays: tuple[Any, ...]) -> list[Node]:
 
 
 def eval(*arrays: Any) -> None:
-    """Launch the pending work of these arrays together, in as few kernels as pays. Does not wait."""
+    """Launch the pending work of these arrays together. Does not wait for it."""
     with lock:
         # A traced function is evaluated as a whole, when it is replayed.
         if not tracing.active:

@@ -123,7 +123,8 @@ def _run(arguments: argparse.Namespace) -> int:
             sys.stdout.flush()
             print(
                 f"afjit: {stats.launches} launches, {stats.compiles} compiles, "
-                f"{stats.disk_hits} kernels from disk, {stats.library_calls.total()} library calls, "
+                f"{stats.disk_hits} kernels from disk, "
+                f"{stats.library_calls.total()} library calls, "
                 f"{stats.fallbacks.total()} fallbacks{f' ({named})' if named else ''}",
                 file=sys.stderr,
             )

@@ -61,7 +61,7 @@ def environment(xp, k=0, alias=False):
         "evaluate": getattr(xp, "eval", lambda *arrays: None),
         "jit": (lambda function: function) if xp is np else lambda function: xp.jit(function),
         # What NumPy's user would have to copy, afjit's gets as a snapshot.
-        "export": lambda x: seen.append(np.array(x) if xp is np else np.asarray(x)),
+        "export": lambda x: seen.append(np.array(x) if type(x) is np.ndarray else np.asarray(x)),
     }
 
 
@@ -224,7 +224,8 @@ class Writer:
         a, b = self.like(shape, kinds), self.like(shape, kinds)
         rows = range(min(value.shape[:1] or [0], default=0))[:4]
         return self.pick(
-            f"{name}[{key}] = {a}",
+            # NumPy misses the overlap of two 1-D views with different strides.
+            f"{name}[{key}] = {a}" + ".copy()" * (len(shape) == 1 and a.endswith("]")),
             f"{name}[{key}] = ({a}) + ({b})",
             f"{name}[{key}] {self.pick('+', '-')}= {a}",
             f"xp.add({a}, {b}, out={name}[{key}])",
@@ -267,7 +268,7 @@ class Writer:
             f"xp.asarray(data({self.random.randrange(99)}, {self.shape()[:2]}, 'int64') % {extent})"
         )
         lead = ":, " * (axis % value.ndim)
-        # NumPy's memory order for these follows no rule worth matching, and a reshape would show it.
+        # These are copied: their memory order is not promised, and a reshape would show it.
         made = self.pick(
             f"xp.roll({name}, {self.pick(1, -1, 2, 5)}, {axis})",
             f"xp.roll({name}, (1, -2), (0, -1)) + {name}",
@@ -289,11 +290,15 @@ class Writer:
         name, _ = self.variable()
         other, _ = self.variable()
         return self.pick(
-            *[f"del {name}"] * 4, f"evaluate({name}, {other})", f"export({name})", "collect()"
+            f"for _ in range(140): {name}[(0,) * {name}.ndim]",
+            *[f"del {name}"] * 4,
+            f"evaluate({name}, {other})",
+            f"export({name})",
+            "collect()",
         )
 
     def write_program(self, length):
-        steps = [self.create, self.twin]
+        steps = [self.create, self.twin, self.sparse]
         steps += [self.elementwise, self.view, self.write, self.housekeep] * 4
         steps += [self.reduce] * 3 + [self.rearrange] * 2
         with np.errstate(all="ignore"), warnings.catch_warnings():

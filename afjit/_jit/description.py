@@ -144,7 +144,8 @@ class GraphDescription:
             if given != expected:
                 shapes_differ = is_array(leaf) and _is_array(expected) and given[0] == expected[0]
                 raise (ValueError if shapes_differ else TypeError)(
-                    f"Argument {name!r} is {_words(given)}, but this graph expects {_words(expected)}."
+                    f"Argument {name!r} is {_words(given)}, "
+                    f"but this graph expects {_words(expected)}."
                 )
         return self._function(*args, **kwargs)
 

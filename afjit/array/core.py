@@ -18,7 +18,8 @@ class Array(Methods, Storage):
     """A lazy array with the interface of `numpy.ndarray`."""
 
     # An array is in one of three states, and code tests for them in this order.
-    # - On the host: `_host` is an ndarray that is small or borrowed. No other slot is set.
+    # - On the host: `_host` is an ndarray that is small, borrowed or resting. No other slot
+    #   need be set.
     # - An owner: `_node` is its value. It is the storage of its views, which saves an object
     #   for each operation.
     # - A view: `_base` is its owner, and `_layout` picks elements of `_dtype` out of it.

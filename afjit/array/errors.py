@@ -1,12 +1,14 @@
 """Whether NumPy has been told to act on floating-point errors, which kernels do not detect."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 try:
     # Asking `geterr` on every operation would cost as much as the operation.
-    from numpy._core.umath import _extobj_contextvar  # type: ignore[attr-defined]
+    from numpy._core.umath import _extobj_contextvar
 
-    error_state = _extobj_contextvar.get
+    error_state: Callable[[], object] = _extobj_contextvar.get
 except ImportError:  # NumPy 1, which the dpex backend needs
     error_state = object
 

@@ -33,7 +33,7 @@ def _signature(key: tuple[Any, ...]) -> Signature | None:
     if ufunc in BY_UFUNC and ufunc is not np.power and ufunc.nin == len(kinds):
         exact = [kind if kind in ufuncs.WEAK else np.dtype(kind) for kind in kinds]
         found = ufuncs.signatures(ufunc, (*exact, None))
-    _signatures[key] = found and found[0]
+    _signatures[key] = found[0] if found else None
     return _signatures[key]
 
 
@@ -47,12 +47,20 @@ def _large(array: Array) -> Node | None:
         return node if lazy and size > 1 and node.kind is not FILL else None
     layout = values.layout_of(array)
     node = base._node
-    if node is None or node.kind is FILL or not in_c_order(layout.strides):
+    if base._host is not None or node.kind is FILL or not in_c_order(layout.strides):
         return None
     size = prod(layout.shape)
     if size < settings.host_below or size < 2:
         return None
     return values.select(node, layout, array._dtype)
+
+
+def _beside(array: Array) -> Node | None:
+    """The node of a small array or a constant that meets a large one, if it is in C order."""
+    if array.size < 1 or not in_c_order(values.strided(array).strides):
+        return None
+    node = values.node_of(array)
+    return None if node.kind is FILL else node
 
 
 def small(array: Array) -> Any:
@@ -79,7 +87,7 @@ def unary(ufunc: Any, a: Any) -> Any:
         if host is not None and host.size < settings.host_below and ufunc.nout == 1:
             totals.host_runs += 1
             value = ufunc(host)
-            if type(value) is not ndarray:
+            if type(value) is not ndarray or value.dtype not in KERNEL_DTYPES:
                 return value
             result = new(Array)
             result._host = value
@@ -128,6 +136,10 @@ def binary(ufunc: Any, a: Any, b: Any) -> Any:
             return result
     elif error_state() is quiet[0] or not must_check():
         node = None
+        if x is None and y is not None and kind_a is Array:
+            x = _beside(a)
+        elif y is None and x is not None and kind_b is Array:
+            y = _beside(b)
         if x is not None and y is not None:
             key: Any = ufunc, x.dtype, y.dtype
             if typed := _signatures.get(key) or _signature(key):

@@ -16,7 +16,7 @@ from afjit.ir.layout import Layout, contiguous
 from afjit.ir.node import FILL, REDUCE, SCAN, Node, Reduction, node
 from afjit.ir.ops import BY_UFUNC, Op
 
-MISSING: Any = np._NoValue  # type: ignore[attr-defined]
+MISSING: Any = np._NoValue
 
 
 @cache

@@ -7,11 +7,13 @@ import numpy as np
 from afjit.array import fallback, gathers, masks, values
 from afjit.array.basic_index import BASIC, index_layout
 from afjit.array.core import Array
+from afjit.array.resting import rest, streak, wake
 from afjit.array.ufuncs import NUMBERS
-from afjit.array.values import new
+from afjit.array.values import borrowed, new
 from afjit.array.writes import assign
 from afjit.ir.node import LEAF
 from afjit.runtime.settings import settings
+from afjit.runtime.storage import is_private
 
 ndarray = np.ndarray
 install = masks.install
@@ -27,34 +29,40 @@ def _is_basic(key: Any) -> bool:
 
 
 def get_item(array: Array, key: Any) -> Any:
-    # `_is_basic`, inline: this is the whole cost of a Python loop over elements.
-    if type(key) is tuple:
-        for item in key:
-            if type(item) not in BASIC:
-                return _get_advanced(array, key)
-    elif type(key) not in BASIC:
-        return _get_advanced(array, (key,))
-
+    # The first lines are the whole cost of a Python loop over elements.
     host = array._host
-    if host is not None:
+    if host is not None and type(key) is not Array and settings.host_below:
         value = host[key]
         if type(value) is not ndarray:
             return value
-        result = new(Array)
-        result._host = value
-        return result
+        if value.size < settings.host_below:
+            result = new(Array)
+            result._host = value
+            return result
+        if not np.may_share_memory(value, host):
+            return values.take(value, fresh=True)
+        del value
+    del host
+    if not _is_basic(key):
+        return _get_advanced(array, key if type(key) is tuple else (key,))
+    if values.storage_of(array) is None and not wake(array):
+        value = array._host[key]
+        return values.hosted(value) if type(value) is ndarray else value
 
-    known = array._window
-    node = array._node if array._base is None else array._base._node
-    if node is None:
-        values.storage_of(array)
-        return get_item(array, key)
+    storage, known = array if array._base is None else array._base, array._window
+    node = storage._node
     if known is not None and known[0] == node.serial:
         value = known[1][key]
-        if type(value) is not ndarray:
-            return value
-        result = values.view_of(array, (values.layout_of(array), key), value.dtype)
-        result._window = known[0], value, known[2]
+        if type(value) is ndarray:
+            result = values.view_of(array, (values.layout_of(array), key), value.dtype)
+            result._window = known[0], value, known[2]
+        else:
+            result = value
+        if value.size < settings.host_below:
+            streak.left -= 1
+            if streak.left < 0:
+                del node
+                rest(storage)
         return result
 
     layout, scalar = index_layout(values.layout_of(array), key)
@@ -86,35 +94,44 @@ def _get_advanced(array: Array, key: tuple[Any, ...]) -> Any:
 
 
 def set_item(array: Array, key: Any, value: Any) -> None:
-    if type(key) is tuple:
-        for item in key:
-            if type(item) not in BASIC:
-                return _set_advanced(array, key, value)
-    elif type(key) not in BASIC:
-        return _set_advanced(array, (key,), value)
-
     kind, host = type(value), array._host
-    if host is not None:
-        if not values.borrowed and kind in NUMBERS:
+    if host is not None and type(key) is not Array and not borrowed:
+        if kind in NUMBERS:
             host[key] = value
-        else:
-            source = values.read(value) if isinstance(value, Array) else value
-            values.writable(array)[key] = source
-        return
-    known = array._window
-    if known is not None and kind in NUMBERS and not array._locked:
-        storage = array if array._base is None else array._base
-        if (
-            storage._node is not None
-            and known[0] == storage._node.serial
-            and values.is_private(storage)
-            and known[1][key].size < settings.host_below
-            and storage._node.data.for_writing() is known[2]
-        ):
-            known[1][key] = value
             return
-    if values.storage_of(array) is None:
-        return set_item(array, key, value)
+        if kind is Array and (source := value._host) is not None:
+            host[key] = source
+            return
+    del host
+    if not _is_basic(key):
+        return _set_advanced(array, key if type(key) is tuple else (key,), value)
+    storage = values.storage_of(array)
+    if storage is None:
+        if array._host[key].size >= settings.host_below and wake(array):
+            return set_item(array, key, value)
+        if isinstance(value, Array):
+            values.read(value)
+            values.writable(array)[key] = values.read(value)
+        else:
+            values.writable(array)[key] = value
+        return
+
+    known = array._window
+    if (
+        known is not None
+        and known[0] == storage._node.serial
+        and not array._locked
+        and is_private(storage)
+        and known[1][key].size < settings.host_below
+        and storage._node.data.for_writing() is known[2]
+    ):
+        source = value if kind in NUMBERS else values.ready(value) if kind is Array else None
+        if source is not None:
+            known[1][key] = source
+            streak.left -= 1
+            if streak.left < 0:
+                rest(storage)
+            return
     layout, scalar = index_layout(values.layout_of(array), key)
     if scalar and np.ndim(value):
         values.writable(array)[key] = np.asarray(value)

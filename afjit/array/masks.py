@@ -9,6 +9,7 @@ from afjit.array import fallback, gathers, values
 from afjit.array.core import Array
 from afjit.array.errors import must_check
 from afjit.array.methods import BINARY, COMPARISONS, UNARY
+from afjit.array.resting import wake
 from afjit.array.ufuncs import NUMBERS, choose
 from afjit.array.writes import assign, to_scalar
 from afjit.runtime.settings import settings
@@ -55,7 +56,9 @@ def _mask_of(array: Array, key: tuple[Any, ...]) -> Array | None:
     mask = key[0]
     if len(key) != 1 or mask.dtype.kind != "b" or not 0 < mask.ndim <= array.ndim:
         return None
-    if array.size < settings.host_below or values.storage_of(array) is None or not array.size:
+    if array.size < max(settings.host_below, 1) or not (
+        values.storage_of(array) is not None or wake(array)
+    ):
         return None
     gathers.check_mask(mask, array.shape, 0)
     return fallback.as_array(mask) if values.holdable(mask) or isinstance(mask, Array) else None

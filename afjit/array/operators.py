@@ -1,6 +1,7 @@
 """Python's operators on arrays, and the lazy scalar."""
 
 import numbers
+import operator as python_operators
 from collections.abc import Callable
 from typing import Any
 
@@ -8,9 +9,11 @@ import numpy as np
 
 from afjit.array import indexing, ufuncs, values
 from afjit.array.core import Array
+from afjit.array.errors import must_check
 from afjit.array.fast_paths import binary, small, unary
 from afjit.array.methods import BINARY, COMPARISONS, UNARY
 from afjit.array.values import new
+from afjit.array.writes import assign
 from afjit.runtime.counters import totals
 from afjit.runtime.settings import settings
 
@@ -36,7 +39,8 @@ def _general(name: str, ufunc: Any, array: Array, other: Any, reflected: bool) -
         # Masked arrays, matrices, strings and the like: NumPy's operator knows their ways.
         if not hasattr(type(other), "__array_ufunc__") or isinstance(other, np.ndarray):
             host = values.snapshot(array)
-            result = getattr(host, f"__{'r' * reflected}{name}__")(other)
+            function = getattr(python_operators, f"__{name}__", divmod)
+            result = function(other, host) if reflected else function(host, other)
             return values.take(result, fresh=True) if values.holdable(result) else result
     return binary(ufunc, other, array) if reflected else binary(ufunc, array, other)
 
@@ -92,9 +96,16 @@ def _in_place(ufunc: Any) -> Operator:
             host = self._host if self._host is not None else small(self)
             if host is not None and host.size < settings.host_below:
                 totals.host_runs += 1
-                host = values.writable(self)
+                if self._host is None or values.borrowed:
+                    host = values.writable(self)
                 ufunc(host, operand, host)
                 return self
+        if self._host is None and not self._locked and (kind is Array or kind in NUMBERS):
+            if self.size >= max(settings.host_below, 2) and not must_check():
+                result = binary(ufunc, self, other)
+                if (result.shape, result.dtype) == (self.shape, self.dtype):
+                    assign(self, result)
+                    return self
         return ufuncs.call(ufunc, (self, other), {"out": self})
 
     return operator

@@ -20,7 +20,7 @@ from afjit.runtime.counters import totals
 
 #: Python numbers, which take their type from the array that they meet.
 WEAK = frozenset([int, float, complex])
-NUMBERS = (
+NUMBERS: frozenset[type] = (
     WEAK | {bool} | {np.dtype(c).type for c in np.typecodes["All"] if np.dtype(c) in KERNEL_DTYPES}
 )
 
@@ -141,6 +141,8 @@ def _call(
     if typed is None:
         raise Unsupported
     own_shape = maps.broadcast_shapes((), *[x.shape for x in operands if type(x) not in WEAK])
+    if ufunc.nout > 1:
+        own_shape = shape
     results = [_build(ufunc, each, operands, own_shape) for each in typed]
     for place, target in enumerate(outs):
         result = results[place]
@@ -174,8 +176,8 @@ def _build(ufunc: Any, typed: Signature, operands: list[Any], shape: Shape) -> A
         if ufunc not in _COMPARISONS or typed.inputs[0].kind not in "iu":
             raise
         # Every value of the type compares the same way with a number outside its range.
-        answer = ufunc(*[x if type(x) in WEAK else np.zeros(1, x.dtype) for x in operands])
-        return values.result_of(values.fill(answer[0], shape))
+        answer = ufunc(*[x if type(x) in WEAK else 0 for x in operands])
+        return values.result_of(values.fill(np.bool_(answer), shape))
     if ufunc is np.power:
         return _power(typed, exact, shape)
     return maps.build(typed, exact, shape)
@@ -253,7 +255,7 @@ def where(condition: Any, x: Any = None, y: Any = None, /) -> Any:
     return result if shape else result[...]
 
 
-_MISSING: Any = np._NoValue  # type: ignore[attr-defined]
+_MISSING: Any = np._NoValue
 
 
 @implements(np.clip, grows=True)
@@ -281,6 +283,7 @@ def clip(
         low = None if type(low) is int and low <= limits.min else low
         high = None if type(high) is int and high >= limits.max else high
     if low is None or high is None:
+        ufunc: Any
         ufunc, bounds = (np.minimum, [high]) if low is None else (np.maximum, [low])
         if bounds[0] is None:
             ufunc, bounds = np.positive, []
@@ -318,7 +321,7 @@ class Ufunc:
     """A NumPy ufunc whose results are lazy."""
 
     def __init__(self, original: Any) -> None:
-        self._original = original
+        self._original = self.__wrapped__ = original
         self.__name__ = original.__name__
         self.__doc__ = original.__doc__
         if has_kernel(original):

@@ -12,6 +12,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from afjit.array.basic_index import index_layout
 from afjit.array.core import Array
+from afjit.array.resting import wake
 from afjit.ir.dtypes import INT64, KERNEL_DTYPES, DType, Shape
 from afjit.ir.layout import Layout, contiguous, memory_order, window
 from afjit.ir.node import FILL, IOTA, LEAF, VIEW, Node
@@ -19,9 +20,9 @@ from afjit.planner.flatten import reachable
 from afjit.runtime.buffer import Buffer, adopt, blank, copy_of, export, leaf, lend, value_of
 from afjit.runtime.evaluation import eval_nodes
 from afjit.runtime.execution import UNSHARED
-from afjit.runtime.queue import lock
+from afjit.runtime.queue import lock, sync
 from afjit.runtime.settings import settings
-from afjit.runtime.storage import release_readers, track
+from afjit.runtime.storage import is_private, release_readers, track
 
 new = object.__new__
 
@@ -32,7 +33,7 @@ SCALAR_CLASSES: dict[str, type[Array]] = {}
 #: Classes of array whose shape takes a computation to find.
 UNSIZED: set[type] = set()
 #: Buffers through which pending work reads memory that it does not own.
-borrowed: weakref.WeakSet[Buffer] = weakref.WeakSet()
+borrowed: set[weakref.ref[Buffer]] = set()
 #: Memory that NumPy code may write at any time, so that lazy work must copy it.
 _exposed: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 
@@ -149,6 +150,8 @@ def parts(array: Any) -> tuple[Node, Layout]:
     """The node that holds the current value of an array or ndarray, and its layout in that."""
     if not isinstance(array, Array):
         return _from_memory(array, borrow=False)
+    if array._host is not None:
+        wake(array)
     storage = storage_of(array)
     if storage is not None:
         return storage._node, layout_of(array)
@@ -186,7 +189,7 @@ def _from_memory(array: Any, borrow: bool) -> tuple[Node, Layout]:
                 span = as_strided(corner, (high - low + 1,), (itemsize,), writeable=False)
                 buffer = lend(span) if borrow else copy_of(span)
                 if borrow:
-                    borrowed.add(buffer)
+                    borrowed.add(weakref.ref(buffer, borrowed.discard))
                 return leaf(buffer, span.shape, dtype), layout._replace(offset=-low)
     return leaf(copy_of(array), array.shape, dtype), contiguous(array.shape)
 
@@ -194,10 +197,11 @@ def _from_memory(array: Any, borrow: bool) -> tuple[Node, Layout]:
 def detach_borrowers(array: Any) -> None:
     """Before a write to host memory, give the pending work that reads it a copy."""
     with lock:
-        for buffer in list(borrowed):
-            if np.may_share_memory(buffer.host, array):
+        sync()
+        for reference in list(borrowed):
+            if (buffer := reference()) is not None and np.may_share_memory(buffer.host, array):
                 buffer.keep_a_copy()
-                borrowed.discard(buffer)
+                borrowed.discard(reference)
 
 
 def take(array: Any, fresh: bool) -> Any:
@@ -306,6 +310,7 @@ def _materialise(storage: Array) -> None:
 
 def snapshot(array: Array) -> Any:
     """The array as a read-only ndarray that never changes."""
+    wake(array)
     result = read(array)
     storage = storage_of(array)
     if storage is not None and storage._node.kind is FILL:
@@ -315,11 +320,6 @@ def snapshot(array: Array) -> Any:
     result = result.copy("K")
     result.flags.writeable = False
     return result
-
-
-def is_private(storage: Array) -> bool:
-    """Whether nothing but this owner can see its evaluated value."""
-    return getrefcount(storage._node) == UNSHARED == getrefcount(storage._node.data)
 
 
 def writable(array: Array) -> Any:
@@ -349,6 +349,8 @@ def writable(array: Array) -> Any:
 
 def expose(array: Array) -> Any:
     """The array as an ndarray that aliases it for good. Lazy work copies it from then on."""
+    if not is_mutable(array):
+        return read(array).copy()
     storage = storage_of(array)
     if storage is not None:
         memory = read(storage).copy()
@@ -357,7 +359,8 @@ def expose(array: Array) -> Any:
         storage_of(array)
     if borrowed:
         detach_borrowers(array._host)
-    if isinstance(root := _root(array._host), np.ndarray):
+    # Memory whose owner takes no weak reference, such as a bytearray's, was never afjit's alone.
+    if type(root := _root(array._host)).__weakrefoffset__:
         _exposed[id(root)] = root
     return array._host
 

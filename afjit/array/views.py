@@ -11,6 +11,7 @@ from afjit.array import fallback, values
 from afjit.array.core import Array
 from afjit.array.fallback import as_array, implements
 from afjit.array.maps import cast_node, runs_on_host
+from afjit.array.resting import wake
 from afjit.array.writes import warn_if_imaginary_is_lost
 from afjit.ir.dtypes import KERNEL_DTYPES, DType, Shape, component
 from afjit.ir.layout import Layout, contiguous
@@ -172,8 +173,9 @@ def imag(val: Any) -> Any:
     val = as_array(val)
     if val.dtype.kind == "c":
         return _component(val, 1)
-    zeros = values.result_of(values.fill(val.dtype.type(0), val.shape))
-    zeros._locked = True
+    wrap = values.owner if values.is_mutable(val) else values.result_of
+    zeros = wrap(values.fill(val.dtype.type(0), val.shape))
+    zeros._locked = values.is_mutable(val)
     return zeros
 
 
@@ -201,7 +203,7 @@ def reinterpret(array: Array, dtype: DType) -> Any:
 
 
 def converted(array: Array, dtype: DType, order: Any, op: str = "cast") -> Array:
-    """A new array of `dtype`. Of the same dtype it costs nothing until one of the two is written."""
+    """A new array of `dtype`. A plain copy costs nothing until one of the two is written."""
     warn_if_imaginary_is_lost(array.dtype, dtype)
     axes = axis_order(array, order)
     if runs_on_host([array], array.size):
@@ -210,6 +212,7 @@ def converted(array: Array, dtype: DType, order: Any, op: str = "cast") -> Array
             host = OPS[op].host(host, dtype)  # type: ignore[misc]
         lossy = host.dtype.kind == "c" and dtype.kind not in "cb"
         return values.hosted((host.real if lossy else host).astype(dtype, order or "K"))
+    wake(array)
     # Borrowed memory is copied now: a copy must not follow its lender.
     source = array if values.storage_of(array) is not None else array._host
     return values.ordered(cast_node(values.node_of(source, axes), dtype, op), axes)

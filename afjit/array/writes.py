@@ -9,6 +9,7 @@ from afjit.array import values
 from afjit.array.core import Array
 from afjit.array.fallback import stays_lazy
 from afjit.array.maps import cast_node, in_c_order, stretch
+from afjit.array.resting import wake
 from afjit.ir.dtypes import DType, Shape
 from afjit.ir.layout import Layout, contiguous
 from afjit.ir.node import LEAF, UPDATE, Node, node
@@ -32,6 +33,8 @@ def warn_if_imaginary_is_lost(source: DType, target: DType) -> None:
 
 def assign(target: Array, value: Any) -> None:
     """`target[...] = value`."""
+    if target._host is not None and target._host.size >= settings.host_below:
+        wake(target)
     storage = values.storage_of(target)
     lazy = isinstance(value, Array) and value._host is None
     if storage is None:
@@ -44,18 +47,22 @@ def assign(target: Array, value: Any) -> None:
         if values.layout_of(value) == layout and value.dtype == dtype:
             return
     size = layout.size
-    whole = dtype == storage.dtype and layout.fills(storage.size)
+    whole = target is storage or (dtype == storage.dtype and layout.fills(storage.size))
     if size < settings.host_below and not (whole and lazy and stays_lazy(value)):
         return _assign_on_host(target, value)
-    if any(extent > 1 and not stride for extent, stride in zip(layout.shape, layout.strides)):
+    if 0 in layout.strides and any(n > 1 and not s for n, s in zip(layout.shape, layout.strides)):
         return _assign_on_host(target, value)
 
     # Work in the target's memory order, so that a whole array needs no update.
     order = list(range(len(layout.shape)))
     if not in_c_order(layout.strides):
         order.sort(key=lambda axis: -abs(layout.strides[axis]))
-    source = _source(value, layout.shape, order, dtype)
-    layout = layout.transposed(order)
+        source = _source(value, layout.shape, order, dtype)
+        layout = layout.transposed(order)
+    elif lazy and value._base is None and (value.shape, value.dtype) == (layout.shape, dtype):
+        source = value._node
+    else:
+        source = _source(value, layout.shape, order, dtype)
     old = storage._node
     if whole and layout.is_linear():
         storage._node = values.select(source, contiguous(old.shape), dtype)

@@ -55,7 +55,7 @@ def signature(op: Op, inputs: tuple[DType, ...], output: DType) -> Signature:
 
 
 def _constant(value: int) -> Callable[[DType], np.generic]:
-    return lambda dtype: np.array(value).astype(dtype)[()]
+    return lambda dtype: np.array([value]).astype(dtype)[0]
 
 
 def _nan_or_extreme(largest: bool) -> Callable[[DType], np.generic]:

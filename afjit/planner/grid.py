@@ -60,7 +60,7 @@ def grids(lowered: Lowered, device: Device) -> tuple[Grid, ...]:
         room = 1 if long else max(_CPU_LANES, min(_TASK // inner, max(share, 1024 // inner)))
         widest = _TILE[0] if lowered.tiled else room
     room = min(room, device.max_group)
-    group = []
+    group: list[int] = []
     for count, limit in zip(counts, device.max_group_shape):
         most = max(1, min(room, limit, widest if not group else room))
         if lowered.tiled and group:

@@ -142,6 +142,9 @@ class Group:
     def evaluations(self, at: IndexMap) -> int:
         """How many times the group would compute a value at `at`."""
         axes = self.whole_axes(at) | self.parallel
+        if any(loop.segmented and loop.axes[0] in axes for loop in self.loops.values()):
+            # The segments share out the loop's one extent between them.
+            axes -= self.parallel
         chunked = [loop for loop in self.loops.values() if loop.chunks and loop.axes[0] in axes]
         return self.volume(axes) // (chunked[0].chunks if chunked else 1)
 

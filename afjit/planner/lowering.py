@@ -1,6 +1,7 @@
 """From a group to the kernel IR: collapse its axes, and move its sizes into parameters."""
 
 from collections.abc import Sequence
+from itertools import product
 from math import prod
 from typing import Any, NamedTuple
 
@@ -22,8 +23,8 @@ from afjit.ir.kernel import (
 )
 from afjit.ir.layout import collapse
 from afjit.ir.node import CONCAT, FILL, GATHER, IOTA, MAP, REDUCE, VIEW, Graph
-from afjit.ir.ops import OPS, signature
-from afjit.planner.group import Group, IndexMap, Loop, Read, Use
+from afjit.ir.ops import OPS, SLOW, signature
+from afjit.planner.group import Group, IndexMap, Loop, Output, Read, Use
 
 #: A loop up to this long is unrolled, in a kernel with work enough to pay for its own compile.
 _UNROLL, _WORTH_SPECIALISING = 16, 4096
@@ -51,6 +52,51 @@ class Lowered(NamedTuple):
     computed: list[int]
 
 
+class _Parked(NamedTuple):
+    """A value that one pass over a row leaves in an output's memory, for the last pass to use."""
+
+    output: Output
+    again: Use
+
+
+def _depth_first(group: Group, loaded: Use | None) -> list[Use]:
+    """The uses, operands first. In this order a kernel depends on the expression alone."""
+    done: dict[Use, None] = {}
+    stack = [output.value for output in group.outputs]
+    while stack:
+        use = stack[-1]
+        missing = [o for o in use.operands if isinstance(o, Use) and o not in done]
+        if missing and use is not loaded:
+            stack += missing[::-1]
+        else:
+            done[stack.pop()] = None
+    return list(done)
+
+
+def _parked(graph: Graph, group: Group, order: list[Use]) -> _Parked | None:
+    """Find a costly value that both a reduction and the row's stores need, as softmax's `exp`."""
+    if group.mapping is not Mapping.LANES or len(group.row or ()) != 1:
+        return None
+    (row,) = group.row or ()
+    computed = {(use.vertex, use.at): use for use in order if use.read is None}
+    for output, loop in product(group.outputs, group.loops.values()):
+        target = graph.vertices[output.vertex]
+        if target.kind is not MAP or output.loop or row not in output.at.axes:
+            continue
+        # With one axis of one length in both, each lane reads back just what it wrote.
+        if not loop.long or [group.extents[axis] for axis in loop.axes] != [group.extents[row]]:
+            continue
+        terms = [(loop.axes[0] if axis == row else axis, s) for axis, s in output.at.terms]
+        in_loop = IndexMap(output.at.offset, tuple(sorted(terms)))
+        for (number, at), use in reversed(computed.items()):
+            vertex = graph.vertices[number]
+            costly = vertex.kind is MAP and vertex.data.op.cost >= SLOW
+            if costly and at == output.at and vertex.dtype == target.dtype:
+                if first := computed.get((number, in_loop)):
+                    return _Parked(Output(output.vertex, first, in_loop, loop), use)
+    return None
+
+
 def lower(graph: Graph, group: Group, device: Device) -> Lowered:
     return _Lowering(graph, group, device).run()
 
@@ -75,24 +121,25 @@ class _Lowering:
     def run(self) -> Lowered:
         group = self.group
         outputs = group.outputs[::-1]
+        written = list(dict.fromkeys(output.vertex for output in outputs))
+        order = _depth_first(group, None)
+        parked = _parked(self.graph, group, order)
         lowered: dict[Use, int] = {}
-        # Depth first from the outputs: the kernel then depends on the expression alone.
-        stack = [output.value for output in group.outputs]
-        while stack:
-            use = stack[-1]
-            missing = [o for o in use.operands if isinstance(o, Use) and o not in lowered]
-            if missing:
-                stack += missing[::-1]
-            elif stack.pop() not in lowered:
+        for use in _depth_first(group, parked.again) if parked else order:
+            if parked and use is parked.again:
+                address = self._access(use.at, -1, ("write", parked.output.vertex))
+                buffer = ~written.index(parked.output.vertex)
+                dtype = self.graph.vertices[use.vertex].dtype
+                lowered[use] = self._value(Form.LOAD, dtype, (buffer, address))
+            else:
                 operands = [
                     lowered[o] if isinstance(o, Use) else self._scalar(~o) for o in use.operands
                 ]
                 lowered[use] = self._lower(use, operands)
 
         row = Loop(tuple(sorted(group.row or ())), long=group.mapping is not None)
-        written = list(dict.fromkeys(output.vertex for output in outputs))
         writes = []
-        for output in outputs:
+        for output in [*outputs, parked.output] if parked else outputs:
             loop = output.loop or (row if output.at.axes.intersection(row.axes) else None)
             anchor = self.graph.vertices[output.vertex].anchor
             if self.graph.vertices[output.vertex].kind is VIEW:
@@ -262,18 +309,21 @@ class _Lowering:
 
         scalars = sorted(self.scalars, key=lambda number: -self.graph.scalars[number].itemsize)
         place = {number: index for index, number in enumerate(scalars)}
+
+        def numbered(value: Value) -> Value:
+            if value.form is Form.SCALAR:
+                return value._replace(data=place[value.data])
+            if value.form is Form.LOAD and value.data[0] < 0:
+                return value._replace(data=(len(self.inputs) + ~value.data[0], value.data[1]))
+            return value
+
         kernel = Kernel(
             mapping,
             tuple(extents),
             len(outer),
             tuple(loops),
             tuple(addresses),
-            tuple(
-                [
-                    v._replace(data=place[v.data]) if v.form is Form.SCALAR else v
-                    for v in self.values
-                ]
-            ),
+            tuple(map(numbered, self.values)),
             writes,
             len(self.inputs) + len(written),
             len(self.integers),

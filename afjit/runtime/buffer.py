@@ -161,7 +161,7 @@ def value_of(evaluated: Node) -> Any:
 class _Export:
     """The base of a snapshot. While it lives, its buffer is neither overwritten nor reused."""
 
-    __slots__ = ("buffer", "host", "__array_interface__")
+    __slots__ = ("buffer", "host", "__array_interface__", "__weakref__")
 
     buffer: Buffer
     host: Bytes

@@ -206,6 +206,9 @@ def _launch(
     last = queue.submitted + len(launch.grids)
     for buffer in buffers:
         buffer.last_use = last
+        if buffer.borrowed:
+            # A write to the lender looks for its borrowers, which must include running kernels.
+            queue.hold(buffer)
     for buffer in outputs:
         buffer.last_write = last
         buffer.host = buffer.memory.host  # type: ignore[union-attr]

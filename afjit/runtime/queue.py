@@ -59,6 +59,10 @@ class Queue:
             self.backend.launch(kernel, handles, parameters, grid.extent, grid.group)
         totals.launches += 1
 
+    def hold(self, item: Any) -> None:
+        """Keep `item` alive until the launches so far, and the next, have ended."""
+        self._held.append(item)
+
     def throttle(self) -> None:
         if self.submitted - self.completed >= MAX_IN_FLIGHT or self._orphaned > _MAX_ORPHANED:
             self.wait()
@@ -72,8 +76,7 @@ class Queue:
                 else:
                     self.backend.wait()
                 self.completed = self.submitted
-            self._held = []
-            self._orphaned = 0
+            self._held, self._orphaned = [], 0
 
     def allocate(self, nbytes: int) -> tuple[Memory, int]:
         """A block, and the last launch that may still be using it."""

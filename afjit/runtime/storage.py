@@ -15,6 +15,7 @@ from afjit.ir.node import FILL, IOTA, LEAF, Node
 from afjit.planner.flatten import reachable
 from afjit.runtime.counters import totals
 from afjit.runtime.evaluation import eval_nodes
+from afjit.runtime.execution import UNSHARED
 from afjit.runtime.queue import lock
 from afjit.runtime.settings import settings
 from afjit.runtime.verification import note_line
@@ -180,6 +181,11 @@ def _release_pinned_memory() -> None:
         del uses, extra, dead
         _evaluate(chosen)
         policy.mark = totals.live_bytes + MAX_PINNED_BYTES // 2
+
+
+def is_private(storage: Storage) -> bool:
+    """Whether nothing but this storage can see its evaluated value."""
+    return getrefcount(storage._node) == UNSHARED == getrefcount(storage._node.data)
 
 
 def release_readers(storage: Storage) -> None:

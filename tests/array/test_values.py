@@ -154,6 +154,14 @@ def test_borrowed_memory_shows_writes_and_earlier_reads_keep_their_values():
     assert_identical(memory, expected)
 
 
+def test_a_write_to_borrowed_memory_waits_for_the_kernels_that_read_it():
+    x = afjit.asarray(np.zeros(4_000_000), copy=False)
+    running = afjit.cos(x)
+    afjit.eval(running)
+    x[-1] = 1
+    assert running[-1] == 1
+
+
 def test_a_view_that_no_layout_can_express_still_aliases():
     def work(xp):
         raw = xp.asarray(np.arange(20, dtype="u1")) + 1
@@ -164,6 +172,30 @@ def test_a_view_that_no_layout_can_express_still_aliases():
 
     for actual, expected in zip(work(afjit), work(np)):
         assert_identical(actual, expected)
+
+
+def test_an_array_that_a_loop_has_walked_goes_back_to_fused_kernels(
+    default_settings, count_launches
+):
+    def fill(xp):
+        a = xp.zeros((300, 300))
+        for i in range(300):
+            row = a[i]
+            row[i] = a[i - 1, i - 1] + 1
+        return a, row
+
+    (x, row), (a, expected_row) = fill(afjit), fill(np)
+    with count_launches() as counted:
+        x[1:] += x[:-1] * 2
+        x *= 3
+        assert afjit.explain(x).kernels
+        row[0] = -1
+    assert counted.launches
+    a[1:] += a[:-1] * 2
+    a *= 3
+    expected_row[0] = -1
+    assert_identical(x, a)
+    assert_identical(row, expected_row)
 
 
 def test_small_work_runs_in_numpy(default_settings, rng, count_launches):

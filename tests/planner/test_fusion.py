@@ -80,6 +80,12 @@ def test_row_patterns_are_one_kernel(function, shape, rng, count_launches, eithe
     assert counted.launches == 1
 
 
+def test_softmax_takes_each_exponential_once():
+    (kernel,) = afjit.explain(softmax(afjit, afjit.asarray(np.ones((50, 100))))).kernels
+    (alone,) = afjit.explain(afjit.exp(afjit.asarray(np.ones((50, 100)))).sum(1)).kernels
+    assert kernel.source.count("exp(") == alone.source.count("exp(")
+
+
 def test_a_sum_of_squared_differences_has_no_temporary(rng, count_launches, either_schedule):
     a, b = rng.standard_normal((2, 1_000_003))
     total = afjit.sum((afjit.asarray(a) - afjit.asarray(b)) ** 2)
