@@ -270,8 +270,9 @@ class _Lowering:
             tiled = _vectorise_along_a_long_axis(outer, _NARROW) or _pair_for_tiles(outer, loaded)
         if not outer:
             # As a 1-D kernel of length 1, which is then the kernel of every other length too.
+            # Intel's compiler can crash on a kernel whose stores ignore the work-item's index.
             outer = [(1, -1)]
-            for stride in strides if not nests else ():
+            for stride in [strides[write.address] for write in writes] if nests else strides:
                 stride[-1] = 1
 
         axes = list(outer)

@@ -90,6 +90,10 @@ def test_float_sums_repeat_exactly(rng):
     assert len({float(x.sum()) for _ in range(10)}) == 1
 
 
+def test_a_short_reduction_to_one_element_compiles():
+    assert afjit.all(abs(afjit.asarray([1j, 1j], "c8")) >= 0.5)
+
+
 def test_empty_axes_behave_as_in_numpy():
     x = afjit.asarray(np.ones((0, 3)))
     assert_identical(x.prod(0), np.ones(3))
