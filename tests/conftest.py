@@ -1,5 +1,6 @@
 """Every test runs on the real device, with the small-work path off and fallbacks forbidden."""
 
+import os
 from contextlib import contextmanager
 from types import SimpleNamespace
 
@@ -22,6 +23,7 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--schedule", choices=["cpu", "gpu"], help="force a schedule on the device")
+    parser.addoption("--programs", type=int, default=160, help="random programs on the device")
 
 
 @contextmanager
@@ -49,6 +51,7 @@ def private_cache(tmp_path_factory):
 def on_device(request):
     with afjit.options(host_below=0, strict=True):
         assert current() is not None, "the tests need a device; `afjit info` says what is missing"
+        assert current().backend.name == os.environ.get("AFJIT_BACKEND", current().backend.name)
         with forced_schedule(request.config.getoption("--schedule")):
             yield
 

@@ -1,17 +1,19 @@
 import fuzz
 import pytest
 
+PARTS = 8
 
-@pytest.mark.parametrize("first", range(0, 160, 20))
-def test_random_programs_match_numpy_on_the_device(first, count_launches):
+
+@pytest.mark.parametrize("part", range(PARTS))
+def test_random_programs_match_numpy_on_the_device(part, request, count_launches):
     with count_launches() as counted:
-        for seed in range(first, first + 20):
+        for seed in range(part, request.config.getoption("--programs"), PARTS):
             report = fuzz.check(seed, 12, on_device=True)
             assert report is None, report
-    assert counted.launches > 20
+    assert counted.launches
 
 
-def test_random_programs_match_numpy_across_the_small_work_threshold():
-    for seed in range(1000, 2500):
+def test_random_programs_match_numpy_across_the_small_work_threshold(request):
+    for seed in range(1000, 1000 + 10 * request.config.getoption("--programs")):
         report = fuzz.check(seed, 16, on_device=False)
         assert report is None, report

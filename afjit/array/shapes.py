@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from afjit.array import fallback, values
+from afjit.array import fallback, sharing, values
 from afjit.array.core import Array
 from afjit.array.declarations import recent, registered
 from afjit.array.fallback import Unsupported, as_array
@@ -323,4 +323,5 @@ def shares_memory(a: Any, b: Any, /, max_work: Any = None) -> bool:
 @registered(np.may_share_memory, "view")
 def may_share_memory(a: Any, b: Any, /, max_work: Any = None) -> bool:
     """Whether a write to one array could show in the other, judged by their bounds."""
-    return _overlap(np.may_share_memory, a, b, max_work)
+    # Libraries ask this of a snapshot and its source, to learn whether they need a copy to write.
+    return _overlap(np.may_share_memory, sharing.source_of(a), sharing.source_of(b), max_work)
