@@ -9,7 +9,7 @@ from afjit import _control
 from afjit.array.core import Array
 from afjit.runtime import queue
 
-#: What limits the threads of Intel's CPU driver, and of PoCL.
+#: What limits the threads of Intel's CPU driver, which never goes below two, and of PoCL.
 _THREAD_VARIABLES = ("CL_CONFIG_CPU_TBB_NUM_WORKERS", "POCL_MAX_PTHREAD_COUNT")
 #: The pool holds memory that Dask believes free, so it gets this share of a worker's limit.
 _POOL_SHARE = 0.125

@@ -36,7 +36,8 @@ def draw(results: dict[str, Any], path: Path) -> None:
     for peer, (label, marker, colour) in _PEERS.items():
         points = [(row["numpy"] / row[peer], y) for y, row in enumerate(rows) if peer in row]
         if points:
-            axes.scatter(*zip(*points), s=26, c=colour, marker=marker, label=label, zorder=5)
+            ratios, heights = zip(*points)
+            axes.scatter(ratios, heights, s=26, c=colour, marker=marker, label=label, zorder=5)
 
     axes.set_xscale("log")
     low, high = axes.get_xlim()

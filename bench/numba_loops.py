@@ -165,7 +165,7 @@ def max_flat(out: Any, a: Any) -> None:
 
 
 @_scalar
-def _band(number: Any, width: int) -> tuple[int, int]:
+def _band(number: Any, width: int) -> tuple[Any, Any]:
     """The columns of one thread."""
     threads = get_num_threads()
     return np.int64(number) * width // threads, (np.int64(number) + 1) * width // threads

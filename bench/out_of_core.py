@@ -17,8 +17,8 @@ from bench.checking import check
 from bench.report import Report, selected
 
 _WORKERS, _MEMORY_LIMIT = 2, 1 << 30
-#: 32 MB a chunk, and 3.2 GB in all.
-_CHUNK, _CHUNKS = (1000, 4000), 100
+#: 16 MB a chunk, and 3.2 GB in all.
+_CHUNK, _CHUNKS = (500, 4000), 200
 _STEPS = 8
 
 

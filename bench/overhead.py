@@ -88,8 +88,10 @@ def _first_result(arguments: Namespace, report: Report) -> None:
     compilers = [peer for peer in installed(arguments.peers) if peer in ("jax", "numba", "torch")]
     for library in ("afjit", *compilers):
         with TemporaryDirectory() as folder, report.attempt(library):
-            caches = {"AFJIT_CACHE_DIR": folder, "TORCHINDUCTOR_CACHE_DIR": folder}
-            table.add(library, dict(zip(columns, isolated(_first_results, library, **caches))))
+            times = isolated(
+                _first_results, library, AFJIT_CACHE_DIR=folder, TORCHINDUCTOR_CACHE_DIR=folder
+            )
+            table.add(library, dict(zip(columns, times)))
 
 
 def _kernel_times() -> dict[str, float]:

@@ -295,7 +295,7 @@ class csr_array:
     __matmul__, __rmatmul__ = _forward(np.matmul), _reflected(np.matmul)
     __truediv__ = _forward(np.divide)
     __pow__ = _forward(np.power)
-    __eq__, __ne__ = _forward(np.equal), _forward(np.not_equal)  # type: ignore[assignment]
+    __eq__, __ne__ = _forward(np.equal), _forward(np.not_equal)
     __lt__, __le__ = _forward(np.less), _forward(np.less_equal)
     __gt__, __ge__ = _forward(np.greater), _forward(np.greater_equal)
 

@@ -30,7 +30,7 @@ class Structure:
     def __init__(self, shape: tuple[int, int], indptr: Any, indices: Any) -> None:
         self.shape = shape
         self.indptr = np.array(indptr, np.int64)
-        self.indices = np.array(indices, index_dtype(shape[1]))
+        self.indices: Any = np.array(indices, index_dtype(shape[1]))
         self.count = len(indices)
         self._last_union: tuple[ref[Structure], tuple[Structure, Node, Node]] | None = None
 
