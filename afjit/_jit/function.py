@@ -40,6 +40,7 @@ class Jitted:
     def __init__(self, function: Callable[..., Any]) -> None:
         update_wrapper(self, function, updated=())
         self._traces: dict[Any, Traced] = {}
+        self._quick: dict[Any, Traced] = {}
         #: The float arguments whose values the function turned out to need.
         self._fixed: frozenset[int] = frozenset()
 
@@ -48,6 +49,13 @@ class Jitted:
             with lock:
                 if tracing.active:
                     return self.__wrapped__(*args, **kwargs)
+        if not kwargs and not must_check():
+            # The commonest call finds its trace by a key that is quicker to make.
+            quick = tuple([(x.dtype, x.shape) if type(x) is np.ndarray else type(x) for x in args])
+            traced = self._quick.get(quick)
+            if traced is not None and traced.current_captures() is not None:
+                arrays = [x for x in args if type(x) is not float]
+                return traced.run(arrays, [x for x in args if type(x) is float], True)
         leaves: list[Any] = []
         structure = trees.flatten((args, kwargs), leaves)
         arrays = [leaf for leaf in leaves if is_array(leaf)]
@@ -56,6 +64,11 @@ class Jitted:
         if not must_check():
             traced, captured = self._trace(structure, leaves, floats)
             if traced.can_replay(arrays + captured):
+                plain = all(
+                    type(x) is float or (type(x) is np.ndarray and is_array(x)) for x in args
+                )
+                if plain and to_numpy and not (kwargs or captured or traced.written or self._fixed):
+                    self._quick[quick] = traced
                 return traced.run(arrays + captured, floats, to_numpy)
         return self._call_plainly(structure, leaves, to_numpy)
 
@@ -81,6 +94,7 @@ class Jitted:
                 continue
             if len(self._traces) >= MAX_TRACES:
                 self._traces.pop(next(iter(self._traces)), None)
+                self._quick.clear()
             self._traces[key] = traced
             return traced, traced.current_captures() or []
 

@@ -17,7 +17,7 @@ from afjit.runtime.buffer import export, lend
 from afjit.runtime.queue import lock, sync
 from afjit.runtime.replay import Replay
 from afjit.runtime.settings import options
-from afjit.runtime.storage import policy
+from afjit.runtime.storage import is_private, policy
 
 _CONSTANTS = (int, float, complex, str, bytes, tuple, type(None), np.generic)
 
@@ -46,7 +46,8 @@ def input_node(array: Any) -> Node:
     if isinstance(array, Array):
         return values.node_of(array)
     array = np.asarray(array)
-    if array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative:
+    flags = array.flags
+    if flags.c_contiguous and flags.aligned and array.dtype.isnative:
         return Node(LEAF, lend(array), (), array.shape, array.dtype, 0)
     return values.node_of(values.hosted(array))
 
@@ -198,7 +199,7 @@ class Traced:
             for answer in self.answers:
                 answer.clear()
             # The caller is free to change an ndarray as soon as we return.
-            if not all(isinstance(array, Array) for array in arrays):
+            if to_numpy or not all(isinstance(array, Array) for array in arrays):
                 sync()
         del inputs
         for number, value in zip(self.written, owners[self.new_storages :]):
@@ -206,7 +207,8 @@ class Traced:
             target[...] = value if isinstance(target, Array) else values.read(value)
         if to_numpy:
             for storage in owners[: self.new_storages]:
-                values.writable(storage)
+                if storage._node.kind is not LEAF or not is_private(storage):
+                    values.writable(storage)
         results = []
         for result in self.results:
             if type(result) is Argument:

@@ -15,13 +15,15 @@ from afjit.array.errors import error_state, must_check, quiet
 from afjit.array.maps import broadcast_shapes, in_c_order
 from afjit.array.values import new, owner
 from afjit.ir.dtypes import KERNEL_DTYPES
-from afjit.ir.node import FILL, LEAF, MAP, Node
+from afjit.ir.node import FILL, LEAF, MAP, REDUCE, Node
 from afjit.ir.ops import BY_UFUNC, Signature
 from afjit.runtime.counters import totals
 from afjit.runtime.settings import settings
 
 ndarray = np.ndarray
 NUMBERS = ufuncs.NUMBERS
+SCALARS = values.SCALAR_CLASSES.values()
+_COMPUTED = (MAP, REDUCE)
 
 #: By ufunc and operand types. None where the general path is needed.
 _signatures: dict[tuple[Any, ...], Signature | None] = {}
@@ -108,6 +110,8 @@ def binary(ufunc: Any, a: Any, b: Any) -> Any:
         if kind_b in NUMBERS:
             return ufunc(a, b)
         host_a = a
+    elif kind_a in SCALARS and a._node.kind in _COMPUTED and (kind_b in NUMBERS or kind_b is Array):
+        host_a, x, kind_a = None, a._node, Array
     else:
         return ufuncs.call(ufunc, (a, b), {})
     if kind_b is Array:
@@ -116,6 +120,8 @@ def binary(ufunc: Any, a: Any, b: Any) -> Any:
             y = _large(b)
     elif kind_b in NUMBERS:
         host_b = b
+    elif kind_b in SCALARS and b._node.kind in _COMPUTED:
+        host_b, y, kind_b = None, b._node, Array
     else:
         return ufuncs.call(ufunc, (a, b), {})
 
@@ -136,9 +142,9 @@ def binary(ufunc: Any, a: Any, b: Any) -> Any:
             return result
     elif error_state() is quiet[0] or not must_check():
         node = None
-        if x is None and y is not None and kind_a is Array:
+        if x is None and y is not None and y.shape and kind_a is Array:
             x = _beside(a)
-        elif y is None and x is not None and kind_b is Array:
+        elif y is None and x is not None and x.shape and kind_b is Array:
             y = _beside(b)
         if x is not None and y is not None:
             key: Any = ufunc, x.dtype, y.dtype
@@ -161,5 +167,5 @@ def binary(ufunc: Any, a: Any, b: Any) -> Any:
             except OverflowError:
                 pass
         if node is not None:
-            return owner(node)
+            return owner(node) if node.shape else values.result_of(node)
     return ufuncs.call(ufunc, (a, b), {})

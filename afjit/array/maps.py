@@ -43,7 +43,7 @@ def common_order(operands: Sequence[Any], shape: Shape) -> tuple[int, ...] | Non
     """The memory order that NumPy gives a result of these operands, or None for C order."""
     if len(shape) < 2:
         return None
-    layouts = [values.strided(x) for x in operands if not isinstance(x, np.generic)]
+    layouts = [values.strided(x) for x in operands if x.shape]
     if all(in_c_order(layout.strides) for layout in layouts):
         return None
     return memory_order(len(shape), [layout.broadcast(shape) for layout in layouts])

@@ -33,9 +33,11 @@ def _defers(other: Any) -> bool:
 
 
 def _general(name: str, ufunc: Any, array: Array, other: Any, reflected: bool) -> Any:
-    if _defers(other):
+    if isinstance(other, Array):
+        pass
+    elif _defers(other):
         return NotImplemented
-    if not isinstance(other, Array | list | tuple) and not values.holdable(other):
+    elif not isinstance(other, list | tuple) and not values.holdable(other):
         # Masked arrays, matrices, strings and the like: NumPy's operator knows their ways.
         if not hasattr(type(other), "__array_ufunc__") or isinstance(other, np.ndarray):
             host = values.snapshot(array)

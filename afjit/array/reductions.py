@@ -139,8 +139,12 @@ def _divide(total: Any, count: Any) -> Any:
     dtype = total.dtype
     if dtype == FLOAT32 and isinstance(count, np.generic) and dtype.type(count) == count:
         count = dtype.type(count)  # the same quotient, without the conversions
-    with np.errstate(all="ignore"):
-        return (total / count).astype(dtype, copy=False)
+    if isinstance(count, np.generic) and count:
+        quotient = total / count
+    else:
+        with np.errstate(all="ignore"):
+            quotient = total / count
+    return quotient if quotient.dtype == dtype else quotient.astype(dtype)
 
 
 def _accumulator(a: Array, dtype: Any) -> Any:

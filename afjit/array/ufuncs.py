@@ -219,7 +219,7 @@ def _power(typed: Signature, operands: list[Any], shape: Shape) -> Array:
 
 def choose(condition: Any, x: Any, y: Any) -> Any:
     """`where` on arrays and NumPy scalars."""
-    dtype = np.result_type(x.dtype, y.dtype)
+    dtype = np.promote_types(x.dtype, y.dtype)
     return maps.apply(signature(OPS["where"], (BOOL, dtype, dtype), dtype), [condition, x, y])
 
 

@@ -162,6 +162,8 @@ def parts(array: Any) -> tuple[Node, Layout]:
 
 def node_of(array: Any, order: tuple[int, ...] | None = None) -> Node:
     """The current value of an array or ndarray, with its axes in `order` after broadcasting."""
+    if order is None and type(array) is Array and array._host is None is array._base:
+        return array._node
     base, layout = parts(array)
     if order is not None:
         layout = layout.broadcast((1,) * (len(order) - len(layout.shape)) + layout.shape)
@@ -310,6 +312,10 @@ def _materialise(storage: Array) -> None:
 
 def snapshot(array: Array) -> Any:
     """The array as a read-only ndarray that never changes."""
+    if array._host is None is array._base and array._node.kind is not FILL:
+        if array.size >= settings.host_below:
+            eval_nodes([array._node])
+            return export(array._node.data, array._node.dtype, contiguous(array._node.shape))
     wake(array)
     result = read(array)
     storage = storage_of(array)

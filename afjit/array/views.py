@@ -16,6 +16,7 @@ from afjit.array.writes import warn_if_imaginary_is_lost
 from afjit.ir.dtypes import KERNEL_DTYPES, DType, Shape, component
 from afjit.ir.layout import Layout, contiguous
 from afjit.ir.ops import OPS
+from afjit.runtime.settings import settings
 
 
 def axis_of(axis: Any, ndim: int) -> int:
@@ -205,6 +206,9 @@ def reinterpret(array: Array, dtype: DType) -> Any:
 def converted(array: Array, dtype: DType, order: Any, op: str = "cast") -> Array:
     """A new array of `dtype`. A plain copy costs nothing until one of the two is written."""
     warn_if_imaginary_is_lost(array.dtype, dtype)
+    if array._host is None is array._base and order in ("C", "K"):
+        if array.size >= settings.host_below:
+            return values.owner(cast_node(array._node, dtype, op))
     axes = axis_order(array, order)
     if runs_on_host([array], array.size):
         host = values.read(array)

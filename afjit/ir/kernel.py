@@ -23,7 +23,7 @@ class Parameter(NamedTuple):
 Size = int | Parameter
 
 
-class Mapping(Enum):
+class Mapping(str, Enum):
     """How work-items share a kernel's axes."""
 
     #: One work-item for each outer index, running any inner loop alone.
@@ -51,7 +51,7 @@ class InnerLoop(NamedTuple):
     part: tuple[int, int, int] | None = None
 
 
-class Form(Enum):
+class Form(str, Enum):
     """The kinds of value, with what each holds as `data` and takes as `operands`."""
 
     SCALAR = "scalar"  # its number

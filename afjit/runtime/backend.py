@@ -1,6 +1,7 @@
 """What the runtime asks of a backend. Nothing above it may assume that memory is shared."""
 
 from collections.abc import Sequence
+from ctypes import c_size_t
 from typing import Any, Protocol
 
 import numpy as np
@@ -10,6 +11,11 @@ from afjit.ir.device import Device
 from afjit.ir.program import Program
 
 Bytes = NDArray[np.uint8]
+
+
+def address_of(array: NDArray[Any]) -> int:
+    """`array.ctypes.data`, several times sooner: NumPy's C API has it as an array's first field."""
+    return c_size_t.from_address(id(array) + object.__basicsize__).value
 
 
 class DeviceError(RuntimeError):

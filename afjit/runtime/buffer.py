@@ -9,12 +9,13 @@ import numpy as np
 from afjit.ir.dtypes import DType
 from afjit.ir.layout import Layout, contiguous, window
 from afjit.ir.node import LEAF, Node
-from afjit.runtime.backend import Bytes, Memory
+from afjit.runtime.backend import Bytes, Memory, address_of
 from afjit.runtime.counters import totals
 from afjit.runtime.queue import Queue, current, lock
 
 #: Below this the allocator's own free lists do as well as the pool, and need no device.
 _POOLED_FROM = 1 << 17
+_BYTE = np.dtype(np.uint8)
 
 
 class Buffer:
@@ -132,7 +133,7 @@ def blank(shape: tuple[int, ...], dtype: DType) -> tuple[Buffer, Any]:
 
 def adopt(array: Any) -> Buffer:
     """A buffer over a C-contiguous, aligned array that nothing else will write to."""
-    return Buffer(array.nbytes, array.reshape(-1).view(np.uint8))
+    return Buffer(array.nbytes, np.ndarray(array.nbytes, _BYTE, array))
 
 
 def lend(array: Any) -> Buffer:
@@ -172,7 +173,13 @@ def export(buffer: Buffer, dtype: DType, layout: Layout, writable: bool = False)
     """An ndarray that keeps its values whatever happens to the array that it came from."""
     holder = _Export()
     holder.buffer, holder.host = buffer, buffer.on_host()
-    interface = window(holder.host, dtype, layout).__array_interface__
-    interface["data"] = interface["data"][0], not writable
-    holder.__array_interface__ = interface
+    shape, strides, offset = layout
+    start = 0 if 0 in shape else offset * dtype.itemsize
+    holder.__array_interface__ = {
+        "version": 3,
+        "typestr": dtype.str,
+        "shape": shape,
+        "strides": tuple([stride * dtype.itemsize for stride in strides]),
+        "data": (address_of(holder.host) + start, not writable),
+    }
     return np.asarray(holder)

@@ -4,7 +4,6 @@ import _signal
 import logging
 import threading
 from array import array
-from collections.abc import Sequence
 from functools import lru_cache
 from sys import getrefcount
 from typing import Any, NamedTuple
@@ -12,11 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from afjit.ir.device import Device
+from afjit.ir.dtypes import DType
 from afjit.ir.kernel import Form, Kernel
 from afjit.ir.layout import Layout, complement, window
 from afjit.ir.node import LEAF, Node, Vertex
 from afjit.ir.program import Program
-from afjit.planner.plan import Launch, Plan, Remainder, Step, copy_launch
+from afjit.planner.plan import Launch, Plan, Step, copy_launch
 from afjit.planner.schedule import schedule
 from afjit.runtime.buffer import Buffer, adopt, copy_of, on_device
 from afjit.runtime.counters import totals
@@ -152,13 +152,12 @@ def _launch_step(
             if region and shifts and remainder.anchor >= 0:
                 region = region._replace(offset=region.offset + shifts[remainder.anchor])
             if region and remainder.copy_back and spare(source):
-                copy = _copy_kernels(queue, [region], remainder, False)
+                copy = _copies(queue, queue.device, region, 0, remainder.dtype, False)
                 copies_back.append((len(outputs) - 1, held[source].data, copy))
                 continue
             size = nbytes // remainder.dtype.itemsize
-            pieces = (region and complement(region, size)) or [Layout((size,), (1,))]
             inputs, value = ([], [scalars[~source]]) if source < 0 else ([held[source].data], [])
-            for piece in _copy_kernels(queue, pieces, remainder, source < 0):
+            for piece in _copies(queue, queue.device, region, size, remainder.dtype, source < 0):
                 _launch(queue, *piece, inputs, outputs[-1:], value)
 
     launch = step.launch
@@ -172,20 +171,20 @@ def _launch_step(
     return outputs
 
 
-def _copy_kernels(
-    queue: Queue, pieces: Sequence[Layout], remainder: Remainder, fill: bool
+@lru_cache(maxsize=256)
+def _copies(
+    queue: Queue, device: Device, region: Layout | None, size: int, dtype: DType, fill: bool
 ) -> list[tuple[Launch, Any, list[int]]]:
-    """For each piece: the launch that copies or fills it, its kernel, and the piece's offset."""
+    """The launches that copy or fill what `region` leaves of `size` elements, or with no `size`
+    the region itself. Each comes with its kernel and its offset.
+    """
+    pieces = [region] if region and not size else region and complement(region, size)
     result = []
-    for shape, strides, offset in pieces:
-        launch = copy_launch(shape, strides, remainder.dtype, fill, queue.device)
-        result.append((launch, _copy_kernel(launch.lowered.kernel, queue, queue.device), [offset]))
+    for shape, strides, offset in pieces or [Layout((size,), (1,))]:
+        launch = copy_launch(shape, strides, dtype, fill, device)
+        (kernel,) = queue.kernels.get([program_of(launch.lowered.kernel, device)], False)
+        result.append((launch, kernel, [offset]))
     return result
-
-
-@lru_cache(maxsize=128)
-def _copy_kernel(kernel: Kernel, queue: Queue, device: Device) -> Any:
-    return queue.kernels.get([program_of(kernel, device)], False)[0]
 
 
 def _launch(

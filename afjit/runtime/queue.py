@@ -5,6 +5,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from afjit.runtime.backend import Backend, Memory
@@ -24,6 +25,7 @@ POOL_BYTES = 1 << 30
 _MAX_ORPHANED = 64 << 20
 
 
+@lru_cache(maxsize=1024)
 def _size_class(nbytes: int) -> int:
     """Round up by at most an eighth, so that arrays of about one size share blocks."""
     step = max(256, 1 << max(nbytes.bit_length() - 4, 0))
@@ -86,7 +88,8 @@ class Queue:
                 f"{self.device.max_allocation:,} in one array."
             )
         size = min(_size_class(nbytes), self.device.max_allocation)
-        self._collect()
+        if self._returned:
+            self._collect()
         self._busy = True
         try:
             blocks = self._free.get(size)
@@ -107,6 +110,8 @@ class Queue:
             ) from None
 
     def give_back(self, memory: Memory, last_launch: int, reusable: bool) -> None:
+        if not reusable and last_launch <= self.completed:
+            return
         self._returned.append((memory, last_launch, reusable))
         if lock.acquire(blocking=False):
             try:

@@ -21,7 +21,7 @@ from afjit.backends.sycl.native import Native
 from afjit.backends.waiting import Waiter
 from afjit.ir.device import Device
 from afjit.ir.program import Program
-from afjit.runtime.backend import Bytes, Memory
+from afjit.runtime.backend import Bytes, Memory, address_of
 
 # The least that OpenCL lets a device accept.
 _LEAST_PARAMETER_BYTES = 1024
@@ -97,7 +97,7 @@ class SyclBackend(SourceBackend):
         return usm.allocate_device(self.queue, nbytes)
 
     def wrap(self, host: Bytes) -> Memory | None:
-        return Memory(host.ctypes.data, host.nbytes, host) if self._shared else None
+        return Memory(address_of(host), host.nbytes, host) if self._shared else None
 
     def upload(self, memory: Memory, host: Bytes) -> None:
         self.wait()
