@@ -76,6 +76,14 @@ class Trace:
 active: list[Trace] = []
 
 
+def here() -> bool:
+    """Whether this thread is tracing. Any other waits for the trace in progress to end."""
+    if not active:
+        return False
+    with lock:
+        return bool(active)
+
+
 def number_node(value: float, dtype: DType) -> Node:
     return values.node_of(np.array(value, dtype))
 
