@@ -1,6 +1,7 @@
 """Making arrays. Large constants and ranges are lazy, and take no memory."""
 
 import math
+import warnings
 from operator import index as to_integer
 from typing import Any
 
@@ -13,6 +14,7 @@ from afjit.array.fallback import Unsupported, implements
 from afjit.array.maps import cast_node
 from afjit.array.registry import IMPLEMENTED, Implementation
 from afjit.array.standard import check_device
+from afjit.array.tiny import tiny_in_numpy
 from afjit.array.ufuncs import NUMBERS, choose
 from afjit.array.views import axis_order, converted, shape_of
 from afjit.ir.dtypes import FLOAT64, INT64, KERNEL_DTYPES, DType, Shape
@@ -87,8 +89,11 @@ def _are_large_arrays(items: Any) -> bool:
 
 
 def _from_numpy(item: Any, dtype: Any, copy: bool | None, order: Any, subok: bool) -> Any:
-    # A masked array or a matrix keeps its class, and with it its meaning.
-    special = isinstance(item, np.ma.MaskedArray | np.matrix)
+    # A masked array keeps its mask. Programs call `asarray` on a matrix in order to lose its class.
+    special = isinstance(item, np.ma.MaskedArray)
+    if isinstance(item, np.matrix) and not subok:
+        message = "A numpy.matrix becomes a plain array here, so its `*` is elementwise."
+        warnings.warn(message, stacklevel=4)
     result = (np.asanyarray if subok or special else np.asarray)(item, dtype, order)
     fresh = isinstance(item, list | tuple | range) or type(item) in NUMBERS
     shared = not fresh and isinstance(item, np.ndarray) and np.may_share_memory(result, item)
@@ -266,6 +271,7 @@ def _like(a: Any, dtype: Any, order: Any, shape: Any) -> tuple[Shape, Any, tuple
     return shape, a.dtype.newbyteorder("=") if dtype is None else dtype, axes
 
 
+@tiny_in_numpy(np.empty_like)
 @implements(np.empty_like, grows=True)
 def empty_like(
     prototype: Any,
@@ -280,6 +286,7 @@ def empty_like(
     return empty(*_like(prototype, dtype, order, shape), device=device)
 
 
+@tiny_in_numpy(np.zeros_like)
 @implements(np.zeros_like, grows=True)
 def zeros_like(
     a: Any,
@@ -293,6 +300,7 @@ def zeros_like(
     return zeros(*_like(a, dtype, order, shape), device=device)
 
 
+@tiny_in_numpy(np.ones_like)
 @implements(np.ones_like, grows=True)
 def ones_like(
     a: Any,

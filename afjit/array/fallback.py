@@ -8,7 +8,7 @@ import numpy as np
 
 from afjit.array import sharing, tracing, values
 from afjit.array.core import Array
-from afjit.array.registry import IMPLEMENTED, How, Implementation, is_library, written_by
+from afjit.array.registry import IMPLEMENTED, UNSIZED, How, Implementation, is_library, written_by
 from afjit.ir.dtypes import KERNEL_DTYPES
 from afjit.ir.layout import Layout
 from afjit.runtime import observers
@@ -258,7 +258,7 @@ def is_small(arrays: list[Any]) -> bool:
     """Whether these are all small and none is the pending result of large work."""
     limit = settings.host_below
     for array in arrays:
-        if type(array) in values.UNSIZED or array.size >= limit:
+        if type(array) in UNSIZED or array.size >= limit:
             return False
         if isinstance(array, Array) and stays_lazy(array):
             return False

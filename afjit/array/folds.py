@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from afjit.array import fallback, maps, masks, ufuncs, values
+from afjit.array import fallback, maps, masks, tracing, ufuncs, values
 from afjit.array.core import Array
 from afjit.array.errors import must_check
 from afjit.array.fallback import Unsupported, as_array
@@ -85,15 +85,16 @@ def reduce(
     op, keepdims = _op_of(ufunc), keepdims is not MISSING and bool(keepdims)
     if type(out) is tuple:
         (out,) = out
-    if isinstance(axis, list) or initial is None:
+    if isinstance(axis, list | bool) or initial is None:
         raise Unsupported
     if where is MISSING:
         where = True
+    # Without an identity, an empty selection is an error, which takes its length to know.
     if where is True and not keepdims and (pending := _as_masked(array, axis)):
-        array, axis, where = pending
-        if ufunc.identity is None and initial is MISSING:
-            if not where.any():
-                raise _no_identity(ufunc)
+        if ufunc.identity is not None or initial is not MISSING:
+            array, axis, where = pending
+        elif dtype is None and out is None and not tracing.here() and pending[2].any():
+            array, axis, where = pending
             initial = op.identity(array.dtype)  # type: ignore[misc]
     array = as_array(array)
     if fallback.is_small(fallback.arrays_in([where], [array])):

@@ -26,7 +26,7 @@ def parse(key: tuple[Any, ...]) -> tuple[Any, ...]:
     items = []
     for item in key:
         if isinstance(item, Array):
-            if not values.is_mutable(item) and item.dtype.kind in "iu":
+            if not values.is_mutable(item) and item.dtype.kind in "iu" and not tracing.here():
                 item = to_integer(item)
         elif type(item) not in BASIC and not isinstance(item, np.ndarray):
             if hasattr(item, "__index__") and not isinstance(item, bool | np.bool_):
@@ -43,6 +43,16 @@ def on_host(array: Array, key: tuple[Any, ...]) -> Any:
     hosts = tuple([values.read(item) if isinstance(item, Array) else item for item in key])
     result = values.read(array)[hosts]
     return values.take(result, fresh=True) if type(result) is np.ndarray else result
+
+
+def picks_little(array: Array, key: tuple[Any, ...]) -> bool:
+    """A quick test for small work: each axis has an integer array, and those are small together."""
+    count = 1
+    for item in key:
+        if not isinstance(item, Array | np.ndarray) or item.dtype.kind == "b":
+            return False
+        count *= item.size
+    return len(key) == array.ndim and count < settings.host_below
 
 
 def true_positions(mask: Any) -> tuple[Any, ...]:
@@ -71,7 +81,7 @@ def check_mask(mask: Any, shape: tuple[int, ...], axis: int) -> None:
 def checked(index: Any, axis: int, extent: int) -> Array:
     """An index array as int64 positions from 0. Raises IndexError if any is out of range."""
     index = fallback.as_array(index).copy("K")
-    if tracing.active:
+    if tracing.here():
         return calls.deferred(
             "index check", partial(_check, axis, extent), [index], index.shape, INT64
         )
@@ -102,6 +112,7 @@ def gather(array: Array, key: tuple[Any, ...]) -> Any:
         not flag and item is not None and item is not ... for item, flag in zip(key, is_array)
     )
     unusual = any(a.dtype.kind not in "iub" or (a.dtype.kind == "b" and not a.ndim) for a in arrays)
+    unusual |= any(type(item) is int and abs(item) >= 2**63 for item in key)
     if unusual or taken > array.ndim or sum(item is ... for item in key) > 1:
         return on_host(array, key)
 
@@ -143,6 +154,12 @@ def gather(array: Array, key: tuple[Any, ...]) -> Any:
     )
     if prod(shape) < settings.host_below or not prod(shape) or not array.size:
         return on_host(array, key)
+
+    # One pass over a modest, evaluated array takes NumPy less time than planning takes us, and a
+    # selection's length, and so its plan, is seldom the same twice.
+    modest = prod(shape) < 16 * settings.host_below
+    if modest and len(key) == 1 == len(picks) and picks[0][3]:
+        return fallback.run(np.take, (array, picks[0][2], 0), {}, library=True)
 
     base, layout = values.parts(array)
     whole = index_layout(layout, tuple(basic))[0]

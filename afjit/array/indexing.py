@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from afjit.array import fallback, gathers, masks, values
+from afjit.array import fallback, gathers, masks, tracing, values
 from afjit.array.basic_index import BASIC, index_layout
 from afjit.array.core import Array
 from afjit.array.resting import rest, streak, wake
@@ -31,8 +31,14 @@ def _is_basic(key: Any) -> bool:
 def get_item(array: Array, key: Any) -> Any:
     # The first lines are the whole cost of a Python loop over elements.
     host = array._host
-    if host is not None and type(key) is not Array and settings.host_below:
-        value = host[key]
+    if host is not None and settings.host_below:
+        if type(key) is not Array:
+            value = host[key]
+        elif key._host is not None and key._host.size < settings.host_below:
+            value = host[key._host]
+        else:
+            del host
+            return _get_advanced(array, (key,))
         if type(value) is not ndarray:
             return value
         if value.size < settings.host_below:
@@ -59,10 +65,8 @@ def get_item(array: Array, key: Any) -> Any:
         else:
             result = value
         if value.size < settings.host_below:
-            streak.left -= 1
-            if streak.left < 0:
-                del node
-                rest(storage)
+            del node
+            _count_small_access(storage)
         return result
 
     layout, scalar = index_layout(values.layout_of(array), key)
@@ -73,9 +77,15 @@ def get_item(array: Array, key: Any) -> Any:
     return values.view_of(array, layout, array.dtype)
 
 
+def _count_small_access(storage: Array) -> None:
+    streak.left -= 1
+    if streak.left < 0:
+        rest(storage)
+
+
 def _element(array: Array, layout: Any, key: Any) -> Any:
     element = values.view_of(array, layout, array.dtype)
-    if not array.shape and values.is_pending(element._base):
+    if tracing.here() or (not array.shape and values.is_pending(element._base)):
         return values.result_of(values.node_of(element))
     value = values.read(element)[()]
     # The next element is then found at once.
@@ -89,6 +99,10 @@ def _get_advanced(array: Array, key: tuple[Any, ...]) -> Any:
         return get_item(array, parsed)
     if fallback.is_small(fallback.arrays_in(parsed, [array])):
         return gathers.on_host(array, parsed)
+    if array._host is None and gathers.picks_little(array, parsed):
+        result = gathers.on_host(array, parsed)
+        _count_small_access(array if array._base is None else array._base)
+        return result
     selected = masks.select(array, parsed)
     return gathers.gather(array, parsed) if selected is None else selected
 
@@ -128,9 +142,7 @@ def set_item(array: Array, key: Any, value: Any) -> None:
         source = value if kind in NUMBERS else values.ready(value) if kind is Array else None
         if source is not None:
             known[1][key] = source
-            streak.left -= 1
-            if streak.left < 0:
-                rest(storage)
+            _count_small_access(storage)
             return
     layout, scalar = index_layout(values.layout_of(array), key)
     if scalar and np.ndim(value):

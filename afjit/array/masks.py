@@ -1,18 +1,26 @@
 """Boolean masks. `a[mask] = 0`, `a[mask] *= 2` and `a[mask].sum()` need no gather."""
 
+from collections import deque
 from collections.abc import Callable
 from typing import Any
+from weakref import ref
 
 import numpy as np
 
-from afjit.array import fallback, gathers, values
+from afjit.array import fallback, gathers, tracing, values
 from afjit.array.core import Array
 from afjit.array.errors import must_check
 from afjit.array.methods import BINARY, COMPARISONS, UNARY
+from afjit.array.registry import UNSIZED
 from afjit.array.resting import wake
 from afjit.array.ufuncs import NUMBERS, choose
 from afjit.array.writes import assign, to_scalar
 from afjit.runtime.settings import settings
+from afjit.runtime.storage import track
+
+#: A pending selection holds all of its source, so only the last few stay pending.
+_MAX_PENDING = 8
+_recent: deque[ref[Array]] = deque()
 
 
 class Selection(Array):
@@ -33,6 +41,8 @@ class Selection(Array):
             if hasattr(result, slot):
                 setattr(self, slot, getattr(result, slot))
         self.__class__ = Array  # type: ignore[assignment]
+        if self._host is None and self._base is None:
+            track(self)
         return getattr(self, name)
 
     @property
@@ -48,6 +58,11 @@ class Selection(Array):
 def _selection(source: Array, mask: Array) -> Array:
     result = values.new(Selection)
     result._window = source, mask
+    _recent.append(ref(result))
+    if len(_recent) > _MAX_PENDING:
+        oldest = _recent.popleft()()
+        if oldest is not None and type(oldest) is Selection and not tracing.here():
+            values.realise([oldest])
     return result
 
 
@@ -130,7 +145,7 @@ def _operator(name: str, in_place: bool = False) -> Callable[..., Any]:
         if (
             len(operands) < len(others)
             or must_check()
-            or ("pow" in name and source.dtype.kind != "f")
+            or ("pow" in name and source.dtype.kind not in "fc")
         ):
             self._host  # noqa: B018
             return plain(self, *others)
@@ -144,7 +159,7 @@ def _operator(name: str, in_place: bool = False) -> Callable[..., Any]:
 
 
 def install() -> None:
-    values.UNSIZED.add(Selection)
+    UNSIZED.add(Selection)
     for name, ufunc in BINARY.items():
         if ufunc.nout == 1:
             for prefix in ("", "r", "i"):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from afjit.array.registry import IMPLEMENTED, written_by
+from afjit.array.registry import IMPLEMENTED, UNSIZED, written_by
 from afjit.ir.dtypes import KERNEL_DTYPES
 from afjit.runtime.counters import totals
 from afjit.runtime.settings import settings
@@ -80,7 +80,8 @@ def _quick(name: str) -> Method:
     general, plain = _as_function(name), getattr(ndarray, name)
 
     def method(self: Any, *args: Any, **kwargs: Any) -> Any:
-        host = self._host
+        # Looking at a pending selection's slots would gather it.
+        host = None if type(self) in UNSIZED else self._host
         if host is None or host.size >= settings.host_below:
             return general(self, *args, **kwargs)
         if (args and not _are_simple(args)) or (kwargs and not _are_simple(kwargs.values())):

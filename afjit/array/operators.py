@@ -139,6 +139,13 @@ class Scalar(Array):
 
     __slots__ = ()
 
+    __iter__ = None  # type: ignore[assignment]
+
+    def __new__(cls, value: Any = 0) -> Any:
+        """`type(x)(value)`, as generic numeric code writes it."""
+        kinds = [kind for kind, known in values.SCALAR_CLASSES.items() if known is cls]
+        return {"b": np.bool_, "i": np.int64, "f": np.float64, "c": np.complex128}[kinds[0]](value)
+
     def _value(self) -> Any:
         return values.read(self)[()]
 
@@ -173,17 +180,24 @@ class Scalar(Array):
         raise TypeError(f"'numpy.{self.dtype}' object does not support item assignment")
 
     def __mul__(self, other: Any) -> Any:
-        sequence = isinstance(other, list | tuple | str)
+        sequence = isinstance(other, list | tuple | str | bytes)
         return self._value() * other if sequence else Array.__mul__(self, other)
 
     def __rmul__(self, other: Any) -> Any:
-        sequence = isinstance(other, list | tuple | str)
+        sequence = isinstance(other, list | tuple | str | bytes)
         return other * self._value() if sequence else Array.__rmul__(self, other)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not hasattr(self.dtype.type, name):
             raise AttributeError(f"'numpy.{self.dtype}' object has no attribute {name!r}")
         return getattr(self._value(), name)
+
+    @property  # type: ignore[misc]
+    def flat(self) -> Any:
+        return self._value().flat
+
+    def fill(self, value: Any) -> None:
+        self._value().fill(value)
 
     @property
     def T(self) -> Array:

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from afjit.array import folds, ufuncs
+from afjit.array import folds, tracing, ufuncs
 from afjit.array.core import Array
+from afjit.array.errors import must_check
 from afjit.array.fallback import Unsupported, as_array, implements
 from afjit.array.folds import MISSING
 from afjit.array.registry import IMPLEMENTED
@@ -62,7 +63,11 @@ def _logical(original: Any, ufunc: Any) -> Any:
 def _picking(original: Any, ufunc: Any, nan_is: float | None = None) -> Any:
     def reduction(a: Any, axis: Any = None, out: Any = None, *, keepdims: Any = False) -> Any:
         a = as_array(a)
+        if out is not None and out.dtype.kind != "i":
+            raise Unsupported
         if nan_is is not None and a.dtype.kind in "fc":
+            if tracing.here():
+                raise Unsupported
             if a.size and np.isnan(a).all(axis).any():
                 raise ValueError("All-NaN slice encountered")
             a = _without_nan(a, nan_is)
@@ -181,6 +186,8 @@ def _averaging(original: Any, skip_nan: bool) -> Any:
         *,
         where: Any = MISSING,
     ) -> Any:
+        if must_check():
+            raise Unsupported
         a, axis, where = _present(a, axis, keepdims, where, skip_nan)
         return _out(_mean(a, axis, dtype, keepdims, where), out)
 
@@ -204,8 +211,10 @@ def _spreading(original: Any, skip_nan: bool, root: bool) -> Any:
             if ddof != 0:
                 raise ValueError("ddof and correction can't be provided simultaneously.")
             ddof = correction
-        if dtype is not None and np.dtype(dtype).kind not in "fc":
+        if must_check() or (dtype is not None and np.dtype(dtype).kind not in "fc"):
             raise Unsupported
+        if mean is not MISSING:
+            a = as_array(a)[...]
         a, axis, where = _present(a, axis, keepdims, where, skip_nan)
         dtype = _accumulator(a, dtype)
         if mean is MISSING or mean is None:

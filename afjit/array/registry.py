@@ -63,3 +63,7 @@ def _place_of_out(function: Any) -> int | None:
     if "out" not in parameters or parameters["out"].kind is Parameter.KEYWORD_ONLY:
         return None
     return list(parameters).index("out")
+
+
+#: Classes of array whose shape takes a computation to find.
+UNSIZED: set[type] = set()

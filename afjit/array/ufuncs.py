@@ -31,6 +31,8 @@ _TWO_RESULTS = {
 }
 _COMPARISONS = (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal)
 
+_MISSING: Any = np._NoValue
+
 #: `reduce`, `accumulate`, `outer` and `at`, as functions of the ufunc and its arguments.
 METHODS: dict[str, Callable[..., Any]] = {}
 
@@ -140,6 +142,10 @@ def _call(
     typed = signatures(ufunc, kinds, None if dtype is None else np.dtype(dtype), casting)
     if typed is None:
         raise Unsupported
+    # NumPy checks the sign of just those exponents that it uses.
+    if ufunc is np.power and typed[0].output.kind == "i" and type(operands[1]) not in NUMBERS:
+        if mask is not None or tracing.here():
+            raise Unsupported
     own_shape = maps.broadcast_shapes((), *[x.shape for x in operands if type(x) not in WEAK])
     if ufunc.nout > 1:
         own_shape = shape
@@ -240,8 +246,8 @@ def _traced_alike(*items: Any) -> Sequence[Any]:
 
 
 @implements(np.where, grows=True)
-def where(condition: Any, x: Any = None, y: Any = None, /) -> Any:
-    if x is None and y is None:
+def where(condition: Any, x: Any = _MISSING, y: Any = _MISSING, /) -> Any:
+    if x is _MISSING and y is _MISSING:
         return np.nonzero(fallback.as_array(condition))
     if tracing.active:
         x, y = _traced_alike(x, y)
@@ -253,9 +259,6 @@ def where(condition: Any, x: Any = None, y: Any = None, /) -> Any:
     exact = [np.where(True, c, zero)[()] if type(c) in WEAK else c for c in choices]
     result = choose(np.bool_(condition) if type(condition) in WEAK else condition, *exact)
     return result if shape else result[...]
-
-
-_MISSING: Any = np._NoValue
 
 
 @implements(np.clip, grows=True)

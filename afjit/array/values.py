@@ -30,8 +30,6 @@ new = object.__new__
 PLAIN_ARRAYS = (np.ndarray, np.memmap)
 #: The class of a lazy scalar, by dtype kind.
 SCALAR_CLASSES: dict[str, type[Array]] = {}
-#: Classes of array whose shape takes a computation to find.
-UNSIZED: set[type] = set()
 #: Buffers through which pending work reads memory that it does not own.
 borrowed: set[weakref.ref[Buffer]] = set()
 #: Memory that NumPy code may write at any time, so that lazy work must copy it.

@@ -9,6 +9,7 @@ import numpy as np
 
 from afjit.array import fallback, values
 from afjit.array.core import Array
+from afjit.array.errors import must_check
 from afjit.array.fallback import as_array, implements
 from afjit.array.maps import cast_node, runs_on_host
 from afjit.array.resting import wake
@@ -123,6 +124,8 @@ def reshape(a: Any, /, shape: Any, order: Any = "C", *, copy: bool | None = None
 
 
 def reshape_in_place(array: Array, shape: Any) -> None:
+    if not values.is_mutable(array):
+        raise AttributeError("attribute 'shape' of a scalar is not writable")
     if values.storage_of(array) is None:
         array._host.shape = shape
         return
@@ -236,7 +239,8 @@ def astype(
         array.dtype.kind == "c" or dtype.kind not in "iuf" or dtype not in KERNEL_DTYPES
     ):
         raise TypeError(f"saturate=True converts real numbers, not {array.dtype} to {dtype}.")
-    if dtype not in KERNEL_DTYPES or casting == "same_value":
+    checked = dtype != array.dtype and not saturate and must_check()
+    if dtype not in KERNEL_DTYPES or casting == "same_value" or checked:
         return fallback.run(np.ndarray.astype, (array, dtype, order, casting), {})
     if casting != "unsafe":
         np.empty(0, array.dtype).astype(dtype, casting=casting)

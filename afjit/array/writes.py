@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from afjit.array import values
+from afjit.array import tracing, values
 from afjit.array.core import Array
+from afjit.array.errors import must_check
 from afjit.array.fallback import stays_lazy
 from afjit.array.maps import cast_node, in_c_order, stretch
 from afjit.array.resting import wake
@@ -50,6 +51,12 @@ def assign(target: Array, value: Any) -> None:
     whole = target is storage or (dtype == storage.dtype and layout.fills(storage.size))
     if size < settings.host_below and not (whole and lazy and stays_lazy(value)):
         return _assign_on_host(target, value)
+    if getattr(value, "dtype", dtype) != dtype and isinstance(value, Array | np.ndarray):
+        if must_check():
+            return _assign_on_host(target, value)
+        if lazy and not values.is_mutable(value) and dtype.kind in "iu" and not tracing.here():
+            # NumPy refuses a scalar that an integer type cannot hold.
+            value, lazy = values.read(value)[()], False
     if 0 in layout.strides and any(n > 1 and not s for n, s in zip(layout.shape, layout.strides)):
         return _assign_on_host(target, value)
 

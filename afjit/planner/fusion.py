@@ -19,6 +19,8 @@ from afjit.planner.reductions import length, mapping_of
 
 #: Compile time grows with a kernel's length, while the gain from fusing levels off.
 MAX_OPERATIONS = 640
+#: It grows much faster than that with the number of long reductions.
+MAX_REDUCTIONS = 8
 MAX_PARAMETER_BYTES = 3840
 #: How many kernels later than its place in the program a value may be computed, to share a launch.
 _REACH = 8
@@ -174,6 +176,8 @@ class _Fusion:
         if mapping is not None:
             if use.at.axes != group.parallel or group.mapping not in (None, mapping):
                 return "it is a reduction whose readers run over other axes"
+            if group.reductions >= MAX_REDUCTIONS:
+                return "the kernel that reads it is full"
             if group.mapping is None and group.row:
                 return "it is a long reduction beside short rows"
         if not self._has_room(group, vertex, use.at):
@@ -213,6 +217,7 @@ class _Fusion:
             self._require(wants.read.vertex, group, "it is gathered from, or read as another type")
         if use.vertex in self.long:
             group.mapping = self.long[use.vertex]
+            group.reductions += 1
             group.row = group.row or frozenset()
 
     def _require(self, number: int, reader: Group, reason: str) -> None:
@@ -293,6 +298,7 @@ class _Fusion:
             if (
                 group.open
                 and group.space == space
+                and (mapping is None or group.reductions < MAX_REDUCTIONS)
                 and (mapping is None or (not group.row and group.mapping in (None, mapping)))
                 and self._has_room(group, vertex, group.over_space(contiguous(space)))
             ):

@@ -78,7 +78,7 @@ class Group:
         self.outputs: list[Output] = []
         #: Whether other vertices may be computed here too.
         self.open = True
-        self.operations = 0
+        self.operations = self.reductions = 0
         self.parameter_bytes = 0
 
     @property

@@ -90,6 +90,17 @@ def test_float_sums_repeat_exactly(rng):
     assert len({float(x.sum()) for _ in range(10)}) == 1
 
 
+def test_a_reduction_of_a_selection_needs_no_gather(rng):
+    a = rng.integers(-300, 300, 500)
+    x, before = afjit.asarray(a), afjit.stats().library_calls
+    for name in ("sum", "mean", "max", "std"):
+        assert_matches(getattr(x[x > 5] * 2, name)(), getattr(a[a > 5] * 2, name)())
+    assert afjit.stats().library_calls == before
+    assert_identical(
+        afjit.maximum.reduce(x[x > 5], dtype="i1"), np.maximum.reduce(a[a > 5], dtype="i1")
+    )
+
+
 def test_a_short_reduction_to_one_element_compiles():
     assert afjit.all(abs(afjit.asarray([1j, 1j], "c8")) >= 0.5)
 

@@ -78,6 +78,8 @@ def test_a_negative_integer_power_raises():
     for call in (lambda: x**-1, lambda: 2**x):
         with pytest.raises(ValueError, match="negative integer powers"):
             call()
+    with afjit.options(strict=False):
+        assert afjit.power(x, x, out=afjit.zeros(2, int), where=x > 0).tolist() == [4, 0]
 
 
 @pytest.mark.parametrize(
@@ -97,11 +99,24 @@ def test_a_negative_integer_power_raises():
         (lambda x: x.__setitem__(0, x), ValueError),
         (lambda x: afjit.broadcast_to(x, (2, 2, 3)).__setitem__(0, 1), ValueError),
         (lambda x: bool(x), ValueError),
+        (lambda x: x[afjit.arange(2), 2**70], IndexError),
+        (lambda x: x.astype(int).__setitem__(..., (x * np.nan).sum()), ValueError),
+        (lambda x: setattr(x.sum(), "shape", (1,)), AttributeError),
+        (
+            lambda x: np.errstate(all="raise")(lambda: (x * 1e300).astype("f4"))(),
+            FloatingPointError,
+        ),
     ],
 )
 def test_errors_are_numpys_and_come_at_once(call, error):
     with afjit.options(strict=False), pytest.raises(error):
         call(afjit.asarray(np.ones((2, 3))) * 2)
+
+
+def test_a_matrix_or_a_mask_is_never_lost_in_silence():
+    with pytest.warns(UserWarning, match="numpy.matrix"):
+        assert afjit.asarray(np.ones((1, 3)).view(np.matrix)).ravel().shape == (3,)
+    assert afjit.asarray(np.ma.array([1, 2], mask=[0, 1])).sum() == 1
 
 
 def test_printing_is_numpys(rng):

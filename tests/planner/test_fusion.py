@@ -105,6 +105,16 @@ def test_several_reductions_read_their_data_once(rng, count_launches, either_sch
     assert_matches(np.array(results), np.array([a.sum(), a.min(), a.max()]))
 
 
+def test_many_reductions_are_spread_over_a_few_like_kernels(rng):
+    a = rng.integers(0, 9, 30_000).astype(float)
+    x = afjit.asarray(a)
+    total = sum((x * k).sum() for k in range(64))
+    kernels = afjit.explain(total).kernels
+    assert max(kernel.ops.count("add.reduce") for kernel in kernels) == 8
+    assert len({kernel.source for kernel in kernels}) <= 4
+    assert total == a.sum() * sum(range(64))
+
+
 @pytest.mark.parametrize("width", [3, 100])
 def test_pairwise_distances_never_hold_the_differences(width, rng):
     a, b = rng.standard_normal((200, width)), rng.standard_normal((150, width))

@@ -82,6 +82,17 @@ def test_pending_work_does_not_pin_dropped_inputs(summaries):
     assert sum(sums) + total[5] == sum(range(80))
 
 
+def test_selections_do_not_pin_their_sources():
+    x, kept = afjit.arange(MB), []
+    start = afjit.stats().live_bytes
+    for _ in range(40):
+        x = x + 1
+        afjit.eval(x)
+        kept.append(x[x < 42])
+    assert afjit.stats().live_bytes - start < 12 * x.nbytes
+    assert [selected.size for selected in kept] == list(range(41, 1, -1))
+
+
 def test_a_long_loop_holds_no_more_than_a_short_one():
     def peak(steps):
         x = afjit.asarray(np.ones(16))
