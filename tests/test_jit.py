@@ -1,6 +1,10 @@
+import collections
+import dataclasses
+import functools
 import json
 import math
 import pickle
+import types
 
 import numpy as np
 import pytest
@@ -149,3 +153,183 @@ def test_a_graph_folds_views_into_its_edges_and_checks_its_arguments():
 
 def test_a_decorated_function_pickles():
     assert_identical(pickle.loads(pickle.dumps(weighted))(np.ones(5)), np.full(5, 2.0))
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda xp, g, x: x + g.normal(),
+        lambda xp, g, x: x + g.random(3) + xp.random.randint(100),
+        lambda xp, g, x: x + np.random.rand(),
+        lambda xp, g, x: x + xp.random.default_rng(1).random(3),
+        lambda xp, g, x: [g.random(3), x + g.random(3), g.random(3)][1],
+        lambda xp, g, x: (lambda a, b: x + b - 2 * a)(g.random(3), g.random(3)),
+    ],
+)
+def test_random_numbers_are_the_plain_functions_from_the_first_call(draw):
+    def three(xp, function):
+        np.random.seed(0)
+        generator = xp.random.default_rng(0)
+        return np.array([function(xp, generator, np.ones(3)) for _ in range(3)])
+
+    assert_matches(three(afjit, afjit.jit(draw)), three(np, draw))
+
+
+@dataclasses.dataclass(slots=True)
+class Slotted:
+    w: object
+
+
+@dataclasses.dataclass(frozen=True)
+class Frozen:
+    value: object
+
+
+def through_a_class(w):
+    class Base:
+        @property
+        def inner(self):
+            return w
+
+        def outer(self):
+            return self.inner
+
+    model = type("Derived", (Base,), {})()
+    return lambda x: x * model.outer()
+
+
+def through(holder, get):
+    return lambda x: x * get(holder)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda w: lambda x, w=w: x * w,
+        lambda w: lambda x, *, w=w: x * w,
+        lambda w: functools.partial(lambda x, w: x * w, w=w),
+        lambda w: functools.partial(lambda w, x: x * w, w),
+        lambda w: through(collections.OrderedDict(w=w), lambda h: h["w"]),
+        lambda w: through(collections.defaultdict(list, w=w), lambda h: h["w"]),
+        lambda w: through(collections.deque([w]), lambda h: h[0]),
+        lambda w: through(Slotted(w), lambda h: h.w),
+        lambda w: through(type("Holder", (), {"w": w}), lambda h: h.w),
+        through_a_class,
+    ],
+)
+def test_an_array_is_read_again_however_it_is_reached(make):
+    w, x = np.ones(3), np.ones(3)
+    function, traces = counted(make(w))
+    function(x)
+    w[:] = 2
+    assert_identical(function(x), w)
+    assert len(traces) == 1
+
+
+def test_containers_that_grow_are_seen():
+    x, terms, options = np.ones(3), [np.ones(3)], {}
+    function = afjit.jit(lambda x: (sum(terms) + x) * options.get("w", 1.0))
+    assert function(x)[0] == 2
+    terms.append(x)
+    assert function(x)[0] == 3
+    options["w"] = 2.0
+    assert function(x)[0] == 6
+
+
+def test_equal_arguments_that_differ_have_their_own_traces():
+    x, function = np.arange(3), afjit.jit(lambda x, p: x * p.value)
+    for p in (Frozen(2), Frozen(2.0), types.SimpleNamespace(value=3)):
+        assert_identical(function(x, p), x * p.value)
+    sign = afjit.jit(lambda x, z: x * math.copysign(1, z.real))
+    assert (sign(x, 0j)[1], sign(x, complex(-0.0, 0))[1]) == (1, -1)
+    part, traces = counted(lambda x, s: x[s] * 2)
+    for stop in (1, 2, 1):
+        assert_identical(part(x, slice(stop)), x[:stop] * 2)
+    assert len(traces) == 2
+
+
+def test_writes_to_containers_reach_the_caller():
+    @afjit.jit
+    def step(fields, history):
+        fields["u"] = fields["u"] * 2
+        history[0] = history[0] + 1
+        return fields
+
+    fields, history = {"u": np.ones(3)}, [np.zeros(3)]
+    for n in (1, 2):
+        assert step(fields, history) is fields
+        assert (fields["u"][0], history[0][0]) == (2**n, n)
+
+
+@pytest.mark.parametrize("start", [0, 0.0])
+def test_state_advances_once_a_call(start):
+    @afjit.jit
+    def step(state, x):
+        state.t += 1
+        return x * state.t
+
+    state = types.SimpleNamespace(t=start)
+    assert [step(state, np.ones(3))[0] for _ in range(3)] == [1, 2, 3]
+
+
+def test_stored_results_are_real_arrays():
+    state, log = types.SimpleNamespace(), []
+    store, append = (
+        afjit.jit(lambda x: setattr(state, "y", x * 2)),
+        afjit.jit(lambda x: log.append(x * 2)),
+    )
+    for n in (1, 2):
+        store(afjit.full(3, n))
+        append(afjit.full(3, n))
+        assert np.array(state.y)[0] == np.array(log[-1])[0] == 2 * n and len(log) == n
+
+
+def test_counting_traces_does_not_stop_replays():
+    count, counts, state = 0, {"n": 0}, types.SimpleNamespace(n=0)
+
+    @afjit.jit
+    def function(x):
+        nonlocal count
+        count += 1
+        counts["n"] += 1
+        state.n += 1
+        return x + 1
+
+    for size in (2, 3, 2, 3):
+        function(np.ones(size))
+    assert count == counts["n"] == state.n == 2
+
+
+def test_errstate_inside_the_function_is_obeyed():
+    @afjit.jit
+    def inverse(x):
+        with np.errstate(divide="raise"):
+            return 1 / x
+
+    inverse(np.ones(3))
+    with pytest.raises(FloatingPointError):
+        inverse(np.zeros(3))
+
+
+def test_what_stand_ins_cannot_show_is_still_right():
+    a = np.arange(6.0).reshape(2, 3)
+    flat = afjit.jit(lambda x: x.ravel("K") * 2)
+    for x in (a.T.copy(), a.T):
+        assert_identical(flat(x), x.ravel("K") * 2)
+    assert_identical(afjit.jit(lambda x, t: x * t if type(t) is float else x)(a, 2.0), a * 2)
+
+    @afjit.jit
+    def reshaping(x):
+        x.shape = (3, 2)
+        return x * 2
+
+    assert reshaping(a).shape == a.shape == (3, 2)
+
+
+def test_a_call_that_raises_does_not_stop_later_replays():
+    function, traces = counted(lambda a: afjit.linalg.inv(a))
+    with pytest.raises(np.linalg.LinAlgError):
+        function(np.zeros((2, 2)))
+    for _ in range(3):
+        assert_matches(function(np.eye(2)), np.eye(2))
+    assert len(traces) == 2

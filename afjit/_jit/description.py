@@ -28,10 +28,7 @@ class GraphDescription:
         names: list[str],
     ) -> None:
         if traced.irregular:
-            raise TypeError(
-                "This function has no graph: it returns a view of an argument or an object that "
-                "is no array, or rebinds a variable that it captures."
-            )
+            raise TypeError(f"This function has no graph: it {traced.irregular}.")
         self._function, self._structure, self._names = function, structure, names
         self._expected = list(map(describe, leaves))
         self.nodes: list[dict[str, Any]] = []

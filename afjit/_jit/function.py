@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from afjit._jit import trees
+from afjit._jit import captures, trees
 from afjit._jit.description import GraphDescription
 from afjit._jit.trace import Traced, describe, is_array
-from afjit.array import creation, tracing, values
+from afjit.array import tracing, values
 from afjit.array.core import Array
 from afjit.array.errors import must_check
 from afjit.runtime.queue import lock, sync
@@ -62,33 +62,45 @@ class Jitted:
         to_numpy = bool(arrays) and not any([isinstance(array, Array) for array in arrays])
         floats = [leaf for leaf in leaves if type(leaf) is float]
         if not must_check():
-            traced, captured = self._trace(structure, leaves, floats)
+            traced, captured, reach = self._trace(structure, leaves, floats)
             if traced.can_replay(arrays + captured):
                 plain = all(
                     type(x) is float or (type(x) is np.ndarray and is_array(x)) for x in args
                 )
-                if plain and to_numpy and not (kwargs or captured or traced.written or self._fixed):
+                particular = kwargs or captured or traced.written or traced.sees_layout
+                if plain and to_numpy and not (particular or self._fixed):
                     self._quick[quick] = traced
                 return traced.run(arrays + captured, floats, to_numpy)
-        return self._call_plainly(structure, leaves, to_numpy)
+            if reach is not None and not traced.irregular:
+                reach.restore()
+                for answer in traced.answers:
+                    answer.clear()
+            if traced.failure is not None:
+                try:
+                    return self._call_plainly(args, kwargs, to_numpy)
+                except Exception:
+                    # The fault was in this call and not in tracing, so the next may be traced.
+                    self._traces = {k: t for k, t in self._traces.items() if t is not traced}
+                    raise
+        return self._call_plainly(args, kwargs, to_numpy)
 
     def _trace(
         self, structure: Any, leaves: list[Any], floats: list[float]
-    ) -> tuple[Traced, list[Any]]:
+    ) -> tuple[Traced, list[Any], captures.Reach | None]:
+        """The trace, its captured arrays, and if it is new, the means to undo its effects."""
         while True:
             constants = [repr(floats[place]) for place in self._fixed if place < len(floats)]
             key = structure, self._fixed, *map(describe, leaves), *constants
-            try:
-                traced = self._traces.get(key)
-            except TypeError as error:
-                raise TypeError(
-                    f"An argument of a jit function is a numeric array or is hashable: {error}."
-                ) from None
+            traced = self._traces.get(key)
             captured = None if traced is None else traced.current_captures()
             if traced is not None and captured is not None:
-                return traced, captured
+                return traced, captured, None
+            # Under the lock, so as not to find the stand-ins of another thread's trace.
             try:
-                traced = Traced(self.__wrapped__, structure, leaves, self._fixed)
+                with lock:
+                    others = [leaf for leaf in leaves if not is_array(leaf)]
+                    reach = captures.Reach([self.__wrapped__, *others])
+                    traced = Traced(self.__wrapped__, structure, leaves, self._fixed, reach)
             except tracing.NeedsValue as needed:
                 self._fixed |= needed.arguments
                 continue
@@ -96,22 +108,24 @@ class Jitted:
                 self._traces.pop(next(iter(self._traces)), None)
                 self._quick.clear()
             self._traces[key] = traced
-            return traced, traced.current_captures() or []
+            return traced, traced.current_captures() or [], reach
 
-    def _call_plainly(self, structure: Any, leaves: list[Any], to_numpy: bool) -> Any:
-        lent = {id(x): creation.asarray(x, copy=False) for x in leaves if values.holdable(x)}
-        args, kwargs = trees.rebuild(structure, (lent.get(id(x), x) for x in leaves))
+    def _call_plainly(self, args: tuple[Any, ...], kwargs: dict[str, Any], to_numpy: bool) -> Any:
+        returned = self.__wrapped__(*args, **kwargs)
+        if not to_numpy:
+            return returned
         results: list[Any] = []
-        shape = trees.flatten(self.__wrapped__(*args, **kwargs), results)
-        originals = {id(lent[id(x)]): x for x in leaves if id(x) in lent}
-        values.realise([result for result in results if isinstance(result, Array)])
+        shape = trees.flatten(returned, results)
+        lazy = [result for result in results if isinstance(result, Array)]
+        # Converting means rebuilding, which would part a container from its owner.
+        if not lazy or trees.mutable_parts(returned) & trees.mutable_parts((args, kwargs)):
+            return returned
+        values.realise(lazy)
         sync()
 
         def back(result: Any) -> Any:
-            if id(result) in originals or not (to_numpy and isinstance(result, Array)):
-                return originals.get(id(result), result)
-            if result._host is not None:
-                return result._host
+            if not isinstance(result, Array):
+                return result
             return np.array(result) if values.is_mutable(result) else values.read(result)[()]
 
         return trees.rebuild(shape, map(back, results))
@@ -120,7 +134,9 @@ class Jitted:
         """Describe the graph for these arguments, without running it."""
         leaves: list[Any] = []
         structure = trees.flatten((args, kwargs), leaves)
-        traced, _ = self._trace(structure, leaves, [x for x in leaves if type(x) is float])
+        traced, _, reach = self._trace(structure, leaves, [x for x in leaves if type(x) is float])
+        if reach is not None:
+            reach.rewind()
         for answer in traced.answers:
             answer.clear()
         parameters = list(inspect.signature(self.__wrapped__).parameters.values())

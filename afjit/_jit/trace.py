@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from operator import itemgetter
+from operator import is_, itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from afjit._jit import captures, trees
+from afjit._jit.constants import Constant
 from afjit.array import tracing, values
 from afjit.array.core import Array
 from afjit.ir.dtypes import KERNEL_DTYPES, DType
 from afjit.ir.layout import Layout, contiguous
 from afjit.ir.node import LEAF, Node
+from afjit.planner.flatten import reachable
 from afjit.runtime.buffer import export, lend
 from afjit.runtime.queue import lock, sync
 from afjit.runtime.replay import Replay
@@ -38,7 +40,7 @@ def describe(leaf: Any) -> Any:
             isinstance(leaf, Array) and not values.is_mutable(leaf)
         )
         return leaf.dtype, leaf.shape, scalar
-    return float if type(leaf) is float else (type(leaf), leaf)
+    return float if type(leaf) is float else (type(leaf), Constant(leaf))
 
 
 def input_node(array: Any) -> Node:
@@ -73,18 +75,58 @@ class Traced:
     """
 
     def __init__(
-        self, function: Callable[..., Any], structure: Any, leaves: list[Any], fixed: frozenset[int]
+        self,
+        function: Callable[..., Any],
+        structure: Any,
+        leaves: list[Any],
+        fixed: frozenset[int],
+        reach: captures.Reach,
     ) -> None:
-        """`fixed` are the float arguments that are constants of this trace."""
+        """`fixed` are the float arguments that are constants of this trace.
+
+        Unless the trace can be replayed, all in `reach` is left as it was found.
+        """
+        #: What it does that a replay cannot, such as "rebinds an array that it captures".
+        self.irregular = ""
+        #: What the function raised on stand-ins, and perhaps does not on the arguments.
+        self.failure: Exception | None = None
+        self.answers: list[list[Any]] = []
+        self.sees_layout = reach.names_an_order or any(u.sees_layout for u in reach.usages)
+        try:
+            self._trace(function, structure, leaves, fixed, reach)
+            return
+        except tracing.Irregular as reason:
+            self.irregular = str(reason)
+        except BaseException as error:
+            if isinstance(error, tracing.TraceError) or not isinstance(error, Exception):
+                reach.restore()
+                raise
+            self.irregular, self.failure = f"raises {error!r} while traced", error
+        reach.restore()
+        # The plain function is right whatever changes, so there is nothing to watch.
+        self.guards: list[tuple[captures.Place, Any]] = []
+        self.captured: list[captures.Place] = []
+        self.answers = []
+
+    def _trace(
+        self,
+        function: Callable[..., Any],
+        structure: Any,
+        leaves: list[Any],
+        fixed: frozenset[int],
+        reach: captures.Reach,
+    ) -> None:
+        if reach.unwatchable:
+            raise tracing.Irregular(reach.unwatchable)
         floats = [leaf for leaf in leaves if type(leaf) is float]
-        others = [leaf for leaf in leaves if not is_array(leaf)]
-        reachable = captures.places([function, *others])
-        self.captured = [place for place in reachable if captures.holds_arrays(place.get())]
+        every_float = frozenset(range(len(floats)))
+        # A stand-in can answer `isinstance`, but not `type`.
+        if every_float - fixed and any(usage.tests_for_float for usage in reach.usages):
+            raise tracing.NeedsValue(every_float)
+        self.captured = [place for place in reach.places if captures.holds_arrays(place.get())]
         self.captured_as, captured = self._captured()
-        trace = tracing.Trace(floats)
+        trace = tracing.Trace(floats, reach.generators)
         self.answers = trace.answers
-        #: It does something that a replay cannot, such as rebinding a captured variable.
-        self.irregular = False
         tracers: list[Array] = []
 
         def stand_in(leaf: Any) -> Any:
@@ -94,41 +136,55 @@ class Traced:
             tracers.append((values.result_of if describe(leaf)[2] else values.owner)(placeholder))
             return tracers[-1]
 
-        def restore(place: captures.Place, original: Any, replacement: Any) -> None:
-            self.irregular |= place.get() is not replacement
-            place.set(original)
-
         with lock, options(host_below=0), ExitStack() as undo:
+            first_serial = tracing.number_node(0.0, np.dtype(float)).serial
             numbers = iter(range(len(floats)))
             stand_ins = [
                 _number(leaf, next(numbers), fixed) if type(leaf) is float else stand_in(leaf)
                 for leaf in leaves
             ]
             replacements = map(stand_in, captured)
+            replaced = {}
             for place, shape in zip(self.captured, self.captured_as[0]):
-                replacement = trees.rebuild(shape, replacements)
-                undo.callback(restore, place, place.get(), replacement)
-                place.set(replacement)
+                original, replaced[place] = place.get(), trees.rebuild(shape, replacements)
+                place.set(replaced[place])
+                undo.callback(_put_back, place, replaced[place], original)
             tracing.active.append(trace)
             undo.callback(tracing.active.clear)
             policy.suspended = True
             undo.callback(setattr, policy, "suspended", False)
 
             args, kwargs = trees.rebuild(structure, iter(stand_ins))
+            returned = function(*args, **kwargs)
+
+            after: list[Any] = []
+            if trees.flatten((args, kwargs), after) != structure or not all(
+                map(is_, after, stand_ins)
+            ):
+                raise tracing.Irregular("changes a list or a dict that is an argument")
+            held = trees.mutable_parts((args, kwargs)) | {id(p.holder) for p in reach.places}
+            if not held.isdisjoint(trees.mutable_parts(returned)):
+                raise tracing.Irregular("returns a list or a dict that it did not make")
+            trace.check_generators()
+            self.guards = reach.guards(replaced)
             results: list[Any] = []
-            self.structure = trees.flatten(function(*args, **kwargs), results)
-            self._describe_results(results, tracers, trace)
-        # Read afterwards, so that a function that counts its own calls does not look changed.
-        self.guards = [(p, p.get()) for p in reachable if p not in self.captured]
+            self.structure = trees.flatten(returned, results)
+            ends = self._describe_results(results, tracers, trace)
+            nodes = set(reachable(ends))
+            if any(node.serial < first_serial for node in nodes):
+                raise tracing.Irregular("reads an array from where it cannot be watched")
+            if trace.last_draw is not None and trace.last_draw._node not in nodes:
+                raise tracing.Irregular("draws random numbers that it does not use")
 
     def _captured(self) -> tuple[Any, list[Any]]:
         leaves: list[Any] = []
-        shapes = [trees.flatten(place.get(), leaves) for place in self.captured]
-        return (shapes, [describe(x) if is_array(x) else (x,) for x in leaves]), leaves
+        shapes = [trees.flatten_tuples(place.get(), leaves) for place in self.captured]
+        return (shapes, [describe(x) if is_array(x) else Constant(x) for x in leaves]), leaves
 
     def _describe_results(
         self, results: list[Any], tracers: list[Array], trace: tracing.Trace
-    ) -> None:
+    ) -> list[Node]:
+        """Set up the replay, and return the nodes that it computes."""
         placeholders = list(trace.examples)
         storages: dict[int, Array] = {}
         self.results: list[Any] = []
@@ -141,7 +197,7 @@ class Traced:
                 if same:
                     result = Argument(same[0])
                 elif storage is None or any(storage is tracer for tracer in tracers):
-                    self.irregular = True
+                    raise tracing.Irregular("returns a view of an argument")
                 else:
                     storages[id(storage)] = storage
                     number, scalar = (
@@ -150,28 +206,28 @@ class Traced:
                     )
                     result = Output(number, values.layout_of(result), result.dtype, scalar)
             elif not isinstance(result, _CONSTANTS):
-                self.irregular = True
+                raise tracing.Irregular("returns an object that is no array")
             self.results.append(result)
-        self.irregular |= any(tracer._host is not None for tracer in tracers)
+        for tracer, placeholder in zip(tracers, placeholders):
+            moved = tracer._host is not None or tracer._base is not None
+            if moved or (tracer.shape, tracer.dtype) != (placeholder.shape, placeholder.dtype):
+                raise tracing.Irregular("changes the shape, dtype or memory of an argument")
         self.written = [
             n for n, tracer in enumerate(tracers) if tracer._node is not placeholders[n]
         ]
         self.new_storages = len(storages)
         self.formulas = [(formula, leaf.dtype) for leaf, formula in trace.formulas.items()]
         ends = [*storages.values(), *(tracers[number] for number in self.written)]
-        self.replay = Replay([] if self.irregular else [end._node for end in ends], placeholders)
+        self.replay = Replay([end._node for end in ends], placeholders)
         self.read = {place for _, place in self.replay.inputs}
         self.read.update(~n for n in self.replay.outputs if type(n) is int and n < 0)
+        return [end._node for end in ends]
 
     def current_captures(self) -> list[Any] | None:
         """The captured arrays, or None if something that the trace relies on has changed."""
         for place, known in self.guards:
             now = place.get()
-            if now is not known and not (
-                type(now) is type(known)
-                and isinstance(now, _CONSTANTS)
-                and repr(now) == repr(known)
-            ):
+            if now is not known and not captures.is_same(now, known):
                 return None
         if not self.captured:
             return []
@@ -180,13 +236,15 @@ class Traced:
 
     def can_replay(self, arrays: Sequence[Any]) -> bool:
         """The trace took its arrays to be separate, and in C order, which writes depend on."""
+        if self.irregular or (self.sees_layout and not all(x.flags.c_contiguous for x in arrays)):
+            return False
         for number in self.written:
             target = arrays[number]
             if not target.flags.c_contiguous or not target.flags.writeable:
                 return False
             if any(n != number and _may_alias(target, other) for n, other in enumerate(arrays)):
                 return False
-        return not self.irregular
+        return True
 
     def run(self, arrays: Sequence[Any], floats: Sequence[float], to_numpy: bool) -> Any:
         inputs: list[Any] = [
@@ -217,6 +275,12 @@ class Traced:
                 result = _result(owners[result.number], result, to_numpy)
             results.append(result)
         return trees.rebuild(self.structure, iter(results))
+
+
+def _put_back(place: captures.Place, stand_in: Any, original: Any) -> None:
+    # A place that the function changed may be gone. `Reach.restore` sees to those.
+    if place.get() is stand_in:
+        place.set(original)
 
 
 def _number(value: float, place: int, fixed: frozenset[int]) -> Any:

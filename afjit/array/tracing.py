@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import operator
+import pickle
+import random
 import threading
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, NoReturn
@@ -11,6 +13,7 @@ import numpy as np
 
 from afjit.array import values
 from afjit.array.core import Array
+from afjit.array.errors import must_check
 from afjit.ir.dtypes import DType, Shape
 from afjit.ir.node import CALL, LEAF, Call, Node, node
 from afjit.runtime.queue import lock
@@ -26,6 +29,28 @@ class NeedsValue(BaseException):
 
     def __init__(self, arguments: frozenset[int]) -> None:
         self.arguments = arguments
+
+
+class Irregular(BaseException):
+    """The function does what a replay cannot, so it must run as it is. The argument says what."""
+
+
+def state_of(generator: Any) -> bytes:
+    """A random generator's state, in a form that can be compared."""
+    if isinstance(generator, random.Random):
+        return pickle.dumps(generator.getstate())
+    if isinstance(generator, np.random.RandomState):
+        return pickle.dumps(generator.get_state(legacy=False))
+    return pickle.dumps(generator.bit_generator.state)
+
+
+def set_state(generator: Any, state: bytes) -> None:
+    if isinstance(generator, random.Random):
+        generator.setstate(pickle.loads(state))
+    elif isinstance(generator, np.random.RandomState):
+        generator.set_state(pickle.loads(state))
+    else:
+        generator.bit_generator.state = pickle.loads(state)
 
 
 class Placeholder:
@@ -49,7 +74,7 @@ class Placeholder:
 class Trace:
     """The state of the trace in progress."""
 
-    def __init__(self, floats: Sequence[float]) -> None:
+    def __init__(self, floats: Sequence[float], generators: Sequence[Any]) -> None:
         self.thread = threading.get_ident()
         self.floats = floats
         #: For each placeholder, its value in the call that is being traced.
@@ -58,6 +83,13 @@ class Trace:
         self.formulas: dict[Node, Callable[[Sequence[float]], float]] = {}
         #: What NumPy's functions returned, which the first replay uses so that they run once.
         self.answers: list[list[Any]] = []
+        #: The generators that outlive the call, with the state that recorded draws left them in.
+        self.generators = {generator: state_of(generator) for generator in generators}
+        self.last_draw: Array | None = None
+
+    def check_generators(self) -> None:
+        if any(state_of(generator) != state for generator, state in self.generators.items()):
+            raise Irregular("seeds a random generator, or draws other than through afjit.random")
 
     def placeholder(self, example: Node) -> Node:
         result = Node(LEAF, Placeholder(), (), example.shape, example.dtype, 0)
@@ -157,6 +189,14 @@ def record(
         with lock:
             return fallback.run(function, tuple(args), kwargs, writes, name=name)
     trace = active[0]
+    if must_check():
+        raise Irregular("asks NumPy to act on floating-point errors")
+    generator = getattr(function, "__self__", None)
+    draws = name.startswith("random.")
+    if draws:
+        trace.check_generators()
+        if generator not in trace.generators:
+            raise Irregular("draws from a generator that it makes")
     found = fallback.arrays_in((args, tuple(kwargs.values())), [])
     arrays = list({id(a): a for a in found if isinstance(a, Array)}.values())
     targets = fallback.arrays_in((*writes, kwargs.get("out")), [])
@@ -181,12 +221,19 @@ def record(
     result, outputs = run(*map(trace.example, arrays))
     answer = [outputs]
     trace.answers.append(answer)
-    operands = [values.parts(array) for array in arrays]
+    inputs = list(arrays)
+    if draws:
+        trace.generators[generator] = state_of(generator)
+        # An operand that is not used, but keeps the draws of a replay in their order.
+        inputs += [] if trace.last_draw is None else [trace.last_draw]
+    operands = [values.parts(array) for array in inputs]
 
     def output(place: int, example: Any) -> Any:
         if not isinstance(example, np.ndarray | np.generic) or not values.holdable(
             np.asarray(example)
         ):
+            if draws and (example is not None or not written):
+                raise Irregular("draws a random Python object")
             if example is not None and arrays:
                 Placeholder().on_host()
             return example
@@ -195,11 +242,16 @@ def record(
             return np.array(answer[0][place]) if answer else run(*hosts)[1][place]
 
         call = Call(
-            name, pick, tuple([(a.dtype, layout) for a, (_, layout) in zip(arrays, operands)])
+            name, pick, tuple([(a.dtype, layout) for a, (_, layout) in zip(inputs, operands)])
         )
         return _called(call, [base for base, _ in operands], example.shape, example.dtype)
 
     lazy = [output(place, example) for place, example in enumerate(outputs)]
+    if draws:
+        drawn = [value for value in lazy if isinstance(value, Array)]
+        if len(drawn) != 1:
+            raise Irregular("draws several arrays in one call")
+        trace.last_draw = values.owner(values.node_of(drawn[0]))
     for place, value in zip(written, lazy):
         arrays[place][...] = value
     same = {id(host): arrays[place] for place, host in zip(written, outputs)}
