@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from queue import SimpleQueue
 
 # The hand-over to a thread costs about 40 µs, so only milliseconds of work are worth it.
@@ -29,6 +29,9 @@ class Waiter:
         if self.work_items >= _LONG_WORK_ITEMS and self._has_thread():
             done: Future[None] = Future()
             self._requests.put(done)
+            # A signal that lands just before an untimed wait would not be handled until its end.
+            while not wait([done], timeout=0.1).done:
+                pass
             done.result()
         else:
             self._finish()

@@ -11,6 +11,7 @@ import numpy as np
 from afjit.array.methods import Methods
 from afjit.ir.dtypes import DType, Shape
 from afjit.ir.layout import Layout
+from afjit.ir.ops import BY_UFUNC
 from afjit.runtime.storage import Storage
 
 
@@ -113,6 +114,10 @@ class Array(Methods, Storage):
         return values.read(self).copy("K") if copy else values.snapshot(self)
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        if method == "__call__" and not kwargs and len(inputs) == 2 == ufunc.nin:
+            # This is how `numpy.float64(2) * array` arrives.
+            if type(inputs[0]) in ufuncs.NUMBERS and type(self) is Array and ufunc in BY_UFUNC:
+                return ufuncs.binary(ufunc, inputs[0], self)
         return ufuncs.dispatch(ufunc, method, inputs, kwargs)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:

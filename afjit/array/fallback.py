@@ -116,10 +116,18 @@ def _recount_if_large(result: Any, function: Any, name: str | None) -> None:
         count_fallback(name or name_of(function))
 
 
+def _is_plain(item: Any) -> bool:
+    """A number, or a few of them such as axes."""
+    kind = type(item)
+    return kind in _NUMBERS or (
+        kind is tuple and len(item) < 8 and _NUMBERS.issuperset(map(type, item))
+    )
+
+
 def _small_hosts(args: Any, kwargs: dict[str, Any]) -> list[Any] | None:
     """The arguments for NumPy, if all are numbers or small arrays that it may use as it likes."""
     limit = settings.host_below
-    if not limit or values.borrowed or not _NUMBERS.issuperset(map(type, kwargs.values())):
+    if not limit or values.borrowed or (kwargs and not all(map(_is_plain, kwargs.values()))):
         return None
     hosts = []
     for arg in args:
@@ -127,7 +135,7 @@ def _small_hosts(args: Any, kwargs: dict[str, Any]) -> list[Any] | None:
             arg = arg._host
             if arg is None or arg.size >= limit:
                 return None
-        elif type(arg) not in _NUMBERS:
+        elif not _is_plain(arg):
             return None
         hosts.append(arg)
     return hosts

@@ -104,7 +104,7 @@ def binary(ufunc: Any, a: Any, b: Any) -> Any:
     x = y = None
     if kind_a is Array:
         host_a = a._host
-        if host_a is None and (host_a := small(a)) is None:
+        if host_a is None and (a._window is None or (host_a := small(a)) is None):
             x = _large(a)
     elif kind_a in NUMBERS:
         if kind_b in NUMBERS:
@@ -116,7 +116,7 @@ def binary(ufunc: Any, a: Any, b: Any) -> Any:
         return ufuncs.call(ufunc, (a, b), {})
     if kind_b is Array:
         host_b = b._host
-        if host_b is None and (host_b := small(b)) is None:
+        if host_b is None and (b._window is None or (host_b := small(b)) is None):
             y = _large(b)
     elif kind_b in NUMBERS:
         host_b = b

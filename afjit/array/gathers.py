@@ -17,6 +17,9 @@ from afjit.ir.node import FILL, GATHER, node
 from afjit.runtime.counters import totals
 from afjit.runtime.settings import settings
 
+#: Up to this many times the small-work limit, NumPy selects by a mask in less time than planning
+#: takes us. A selection's length, and so its plan, is seldom the same twice.
+_MODEST = 16
 #: The last mask that was turned into indices: its node's serial number and layout, and those.
 _last_mask: list[Any] = [None, None]
 
@@ -53,6 +56,14 @@ def picks_little(array: Array, key: tuple[Any, ...]) -> bool:
             return False
         count *= item.size
     return len(key) == array.ndim and count < settings.host_below
+
+
+def _has_long_runs(array: Array, mask: Any) -> bool:
+    """Whether a mask of a modest array is nearly all one value, which NumPy selects by fastest."""
+    if array.shape != mask.shape or array.size >= _MODEST * settings.host_below:
+        return False
+    count = np.count_nonzero(values.read(mask) if isinstance(mask, Array) else mask)
+    return 16 * min(count, mask.size - count) < mask.size
 
 
 def true_positions(mask: Any) -> tuple[Any, ...]:
@@ -116,6 +127,11 @@ def gather(array: Array, key: tuple[Any, ...]) -> Any:
     if unusual or taken > array.ndim or sum(item is ... for item in key) > 1:
         return on_host(array, key)
 
+    if len(key) == 1 and arrays[0].dtype.kind == "b" and _has_long_runs(array, arrays[0]):
+        return fallback.run(
+            np.ndarray.__getitem__, (array, arrays[0]), {}, library=True, name="mask"
+        )
+
     # Every axis that an integer or an array picks from is first kept whole.
     basic: list[Any] = []
     picks: list[tuple[int, int, Any, bool]] = []
@@ -155,9 +171,7 @@ def gather(array: Array, key: tuple[Any, ...]) -> Any:
     if prod(shape) < settings.host_below or not prod(shape) or not array.size:
         return on_host(array, key)
 
-    # One pass over a modest, evaluated array takes NumPy less time than planning takes us, and a
-    # selection's length, and so its plan, is seldom the same twice.
-    modest = prod(shape) < 16 * settings.host_below
+    modest = prod(shape) < _MODEST * settings.host_below
     if modest and len(key) == 1 == len(picks) and picks[0][3]:
         return fallback.run(np.take, (array, picks[0][2], 0), {}, library=True)
 

@@ -50,7 +50,7 @@ def _general(name: str, ufunc: Any, array: Array, other: Any, reflected: bool) -
 def _forward(name: str, ufunc: Any) -> Operator:
     def operator(self: Array, other: Any) -> Any:
         kind, host = type(other), self._host
-        if kind is float or kind is Array:
+        if kind is Array or kind is float:
             # The whole of the small path, for the operands that small programs mostly have.
             if host is not None and 1 < host.size < settings.host_below:
                 operand = other if kind is float else other._host

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import weakref
 from math import prod
-from sys import getrefcount
 from typing import Any
 
 import numpy as np
@@ -19,10 +18,9 @@ from afjit.ir.node import FILL, IOTA, LEAF, VIEW, Node
 from afjit.planner.flatten import reachable
 from afjit.runtime.buffer import Buffer, adopt, blank, copy_of, export, leaf, lend, value_of
 from afjit.runtime.evaluation import eval_nodes
-from afjit.runtime.execution import UNSHARED
 from afjit.runtime.queue import lock, sync
 from afjit.runtime.settings import settings
-from afjit.runtime.storage import is_private, release_readers, track
+from afjit.runtime.storage import evaluate_for_writing, is_private, track
 
 new = object.__new__
 
@@ -336,9 +334,7 @@ def writable(array: Array) -> Any:
     if storage._node.kind is not LEAF or not is_private(storage):
         with lock:
             if storage._node.kind is not FILL:
-                eval_nodes([storage._node])
-                if getrefcount(storage._node) > UNSHARED:
-                    release_readers(storage)
+                evaluate_for_writing(storage)
             if storage._node.kind is FILL or not is_private(storage):
                 _materialise(storage)
     serial, memory, known = storage._node.serial, storage._node.data.for_writing(), array._window

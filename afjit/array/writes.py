@@ -16,7 +16,7 @@ from afjit.ir.layout import Layout, contiguous
 from afjit.ir.node import LEAF, UPDATE, Node, node
 from afjit.runtime.counters import totals
 from afjit.runtime.settings import settings
-from afjit.runtime.storage import SOFT_DEPTH, SOFT_DEPTH_AT_A_WRITE, track
+from afjit.runtime.storage import SOFT_DEPTH_AT_A_PARTIAL_WRITE, SOFT_DEPTH_AT_A_WRITE, track
 
 
 def to_scalar(value: Any, dtype: DType) -> Any:
@@ -51,12 +51,13 @@ def assign(target: Array, value: Any) -> None:
     whole = target is storage or (dtype == storage.dtype and layout.fills(storage.size))
     if size < settings.host_below and not (whole and lazy and stays_lazy(value)):
         return _assign_on_host(target, value)
-    if getattr(value, "dtype", dtype) != dtype and isinstance(value, Array | np.ndarray):
+    if isinstance(value, Array | np.ndarray) and value.dtype != dtype:
         if must_check():
             return _assign_on_host(target, value)
-        if lazy and not values.is_mutable(value) and dtype.kind in "iu" and not tracing.here():
+        scalar = isinstance(value, Array) and not values.is_mutable(value)
+        if scalar and dtype.kind in "iu" and not tracing.here():
             # NumPy refuses a scalar that an integer type cannot hold.
-            value, lazy = values.read(value)[()], False
+            value, lazy = np.asarray(value)[()], False
     if 0 in layout.strides and any(n > 1 and not s for n, s in zip(layout.shape, layout.strides)):
         return _assign_on_host(target, value)
 
@@ -77,7 +78,8 @@ def assign(target: Array, value: Any) -> None:
         storage._node = node(UPDATE, (layout,), (old, source), old.shape, old.dtype)
     del old, source
     if storage._node.kind is not LEAF:
-        track(storage, SOFT_DEPTH_AT_A_WRITE if storage._node.kind is UPDATE else SOFT_DEPTH)
+        partial = storage._node.kind is UPDATE
+        track(storage, SOFT_DEPTH_AT_A_PARTIAL_WRITE if partial else SOFT_DEPTH_AT_A_WRITE)
 
 
 def _assign_on_host(target: Array, value: Any) -> None:

@@ -77,7 +77,7 @@ def _parked(graph: Graph, group: Group, order: list[Use]) -> _Parked | None:
     """Find a costly value that both a reduction and the row's stores need, as softmax's `exp`."""
     if group.mapping is not Mapping.LANES or len(group.row or ()) != 1:
         return None
-    (row,) = group.row or ()
+    row = min(group.row or ())
     computed = {(use.vertex, use.at): use for use in order if use.read is None}
     for output, loop in product(group.outputs, group.loops.values()):
         target = graph.vertices[output.vertex]

@@ -124,6 +124,10 @@ def _call(vertex: Vertex, held: dict[int, Node]) -> Buffer:
     return adopt(result) if fresh else copy_of(result)
 
 
+def _is_spare(leaf: Node) -> bool:
+    return getrefcount(leaf.data) == UNSHARED and not leaf.data.borrowed
+
+
 def _launch_step(
     step: Step,
     kernel: Any,
@@ -134,14 +138,11 @@ def _launch_step(
 ) -> list[Buffer]:
     queue.throttle()
 
-    def spare(number: int) -> bool:
-        return getrefcount(held[number].data) == UNSHARED and not held[number].data.borrowed
-
     outputs: list[Buffer] = []
     copies_back = []
     for _, nbytes, donors, remainder in step.results:
         for donor in donors:
-            if spare(donor):
+            if _is_spare(held[donor]):
                 outputs.append(held[donor].data)
                 break
         else:
@@ -151,7 +152,7 @@ def _launch_step(
             region, source = remainder.region, remainder.source
             if region and shifts and remainder.anchor >= 0:
                 region = region._replace(offset=region.offset + shifts[remainder.anchor])
-            if region and remainder.copy_back and spare(source):
+            if region and remainder.copy_back and _is_spare(held[source]):
                 copy = _copies(queue, queue.device, region, 0, remainder.dtype, False)
                 copies_back.append((len(outputs) - 1, held[source].data, copy))
                 continue

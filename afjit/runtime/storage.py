@@ -11,7 +11,7 @@ from typing import Any
 from weakref import ref
 
 from afjit.ir.dtypes import BOOL
-from afjit.ir.node import FILL, IOTA, LEAF, Node
+from afjit.ir.node import FILL, IOTA, LEAF, UPDATE, Node
 from afjit.planner.flatten import reachable
 from afjit.runtime.counters import totals
 from afjit.runtime.evaluation import eval_nodes
@@ -23,8 +23,9 @@ from afjit.runtime.verification import note_line
 #: A chain this deep is evaluated at a line where one was evaluated before, so that a loop is cut
 #: at the same point of its body each time. One twice as deep is evaluated wherever it has got to.
 SOFT_DEPTH = 448
-#: A write to part of an array ends a kernel anyway, so an earlier cut there costs no fusion.
-SOFT_DEPTH_AT_A_WRITE = 48
+#: A loop that updates its state in place is cut sooner, which shortens its first compile. A write
+#: to part of an array ends a kernel anyway, so a cut there costs no fusion at all.
+SOFT_DEPTH_AT_A_WRITE, SOFT_DEPTH_AT_A_PARTIAL_WRITE = 128, 48
 #: Memory that only pending work holds, past which that work is evaluated.
 MAX_PINNED_BYTES = 64 << 20
 _MAX_SITES = 4096
@@ -188,11 +189,13 @@ def is_private(storage: Storage) -> bool:
     return getrefcount(storage._node) == UNSHARED == getrefcount(storage._node.data)
 
 
-def release_readers(storage: Storage) -> None:
-    """Evaluate what still reads a storage's value, if that is less work than copying the value."""
+def evaluate_for_writing(storage: Storage) -> None:
+    """Evaluate a storage, with what else reads its value if that is less work than copying it."""
     with lock:
-        readers = [
-            other for other in pending_storages() if storage._node in reachable([other._node])
-        ]
-        if sum(_nbytes(reader._node) for reader in readers) < _nbytes(storage._node):
-            _evaluate(readers)
+        readers = []
+        if getrefcount(storage._node) > UNSHARED:
+            others = [other for other in pending_storages() if other is not storage]
+            readers = [other for other in others if storage._node in reachable([other._node])]
+        # A pending write will be stored whatever happens, so it costs nothing to do it now.
+        extra = sum(_nbytes(other._node) for other in readers if other._node.kind is not UPDATE)
+        _evaluate([storage, *(readers if extra < _nbytes(storage._node) else ())])

@@ -1,0 +1,42 @@
+"""The ten everyday programs of the benchmark give NumPy's results, and compile only once."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hand_made import run_python
+
+import afjit
+
+ROOT = str(Path(__file__).parent.parent)
+sys.path.append(ROOT)
+from bench.programs import PROGRAMS  # noqa: E402
+
+TOLERANCES = {32: (1e-3, 1e-4), 64: (1e-6, 1e-9)}
+
+
+@pytest.mark.parametrize("host_below", [0, 25_000])
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_a_program_matches_numpy_with_no_fallback(name, host_below):
+    make_inputs, program = PROGRAMS[name]
+    inputs = make_inputs(np.random.default_rng(0))
+    with afjit.options(host_below=host_below):
+        actual = list(map(np.asarray, program(afjit, *map(afjit.asarray, inputs))))
+    for got, want in zip(actual, program(np, *inputs), strict=True):
+        rtol, atol = TOLERANCES[np.finfo(want.dtype).bits] if want.dtype.kind in "fc" else (0, 0)
+        np.testing.assert_allclose(got, want, rtol, atol, strict=True)
+
+
+def test_a_second_process_compiles_nothing(tmp_path):
+    script = f"""
+    import sys, numpy, afjit
+    sys.path.append({ROOT!r})
+    from bench.programs import PROGRAMS
+    for make_inputs, program in PROGRAMS.values():
+        inputs = map(afjit.asarray, make_inputs(numpy.random.default_rng(0)))
+        list(map(numpy.asarray, program(afjit, *inputs)))
+    print(afjit.stats().compiles, afjit.stats().disk_hits)
+    """
+    compiles, _ = run_python(script, AFJIT_CACHE_DIR=tmp_path).split()
+    assert run_python(script, AFJIT_CACHE_DIR=tmp_path) == f"0 {compiles}"
