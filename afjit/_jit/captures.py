@@ -33,7 +33,6 @@ _LIBRARIES = (
 )
 _STANDARD = (sysconfig.get_path("stdlib"), "<frozen")
 _CONTAINERS = (dict, list, deque, set)
-_GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 GONE = object()
 
 
@@ -222,7 +221,7 @@ class Reach:
         elif issubclass(kind, np.ndarray | bytearray | memoryview | array.array):
             if not values.holdable(item):
                 self.unwatchable = f"reaches a {kind.__name__} that kernels cannot hold"
-        elif issubclass(kind, _GENERATORS):
+        elif issubclass(kind, (np.random.Generator, np.random.RandomState, random.Random)):
             if kind is not random.SystemRandom:
                 self.generators.append(item)
         elif kind is FunctionType:

@@ -120,10 +120,10 @@ def _unary(ufunc: Any) -> Operator:
 def _power(self: Array, other: Any, modulus: Any = None) -> Any:
     if modulus is not None:
         return NotImplemented
-    if type(other) is int and other == 2 and self.shape:
+    if type(other) is int and other == 2 and values.is_mutable(self):
         # As `ndarray.__pow__`, which differs from `power` for booleans.
         return unary(np.square, self)
-    if type(other) in NUMBERS and self.dtype.kind in "fc" and self.shape:
+    if type(other) in NUMBERS and self.dtype.kind in "fc" and values.is_mutable(self):
         if type(other) is float and other == 0.5:
             return unary(np.sqrt, self)
         if type(other) is int and other == -1:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,12 @@ from afjit.runtime.queue import Queue, current, lock
 #: Below this the allocator's own free lists do as well as the pool, and need no device.
 _POOLED_FROM = 1 << 17
 _BYTE = np.dtype(np.uint8)
+
+
+#: Memory that only pending work holds, past which that work is evaluated.
+MAX_PINNED_BYTES = 64 << 20
+#: `mark` is the bytes in use at which to look for such memory again. It falls with them.
+growth = SimpleNamespace(mark=MAX_PINNED_BYTES)
 
 
 class Buffer:
@@ -43,6 +50,7 @@ class Buffer:
         self.borrowed = False
         #: The last launches that wrote it, and that used it at all.
         self.last_write = self.last_use = 0
+        growth.mark = min(growth.mark, totals.live_bytes + 2 * MAX_PINNED_BYTES)
         totals.live_bytes += nbytes
 
     def __del__(self, totals: Any = totals) -> None:

@@ -13,6 +13,7 @@ from weakref import ref
 from afjit.ir.dtypes import BOOL
 from afjit.ir.node import FILL, IOTA, LEAF, UPDATE, Node
 from afjit.planner.flatten import reachable
+from afjit.runtime.buffer import MAX_PINNED_BYTES, growth
 from afjit.runtime.counters import totals
 from afjit.runtime.evaluation import eval_nodes
 from afjit.runtime.execution import UNSHARED
@@ -26,8 +27,6 @@ SOFT_DEPTH = 448
 #: A loop that updates its state in place is cut sooner, which shortens its first compile. A write
 #: to part of an array ends a kernel anyway, so a cut there costs no fusion at all.
 SOFT_DEPTH_AT_A_WRITE, SOFT_DEPTH_AT_A_PARTIAL_WRITE = 128, 48
-#: Memory that only pending work holds, past which that work is evaluated.
-MAX_PINNED_BYTES = 64 << 20
 _MAX_SITES = 4096
 _NOT_THE_USERS = ("afjit.", "numpy.", "contextlib")
 _MAX_LOOP_VARIABLES = 8
@@ -42,13 +41,11 @@ class Storage:
 
 
 class Policy:
-    __slots__ = ("room", "mark", "sites", "first_site", "first_depth", "suspended")
+    __slots__ = ("room", "sites", "first_site", "first_depth", "suspended")
 
     def __init__(self) -> None:
         #: How long `pending` may grow before it is pruned.
         self.room = 1024
-        #: The bytes in use at which to look for pinned memory again.
-        self.mark = MAX_PINNED_BYTES
         self.sites: set[Any] = set()
         #: Where a chain passed the soft limit. If it comes back there deeper, it is in a loop.
         self.first_site: Any = None
@@ -67,7 +64,7 @@ def track(storage: Storage, soft: int = SOFT_DEPTH) -> None:
     if (
         storage._node.depth > soft
         or len(pending) > policy.room
-        or totals.live_bytes > policy.mark
+        or totals.live_bytes > growth.mark
         or settings.verify
     ):
         review(storage, soft)
@@ -121,11 +118,10 @@ def review(storage: Storage, soft: int) -> None:
                 policy.sites.clear()
             policy.sites.add(site)
             _cut(storage, soft)
-    if totals.live_bytes > policy.mark:
+    if totals.live_bytes > growth.mark:
         _release_pinned_memory()
     elif len(pending) > policy.room:
         pending_storages()
-        policy.mark = min(policy.mark, totals.live_bytes + 4 * MAX_PINNED_BYTES)
 
 
 def _cut(storage: Storage, soft: int) -> None:
@@ -181,7 +177,7 @@ def _release_pinned_memory() -> None:
             node = arg = None  # type: ignore[assignment]
         del uses, extra, dead
         _evaluate(chosen)
-        policy.mark = totals.live_bytes + MAX_PINNED_BYTES // 2
+        growth.mark = totals.live_bytes + MAX_PINNED_BYTES // 2
 
 
 def is_private(storage: Storage) -> bool:

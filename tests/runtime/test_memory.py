@@ -78,7 +78,7 @@ def test_pending_work_does_not_pin_dropped_inputs(summaries):
         else:
             total = total + fresh
         peak = max(peak, afjit.stats().live_bytes)
-    assert peak - start < 6 * storage.MAX_PINNED_BYTES < 80 * fresh.nbytes
+    assert peak - start < 3 * storage.MAX_PINNED_BYTES < 80 * fresh.nbytes
     assert sum(sums) + total[5] == sum(range(80))
 
 
