@@ -15,7 +15,7 @@ _EXTREMUM = re.compile(r"\b(min|max)\((\w+), (\w+)\)")
 _BARRIER = "barrier(CLK_LOCAL_MEM_FENCE);"
 # Intel's CPU compiler makes a vector as wide as the sub-group. Kernels on bytes alone run 30%
 # faster at this width than at its own choice; wider types gain nothing.
-_BYTE_SUB_GROUP = 64
+_WIDE_SUB_GROUP = 64
 
 
 def print_kernel(program: ir.Program, name: str, dialect: Dialect) -> Code:
@@ -61,8 +61,16 @@ def _attributes(program: ir.Program, dialect: Dialect) -> Iterator[str]:
         return
     if program.lanes == dialect.sub_group:
         yield f"__attribute__((intel_reqd_sub_group_size({program.lanes})))"
-    elif dialect.cpu and not program.lanes and program.itemsizes[1] == 1:
-        yield f"__attribute__((intel_reqd_sub_group_size({_BYTE_SUB_GROUP})))"
+    elif dialect.cpu and not program.lanes and _gains_from_more_lanes(program):
+        yield f"__attribute__((intel_reqd_sub_group_size({_WIDE_SUB_GROUP})))"
+
+
+def _gains_from_more_lanes(program: ir.Program) -> bool:
+    """Bytes do. So does a short 32-bit formula over one axis, whose rows cannot be too short."""
+    if program.itemsizes[1] == 1:
+        return True
+    flat = not any(isinstance(s, ir.Loop) or ir.WorkItem(1) in s for s in program.body)
+    return program.itemsizes[1] <= 4 and flat and len(program.body) <= 64
 
 
 class _Body:
