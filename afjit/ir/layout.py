@@ -101,6 +101,7 @@ def contiguous(shape: Shape) -> Layout:
     return Layout(shape, tuple(reversed(strides)), 0)
 
 
+@lru_cache(maxsize=4096)
 def compose(outer: Layout, inner: Layout) -> Layout | None:
     """Follow `outer`, whose positions count the elements of `inner` in C order, then `inner`.
 
@@ -156,6 +157,7 @@ def collapse(
     return result
 
 
+@lru_cache(maxsize=4096)
 def may_overlap(a: Layout, b: Layout) -> bool:
     """False only if the two share no position."""
     (a_low, a_high), (b_low, b_high) = a.bounds(), b.bounds()

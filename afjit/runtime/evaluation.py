@@ -1,6 +1,8 @@
 """`eval_nodes`, and the cache that lets a warm loop skip planning."""
 
+import gc
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import count
 from typing import Any
 
@@ -8,12 +10,13 @@ import numpy as np
 
 from afjit.ir.device import Device
 from afjit.ir.dtypes import COMPLEX128, FLOAT64
+from afjit.ir.kernel import Kernel
 from afjit.ir.node import CALL, FILL, IOTA, LEAF, MAP, VIEW, Graph, Node
 from afjit.planner.flatten import Flat, flatten, graph_of
 from afjit.planner.plan import make_plan
 from afjit.runtime.buffer import adopt, copy_of, value_of
 from afjit.runtime.counters import count_fallback, totals
-from afjit.runtime.execution import Executable, build, programs_of, run
+from afjit.runtime.execution import Executable, build, program_of, run
 from afjit.runtime.queue import Queue, current, lock
 from afjit.runtime.settings import settings
 from afjit.runtime.verification import run_verified
@@ -120,14 +123,26 @@ def _evaluate_alone(root: Node) -> None:
     evaluate(entry_for(flat), flat, checked=False)
 
 
+@lru_cache(maxsize=MAX_PLANS)
+def _supported(kernel: Kernel, queue: Queue, device: Device) -> bool:
+    return queue.backend.supports(program_of(kernel, device))
+
+
 def _prepare(entry: Entry, queue: Queue) -> Executable | str:
-    plan = make_plan(entry.graph, entry.wanted, queue.device)
+    # Planning makes many objects and no garbage, so the collector would only double its time.
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        plan = make_plan(entry.graph, entry.wanted, queue.device)
+    finally:
+        if collecting:
+            gc.enable()
     kernels = [step.launch.lowered.kernel for step in plan.steps if step.launch]
-    dtypes = {value.dtype for kernel in kernels for value in kernel.values}
+    dtypes = {value.dtype for kernel in set(kernels) for value in kernel.values}
     dtypes.update(r.remainder.dtype for step in plan.steps for r in step.results if r.remainder)
     if not queue.device.float64 and not dtypes.isdisjoint((FLOAT64, COMPLEX128)):
         return "float64"
-    if not all(map(queue.backend.supports, programs_of(plan, queue.device))):
+    if not all(_supported(kernel, queue, queue.device) for kernel in set(kernels)):
         return "float16" if np.dtype("float16") in dtypes else "kernel for this work"
     return build(plan, queue, settings.fast_math)
 

@@ -36,13 +36,13 @@ class Executable(NamedTuple):
     kernels: list[Any]
 
 
-def programs_of(plan: Plan, device: Device) -> list[Program]:
-    return [program_of(step.launch.lowered.kernel, device) for step in plan.steps if step.launch]
-
-
 def build(plan: Plan, queue: Queue, fast_math: bool) -> Executable:
-    kernels = iter(queue.kernels.get(programs_of(plan, queue.device), fast_math))
-    return Executable(plan, [next(kernels) if step.launch else None for step in plan.steps])
+    places: dict[Kernel, int] = {}
+    wanted = [
+        s.launch and places.setdefault(s.launch.lowered.kernel, len(places)) for s in plan.steps
+    ]
+    built = queue.kernels.get([program_of(kernel, queue.device) for kernel in places], fast_math)
+    return Executable(plan, [None if place is None else built[place] for place in wanted])
 
 
 def _references_when_unshared() -> int:

@@ -13,8 +13,8 @@ from afjit.ir.dtypes import BOOL, DType
 _INDENT = "    "
 _EXTREMUM = re.compile(r"\b(min|max)\((\w+), (\w+)\)")
 _BARRIER = "barrier(CLK_LOCAL_MEM_FENCE);"
-# Intel's CPU compiler makes a vector as wide as the sub-group. Kernels on bytes alone run 30%
-# faster at this width than at its own choice; wider types gain nothing.
+# Intel's CPU compiler makes a vector as wide as the sub-group. Kernels on narrow types run 30%
+# faster at this width than at its own choice; 64-bit types run slower.
 _WIDE_SUB_GROUP = 64
 
 
