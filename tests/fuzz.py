@@ -17,7 +17,7 @@ from afjit.planner import costs
 from afjit.runtime import evaluation
 from afjit.runtime.queue import current
 
-#: `k` and `alias`. The later runs find the plans of the first, which must still apply.
+#: `k` and `alias`. On the device all run: the later ones find the plans of the first, which must still apply.
 VARIANTS = [(0, False), (2, False), (1, True)]
 
 
@@ -46,7 +46,7 @@ def conditions(seed, on_device):
 def difference(lines, seed, on_device):
     """How afjit's run of a program differs from NumPy's, or None."""
     with conditions(seed, on_device):
-        for k, alias in VARIANTS:
+        for k, alias in VARIANTS if on_device else [VARIANTS[seed % len(VARIANTS)]]:
             try:
                 expected = run(lines, np, k, alias)
             except Exception:

@@ -7,6 +7,8 @@ valid. It can run again with another `k` (an offset) and `alias` (inputs that ar
 import gc
 import random
 import warnings
+from functools import lru_cache
+from math import prod
 
 import numpy as np
 
@@ -19,14 +21,21 @@ LONG = [1023, 1025, 4096, 8191, 8193, 16384, 16385, 24999, 25000, 40001]
 MAX_SIZE = 90_000
 
 
+_NUMBERS = np.random.default_rng(0).integers(-9, 10, 2 * MAX_SIZE, "int8")
+
+
+@lru_cache(maxsize=256)
+def compiled(line):
+    return compile(line, "<program>", "exec")
+
+
 def data(seed, shape, dtype):
-    rng = np.random.default_rng(seed)
-    values = rng.integers(-9, 10, shape)
+    values = _NUMBERS[seed : seed + prod(shape)].reshape(shape)
     if np.dtype(dtype).kind == "c":
-        values = values + 1j * rng.integers(-9, 10, shape)
+        values = values + 1j * _NUMBERS[-seed - 1 :: -1][: values.size].reshape(shape)
     values = np.asarray(values > 0 if dtype == "bool" else values).astype(dtype)
     if values.dtype.kind == "f" and values.size and seed % 4 == 0:
-        values.flat[rng.integers(0, values.size, 3)] = np.nan, np.inf, -0.0
+        values.flat[np.array([7919, 104_729, 31]) * (seed + 1) % values.size] = np.nan, np.inf, -0.0
     return values
 
 
@@ -71,7 +80,7 @@ def run(lines, xp, k=0, alias=False):
     with np.errstate(all="ignore"), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         for line in lines:
-            exec(line, scope)
+            exec(compiled(line), scope)
         names = sorted(name for name in scope if name[0] == "v")
         if len(lines) % 3:
             scope["evaluate"](*[scope[name] for name in names])
@@ -307,7 +316,7 @@ class Writer:
                 alive = any(name[0] == "v" for name in self.scope)
                 try:
                     line = (self.random.choice(steps) if alive else self.create)()
-                    exec(line, self.scope)
+                    exec(compiled(line), self.scope)
                 except (ValueError, TypeError, IndexError, OverflowError, AttributeError):
                     continue
                 self.lines.append(line)

@@ -156,7 +156,8 @@ def _call(
             other = result.dtype.type(0) if target is None else target
             result = choose(mask, result.astype(other.dtype), other)
         if isinstance(target, Array):
-            assign(target, result)
+            # An output wraps a value that assigning it as a scalar would refuse.
+            assign(target, result if result.ndim else result.astype(target.dtype))
         elif target is not None:
             target[...] = values.read(result)
         elif order != "K" and result.ndim:
@@ -306,7 +307,7 @@ def store(result: Any, out: Any, casting: Any = "same_kind") -> Any:
         raise Unsupported
     if not np.can_cast(result.dtype, out.dtype, casting):
         raise Unsupported
-    out[...] = result
+    out[...] = result if result.ndim else result.astype(out.dtype)
     return out
 
 

@@ -119,6 +119,12 @@ def test_a_matrix_or_a_mask_is_never_lost_in_silence():
     assert afjit.asarray(np.ma.array([1, 2], mask=[0, 1])).sum() == 1
 
 
+def test_a_0d_output_wraps():
+    out = afjit.asarray(np.int32(-5))
+    afjit.add(out, out.view("u4"), out=out)
+    assert_identical(out, np.int32(-10))
+
+
 def test_printing_is_numpys(rng):
     a = rng.standard_normal((40, 50)).astype("f4")
     x = afjit.asarray(a) + 0
