@@ -201,7 +201,7 @@ class Writer:
                 f"xp.where({name} > ({a}), {name}, {b})",
                 f"xp.maximum({name}, {a}) + 0",
                 f"xp.sqrt(abs({name})) - {name} ** 2",
-                f"{name}[..., None] - {name}[..., None, :]",
+                f"{name}[..., :40, None] - {name}[..., None, :33]",
                 f"{name}.astype('{target if safe else 'float32'}')",
                 f"jit(lambda a, b: a * b + a)({name}, {a})",
             )
@@ -273,9 +273,7 @@ class Writer:
         name, value = self.variable(ranks=range(1, 9))
         axis = self.axis(value)
         extent = value.shape[axis]
-        index = (
-            f"xp.asarray(data({self.random.randrange(99)}, {self.shape()[:2]}, 'int64') % {extent})"
-        )
+        index = f"xp.asarray(data({self.random.randrange(99)}, {self.shape()[: 2 if value.size < 300 else 0] or (5,)}, 'int64') % {extent})"
         lead = ":, " * (axis % value.ndim)
         # These are copied: their memory order is not promised, and a reshape would show it.
         made = self.pick(
