@@ -273,9 +273,10 @@ class Writer:
         name, value = self.variable(ranks=range(1, 9))
         axis = self.axis(value)
         extent = value.shape[axis]
-        index = f"xp.asarray(data({self.random.randrange(99)}, {self.shape()[: 2 if value.size < 300 else 0] or (5,)}, 'int64') % {extent})"
+        picks = (self.shape()[:2] or (5,)) if value.size < 300 else (5,)
+        index = f"xp.asarray(data({self.random.randrange(99)}, {picks}, 'int64') % {extent})"
         lead = ":, " * (axis % value.ndim)
-        # These are copied: their memory order is not promised, and a reshape would show it.
+        # Copied, because a reshape would show their memory order, which is not promised.
         made = self.pick(
             f"xp.roll({name}, {self.pick(1, -1, 2, 5)}, {axis})",
             f"xp.roll({name}, (1, -2), (0, -1)) + {name}",
