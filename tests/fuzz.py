@@ -17,7 +17,7 @@ from afjit.planner import costs
 from afjit.runtime import evaluation
 from afjit.runtime.queue import current
 
-#: `k` and `alias`. On the device all run: the later ones find the plans of the first, which must still apply.
+#: `k` and `alias`. On the device all run, so the later ones meet the plans of the first.
 VARIANTS = [(0, False), (2, False), (1, True)]
 
 
