@@ -107,6 +107,11 @@ class Writer:
         name = self.random.choice(names[-3:] if self.random.random() < 0.6 else names)
         return name, self.scope[name]
 
+    def array(self):
+        """A variable to take a view of. That of a scalar that has been read is a plain ndarray."""
+        name, value = self.variable()
+        return f"xp.asarray({name})" if isinstance(value, np.generic) else name, value
+
     def new(self, expression):
         if np.size(eval(expression, self.scope)) > MAX_SIZE:
             raise ValueError
@@ -208,7 +213,7 @@ class Writer:
         )
 
     def view(self):
-        name, value = self.variable()
+        name, value = self.array()
         axes = self.random.sample(range(value.ndim), value.ndim)
         narrower = f"'{self.pick(*INTEGERS)}'" if value.dtype.kind in "iu" else f"{name}.real.dtype"
         return self.new(
