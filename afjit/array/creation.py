@@ -69,12 +69,12 @@ def array(
     elif hasattr(type(object), "__sycl_usm_array_interface__") and not isinstance(object, Array):
         object = interchange.from_sycl(object, borrow=copy is False)
     if isinstance(object, Array):
+        if not values.is_mutable(object):
+            object = object[...]
         wanted = object.dtype if dtype is None else np.dtype(dtype)
         result = object.astype(wanted, order or "K", copy=bool(copy))
         if copy is False and result is not object:
             raise ValueError("Unable to avoid copy while creating an array as requested.")
-        if isinstance(result, Array) and not values.is_mutable(result):
-            result = result[...]
     elif isinstance(object, list | tuple) and _are_large_arrays(object):
         result = array(np.stack(object), dtype, copy=None, order=order)
     else:

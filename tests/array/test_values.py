@@ -142,6 +142,9 @@ def test_a_scalar_is_an_immutable_snapshot():
     assert list(range(20))[same] == 15 and isinstance(same, numbers.Integral)
     with pytest.raises(TypeError):
         same[...] = 0
+    array = afjit.asarray(same)
+    array[...] = 0
+    assert (array, same) == (0, 15)
 
 
 @pytest.mark.parametrize("size", [10, 100_000])
