@@ -13,7 +13,7 @@ from afjit.array.basic_index import index_layout
 from afjit.array.core import Array
 from afjit.array.resting import wake
 from afjit.ir.dtypes import INT64, KERNEL_DTYPES, DType, Shape
-from afjit.ir.layout import Layout, contiguous, memory_order, window
+from afjit.ir.layout import Layout, contiguous, window
 from afjit.ir.node import FILL, IOTA, LEAF, VIEW, Node
 from afjit.planner.flatten import reachable
 from afjit.runtime.buffer import Buffer, adopt, blank, copy_of, export, leaf, lend, value_of
@@ -111,7 +111,9 @@ def strided(array: Any) -> Layout:
 
 
 def order_of(array: Any) -> tuple[int, ...]:
-    return memory_order(array.ndim, [strided(array)])
+    """The axes, slowest first, of a copy in order "K". A broadcast axis comes last."""
+    strides = strided(array).strides
+    return tuple(sorted(range(array.ndim), key=lambda axis: -abs(strides[axis])))
 
 
 def fill(value: Any, shape: Shape, matters: bool = True) -> Node:

@@ -57,6 +57,7 @@ def test_every_bit_of_a_constant_survives():
         lambda xp: xp.eye(4, 6, -1, dtype="u1"),
         lambda xp: xp.full((2, 3), [1, 2, 3], order="F"),
         lambda xp: xp.ones_like(xp.zeros((2, 3, 4), "c8").transpose(1, 2, 0)),
+        lambda xp: xp.broadcast_to(xp.arange(5), (2, 5)).astype(bool),
         lambda xp: xp.array([[1, 2.5]], ndmin=3),
     ],
 )
