@@ -55,14 +55,14 @@ def test_a_float_whose_value_is_needed_becomes_part_of_the_signature():
         assert_identical(function(x, t), x * math.exp(t) if t > 0 else x - t)
 
 
-def test_arguments_of_any_layout_and_afjit_arrays_share_a_trace(rng):
+def test_arguments_of_one_memory_order_share_a_trace(rng):
     function, traces = counted(lambda x: (x[1:] - x[:-1]).sum(0))
     a = rng.integers(0, 9, (6, 6))
     for x in (a, a.T, a[::-1], afjit.asarray(a), afjit.asarray(a).T * 1):
         result = function(x)
         assert isinstance(result, afjit.Array) == isinstance(x, afjit.Array)
         assert_identical(result, np.diff(np.asarray(x), axis=0).sum(0))
-    assert len(traces) == 1
+    assert len(traces) == 2
 
 
 def test_results_can_be_nested_arguments_views_and_copies():
@@ -333,3 +333,43 @@ def test_a_call_that_raises_does_not_stop_later_replays():
     for _ in range(3):
         assert_matches(function(np.eye(2)), np.eye(2))
     assert len(traces) == 2
+
+
+@pytest.mark.parametrize("convert", [np.asarray, afjit.asarray])
+@pytest.mark.parametrize(
+    "arrange",
+    [
+        lambda xp, x: x.T,
+        lambda xp, x: x.transpose(1, 0, 2)[::-1, ::2],
+        lambda xp, x: xp.broadcast_to(x[0], x.shape),
+        lambda xp, x: xp.broadcast_to(x[:, :1], x.shape).T,
+    ],
+)
+def test_results_have_the_memory_order_of_the_plain_function(convert, arrange, rng):
+    def function(a):
+        return a * 2 + a, a.T + 1, a.astype("float32"), a
+
+    x = rng.random((4, 6, 5))
+    jitted, traces = counted(function)
+    for _ in range(2):
+        given = arrange(np if convert is np.asarray else afjit, convert(x))
+        results = jitted(given)
+        assert results[-1] is given
+        for got, want in zip(results[:-1], function(arrange(np, x))):
+            assert_identical(got, want)
+            assert got.strides == want.strides
+    assert len(traces) == 1
+
+
+def test_a_write_to_a_transposed_argument_is_replayed(rng):
+    def function(a, b):
+        a[1:] += b[:-1]
+
+    jitted, traces = counted(function)
+    a, b = rng.random((2, 6, 6))
+    expected = a.copy()
+    for _ in range(2):
+        jitted(a.T, b)
+        function(expected.T, b)
+    assert_identical(a, expected)
+    assert len(traces) == 1

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from afjit._jit import captures, trees
+from afjit._jit.arrangement import arrangement_of
 from afjit._jit.description import GraphDescription
 from afjit._jit.trace import Traced, describe, is_array
 from afjit.array import tracing, values
@@ -21,7 +22,7 @@ MAX_TRACES = 64
 
 
 def jit(function: Callable[..., Any]) -> "Jitted":
-    """Trace `function` once for each signature of dtypes and shapes, and replay its plan after.
+    """Trace `function` once for each signature of its arrays, and replay its plan after.
 
     Python floats are parameters of the plan; any other argument that is no array is part of the
     signature. If every array argument is an ndarray, so is every result.
@@ -51,7 +52,9 @@ class Jitted:
                     return self.__wrapped__(*args, **kwargs)
         if not kwargs and not must_check():
             # The commonest call finds its trace by a key that is quicker to make.
-            quick = tuple([(x.dtype, x.shape) if type(x) is np.ndarray else type(x) for x in args])
+            quick = tuple(
+                [(x.dtype, x.shape, x.strides) if type(x) is np.ndarray else type(x) for x in args]
+            )
             traced = self._quick.get(quick)
             if traced is not None and traced.current_captures() is not None:
                 arrays = [x for x in args if type(x) is not float]
@@ -62,13 +65,15 @@ class Jitted:
         to_numpy = bool(arrays) and not any([isinstance(array, Array) for array in arrays])
         floats = [leaf for leaf in leaves if type(leaf) is float]
         if not must_check():
-            traced, captured, reach = self._trace(structure, leaves, floats)
+            traced, captured, reach = self._trace(structure, leaves, floats, arranged=True)
             if traced.can_replay(arrays + captured):
                 plain = all(
                     type(x) is float or (type(x) is np.ndarray and is_array(x)) for x in args
                 )
                 particular = kwargs or captured or traced.written or traced.sees_layout
                 if plain and to_numpy and not (particular or self._fixed):
+                    if len(self._quick) >= MAX_TRACES:
+                        self._quick.clear()
                     self._quick[quick] = traced
                 return traced.run(arrays + captured, floats, to_numpy)
             if reach is not None and not traced.irregular:
@@ -85,22 +90,25 @@ class Jitted:
         return self._call_plainly(args, kwargs, to_numpy)
 
     def _trace(
-        self, structure: Any, leaves: list[Any], floats: list[float]
+        self, structure: Any, leaves: list[Any], floats: list[float], arranged: bool
     ) -> tuple[Traced, list[Any], captures.Reach | None]:
         """The trace, its captured arrays, and if it is new, the means to undo its effects."""
+        orders = [arranged and arrangement_of(leaf) or None for leaf in leaves if is_array(leaf)]
         while True:
             constants = [repr(floats[place]) for place in self._fixed if place < len(floats)]
-            key = structure, self._fixed, *map(describe, leaves), *constants
+            key = structure, self._fixed, *map(describe, leaves), *orders, *constants
             traced = self._traces.get(key)
             captured = None if traced is None else traced.current_captures()
-            if traced is not None and captured is not None:
+            if traced is not None and captured is not None and traced.serves(arranged):
                 return traced, captured, None
             # Under the lock, so as not to find the stand-ins of another thread's trace.
             try:
                 with lock:
                     others = [leaf for leaf in leaves if not is_array(leaf)]
                     reach = captures.Reach([self.__wrapped__, *others])
-                    traced = Traced(self.__wrapped__, structure, leaves, self._fixed, reach)
+                    traced = Traced(
+                        self.__wrapped__, structure, leaves, self._fixed, reach, arranged
+                    )
             except tracing.NeedsValue as needed:
                 self._fixed |= needed.arguments
                 continue
@@ -134,7 +142,8 @@ class Jitted:
         """Describe the graph for these arguments, without running it."""
         leaves: list[Any] = []
         structure = trees.flatten((args, kwargs), leaves)
-        traced, _, reach = self._trace(structure, leaves, [x for x in leaves if type(x) is float])
+        floats = [leaf for leaf in leaves if type(leaf) is float]
+        traced, _, reach = self._trace(structure, leaves, floats, arranged=False)
         if reach is not None:
             reach.rewind()
         for answer in traced.answers:

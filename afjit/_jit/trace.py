@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from afjit._jit import captures, trees
+from afjit._jit.arrangement import Arrangement, arrangement_of
 from afjit._jit.constants import Constant
 from afjit.array import tracing, values
 from afjit.array.core import Array
@@ -81,8 +82,10 @@ class Traced:
         leaves: list[Any],
         fixed: frozenset[int],
         reach: captures.Reach,
+        arranged: bool,
     ) -> None:
-        """`fixed` are the float arguments that are constants of this trace.
+        """`fixed` are the float arguments that are constants of this trace. Unless it is
+        `arranged`, it takes every array to be in C order.
 
         Unless the trace can be replayed, all in `reach` is left as it was found.
         """
@@ -91,6 +94,10 @@ class Traced:
         #: What the function raised on stand-ins, and perhaps does not on the arguments.
         self.failure: Exception | None = None
         self.answers: list[list[Any]] = []
+        self._arranged = arranged
+        #: All its arrays are in C order, so that `arranged` made no difference.
+        self._in_c_order = True
+        self.arrangements: list[Arrangement | None] = []
         self.sees_layout = reach.names_an_order or any(u.sees_layout for u in reach.usages)
         try:
             self._trace(function, structure, leaves, fixed, reach)
@@ -128,13 +135,18 @@ class Traced:
         trace = tracing.Trace(floats, reach.generators)
         self.answers = trace.answers
         tracers: list[Array] = []
+        shown: list[Array] = []
 
         def stand_in(leaf: Any) -> Any:
             if not is_array(leaf):
                 return leaf
-            placeholder = trace.placeholder(input_node(leaf))
+            self._in_c_order = self._in_c_order and not arrangement_of(leaf)
+            arrangement = arrangement_of(leaf) if self._arranged else None
+            self.arrangements.append(arrangement)
+            placeholder = trace.placeholder(input_node(_core(leaf, arrangement)))
             tracers.append((values.result_of if describe(leaf)[2] else values.owner)(placeholder))
-            return tracers[-1]
+            shown.append(arrangement.around(tracers[-1]) if arrangement else tracers[-1])
+            return shown[-1]
 
         with lock, options(host_below=0), ExitStack() as undo:
             first_serial = tracing.number_node(0.0, np.dtype(float)).serial
@@ -155,8 +167,13 @@ class Traced:
             undo.callback(setattr, policy, "suspended", False)
 
             args, kwargs = trees.rebuild(structure, iter(stand_ins))
+            before = [(array.shape, array.dtype, array._base is None) for array in shown]
             returned = function(*args, **kwargs)
 
+            if before != [
+                (array.shape, array.dtype, array._base is None) for array in shown
+            ] or any(tracer._host is not None for tracer in tracers):
+                raise tracing.Irregular("changes the shape, dtype or memory of an argument")
             after: list[Any] = []
             if trees.flatten((args, kwargs), after) != structure or not all(
                 map(is_, after, stand_ins)
@@ -169,7 +186,7 @@ class Traced:
             self.guards = reach.guards(replaced)
             results: list[Any] = []
             self.structure = trees.flatten(returned, results)
-            ends = self._describe_results(results, tracers, trace)
+            ends = self._describe_results(results, tracers, shown, trace)
             nodes = set(reachable(ends))
             if any(node.serial < first_serial for node in nodes):
                 raise tracing.Irregular("reads an array from where it cannot be watched")
@@ -179,10 +196,13 @@ class Traced:
     def _captured(self) -> tuple[Any, list[Any]]:
         leaves: list[Any] = []
         shapes = [trees.flatten_tuples(place.get(), leaves) for place in self.captured]
-        return (shapes, [describe(x) if is_array(x) else Constant(x) for x in leaves]), leaves
+        described = [
+            (describe(x), arrangement_of(x)) if is_array(x) else Constant(x) for x in leaves
+        ]
+        return (shapes, described), leaves
 
     def _describe_results(
-        self, results: list[Any], tracers: list[Array], trace: tracing.Trace
+        self, results: list[Any], tracers: list[Array], shown: list[Array], trace: tracing.Trace
     ) -> list[Node]:
         """Set up the replay, and return the nodes that it computes."""
         placeholders = list(trace.examples)
@@ -192,7 +212,7 @@ class Traced:
             if type(result) is tracing.Number:
                 raise tracing.NeedsValue(result.arguments)
             if isinstance(result, Array):
-                same = [number for number, tracer in enumerate(tracers) if tracer is result]
+                same = [number for number, array in enumerate(shown) if array is result]
                 storage = values.storage_of(result)
                 if same:
                     result = Argument(same[0])
@@ -208,10 +228,6 @@ class Traced:
             elif not isinstance(result, _CONSTANTS):
                 raise tracing.Irregular("returns an object that is no array")
             self.results.append(result)
-        for tracer, placeholder in zip(tracers, placeholders):
-            moved = tracer._host is not None or tracer._base is not None
-            if moved or (tracer.shape, tracer.dtype) != (placeholder.shape, placeholder.dtype):
-                raise tracing.Irregular("changes the shape, dtype or memory of an argument")
         self.written = [
             n for n, tracer in enumerate(tracers) if tracer._node is not placeholders[n]
         ]
@@ -234,9 +250,15 @@ class Traced:
         description, leaves = self._captured()
         return list(filter(is_array, leaves)) if description == self.captured_as else None
 
+    def serves(self, arranged: bool) -> bool:
+        return self._in_c_order or self._arranged == arranged
+
     def can_replay(self, arrays: Sequence[Any]) -> bool:
-        """The trace took its arrays to be separate, and in C order, which writes depend on."""
-        if self.irregular or (self.sees_layout and not all(x.flags.c_contiguous for x in arrays)):
+        """The trace took its arrays to be separate, and to have no gaps, which writes depend on."""
+        if self.irregular:
+            return False
+        arrays = list(map(_core, arrays, self.arrangements))
+        if self.sees_layout and not all(x.flags.c_contiguous for x in arrays):
             return False
         for number in self.written:
             target = arrays[number]
@@ -247,9 +269,8 @@ class Traced:
         return True
 
     def run(self, arrays: Sequence[Any], floats: Sequence[float], to_numpy: bool) -> Any:
-        inputs: list[Any] = [
-            input_node(x) if n in self.read else None for n, x in enumerate(arrays)
-        ]
+        cores = list(map(_core, arrays, self.arrangements)) if any(self.arrangements) else arrays
+        inputs: list[Any] = [input_node(x) if n in self.read else None for n, x in enumerate(cores)]
         inputs += [tracing.number_node(formula(floats), dtype) for formula, dtype in self.formulas]
         try:
             owners = [values.owner(_own(node)) for node in self.replay(inputs)]
@@ -261,7 +282,7 @@ class Traced:
                 sync()
         del inputs
         for number, value in zip(self.written, owners[self.new_storages :]):
-            target = arrays[number]
+            target = cores[number]
             target[...] = value if isinstance(target, Array) else values.read(value)
         if to_numpy:
             for storage in owners[: self.new_storages]:
@@ -275,6 +296,10 @@ class Traced:
                 result = _result(owners[result.number], result, to_numpy)
             results.append(result)
         return trees.rebuild(self.structure, iter(results))
+
+
+def _core(array: Any, arrangement: Arrangement | None) -> Any:
+    return arrangement.core(array) if arrangement else array
 
 
 def _put_back(place: captures.Place, stand_in: Any, original: Any) -> None:

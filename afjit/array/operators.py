@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from afjit.array import indexing, ufuncs, values
+from afjit.array import indexing, tracing, ufuncs, values
+from afjit.array.calls import deferred
 from afjit.array.core import Array
 from afjit.array.errors import must_check
 from afjit.array.fast_paths import binary, small, unary
@@ -134,6 +135,10 @@ def _power(self: Array, other: Any, modulus: Any = None) -> Any:
 _general_power = _forward("pow", np.power)
 
 
+def _scalar_power(base: Any, exponent: Any) -> Any:
+    return base[()] ** exponent[()]
+
+
 class Scalar(Array):
     """What NumPy would return as a scalar, while it may still be pending. It never changes."""
 
@@ -178,6 +183,17 @@ class Scalar(Array):
 
     def __setitem__(self, key: Any, value: Any) -> None:
         raise TypeError(f"'numpy.{self.dtype}' object does not support item assignment")
+
+    def __pow__(self, other: Any, modulus: Any = None) -> Any:
+        if modulus is not None or self.dtype.kind not in "fc" or type(other) not in NUMBERS:
+            return _power(self, other, modulus)
+        # NumPy's scalars call C's `pow` for exponents that its arrays have short cuts for. The two
+        # differ in the last bit, and at -0.0 and -inf.
+        if must_check() or not values.is_pending(self) and not tracing.here():
+            return self._value() ** other
+        dtype = np.result_type(self.dtype, other)
+        exponent = values.hosted(np.array(other, dtype))
+        return deferred("power", _scalar_power, [self, exponent], (), dtype)
 
     def __mul__(self, other: Any) -> Any:
         sequence = isinstance(other, list | tuple | str | bytes)

@@ -233,3 +233,11 @@ def test_small_work_runs_in_numpy(default_settings, rng, count_launches):
             large[i, :i] += large[i, i]
     assert (counted.launches, counted.compiles) == (0, 0) and counted.host_runs
     assert large[49, 0] == 49
+
+
+@pytest.mark.parametrize("exponent", [2, 0.5, -1, 3, np.float64(2)])
+@pytest.mark.parametrize("value", [19724.0, -0.0, -np.inf, 0.3])
+def test_a_lazy_scalar_has_the_power_of_a_numpy_scalar(value, exponent):
+    x = np.array([value, -np.inf], "float32")
+    with np.errstate(all="ignore"):
+        assert_identical(afjit.asarray(x).max() ** exponent, x.max() ** exponent)
