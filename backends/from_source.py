@@ -64,7 +64,7 @@ class SourceBackend(ABC):
         source = render(programs, self.dialect, fast_math)
         with signals_kept():
             unit = Unit(self._compile(source, self._build_options(fast_math)), loaded=False)
-            kernels = [self._kernel(unit, kernel_name(program), program) for program in programs]
+            kernels = [self._kernel(unit, kernel_name(p, self.dialect), p) for p in programs]
             if any(kernel is None for kernel in kernels):
                 raise self._refusal("It built a program that lacks a kernel.")
             return kernels, self._finish_build(kernels)
@@ -78,7 +78,7 @@ class SourceBackend(ABC):
                 if compiled is None:
                     return None
                 unit = self._loaded[digest] = Unit(compiled, loaded=True)
-            return self._kernel(unit, kernel_name(program), program)
+            return self._kernel(unit, kernel_name(program, self.dialect), program)
 
     def _build_options(self, fast_math: bool) -> str:
         # Not -cl-fast-relaxed-math, which assumes that nothing is infinite: a maximum starts

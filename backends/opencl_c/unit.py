@@ -2,26 +2,34 @@
 
 import hashlib
 from collections.abc import Sequence
+from functools import lru_cache
 
 from afjit.backends.opencl_c.dialect import Dialect
 from afjit.backends.opencl_c.kernel import print_kernel
+from afjit.backends.opencl_c.library import Code
 from afjit.backends.opencl_c.operations import RESUME_LINES
 from afjit.ir.program import Program
 
-_PLAIN = Dialect(by_address=False, float64=False, float16=False, sub_group=0, cpu=False)
+_NAMELESS = "@kernel@"
 
 
-def kernel_name(program: Program) -> str:
-    """A name that follows from the program's content, and so is the same in every process."""
+@lru_cache(maxsize=64)
+def _printed(program: Program, dialect: Dialect) -> tuple[str, Code]:
+    text, needs = print_kernel(program, _NAMELESS, dialect)
     # The text names a user's op by a digest of its source, so it covers that too.
-    content = f"{program.lanes} {program.itemsizes} {print_kernel(program, '', _PLAIN).text}"
-    return f"afjit_{hashlib.sha256(content.encode()).hexdigest()[:16]}"
+    content = f"{program.lanes} {program.itemsizes} {text}"
+    name = f"afjit_{hashlib.sha256(content.encode()).hexdigest()[:16]}"
+    return name, Code(text.replace(_NAMELESS, name), needs)
+
+
+def kernel_name(program: Program, dialect: Dialect) -> str:
+    """A name that follows from the program's content, and so is the same in every process."""
+    return _printed(program, dialect)[0]
 
 
 def render(programs: Sequence[Program], dialect: Dialect, fast_math: bool = False) -> str:
     """The source of these kernels, each under its `kernel_name`."""
-    named = {kernel_name(program): program for program in programs}
-    kernels = [print_kernel(program, name, dialect) for name, program in named.items()]
+    kernels = dict([_printed(program, dialect) for program in programs]).values()
     needs = dict.fromkeys(need for kernel in kernels for need in kernel.needs)
     code = "\n\n".join([*needs, *(kernel.text for kernel in kernels)])
 

@@ -77,7 +77,7 @@ def test_programs_that_differ_have_different_names():
         user_program("return v;"),
         user_program("return -v;"),
     ]
-    assert len(set(map(kernel_name, programs))) == len(programs)
+    assert len({kernel_name(program, INTEL) for program in programs}) == len(programs)
 
 
 def test_a_unit_holds_each_kernel_and_each_function_once():
