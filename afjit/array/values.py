@@ -14,7 +14,7 @@ from afjit.array.core import Array
 from afjit.array.resting import wake
 from afjit.ir.dtypes import INT64, KERNEL_DTYPES, DType, Shape
 from afjit.ir.layout import Layout, contiguous, window
-from afjit.ir.node import FILL, IOTA, LEAF, VIEW, Node
+from afjit.ir.node import FILL, HEAVY, IOTA, LEAF, VIEW, Node
 from afjit.planner.flatten import reachable
 from afjit.runtime.buffer import Buffer, adopt, blank, copy_of, export, leaf, lend, value_of
 from afjit.runtime.evaluation import eval_nodes
@@ -141,7 +141,7 @@ def select(base: Node, layout: Layout, dtype: DType) -> Node:
         # An owner that took a borrowed leaf as its value would go on changing with the lender.
         if not (base.kind is LEAF and base.data.borrowed):
             return base
-    return Node(VIEW, layout, (base,), shape, dtype, base.depth + 1)
+    return Node(VIEW, layout, (base,), shape, dtype, base.depth + HEAVY if args else 1)
 
 
 def parts(array: Any) -> tuple[Node, Layout]:

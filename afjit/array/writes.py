@@ -1,6 +1,7 @@
 """Assignment to an array or a view."""
 
 import warnings
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,15 @@ from afjit.array.resting import wake
 from afjit.ir.dtypes import DType, Shape
 from afjit.ir.layout import Layout, contiguous
 from afjit.ir.node import LEAF, UPDATE, Node, node
+from afjit.planner.simplify import writes_to_fill
 from afjit.runtime.counters import totals
 from afjit.runtime.settings import settings
-from afjit.runtime.storage import SOFT_DEPTH_AT_A_PARTIAL_WRITE, SOFT_DEPTH_AT_A_WRITE, track
+from afjit.runtime.storage import (
+    SOFT_DEPTH,
+    SOFT_DEPTH_AT_A_PARTIAL_WRITE,
+    SOFT_DEPTH_AT_A_WRITE,
+    track,
+)
 
 
 def to_scalar(value: Any, dtype: DType) -> Any:
@@ -77,9 +84,12 @@ def assign(target: Array, value: Any) -> None:
     elif size:
         storage._node = node(UPDATE, (layout,), (old, source), old.shape, old.dtype)
     del old, source
-    if storage._node.kind is not LEAF:
-        partial = storage._node.kind is UPDATE
-        track(storage, SOFT_DEPTH_AT_A_PARTIAL_WRITE if partial else SOFT_DEPTH_AT_A_WRITE)
+    if storage._node.kind is UPDATE:
+        # A cut among writes that may fill the array between them would keep them from merging.
+        merges = size and writes_to_fill(prod(storage._node.shape), size)
+        track(storage, SOFT_DEPTH if merges else SOFT_DEPTH_AT_A_PARTIAL_WRITE)
+    elif storage._node.kind is not LEAF:
+        track(storage, SOFT_DEPTH_AT_A_WRITE)
 
 
 def _assign_on_host(target: Array, value: Any) -> None:

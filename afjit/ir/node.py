@@ -25,6 +25,8 @@ REDUCE: Final = "reduce"  # a Reduction; (x,), (x, positions) or (x, bounds)
 SCAN: Final = "scan"  # a Reduction over one axis; (x,)
 CALL: Final = "call"  # a Call; the bases of its operands
 
+HEAVY: Final = 8
+
 _next_serial = count().__next__
 
 
@@ -64,7 +66,8 @@ class Node:
         self.args = args
         self.shape = shape
         self.dtype = dtype
-        #: The longest chain of pending work that ended here when this node was made.
+        #: The longest chain of pending work that ended here when this node was made. A link that
+        #: often ends a kernel counts as `HEAVY` operations, so loops of those are cut sooner.
         self.depth = depth
         #: Creation order, which is a topological order and the user's own.
         self.serial = _next_serial()
@@ -80,8 +83,11 @@ class Node:
 
 
 def node(kind: str, data: Any, args: tuple[Any, ...], shape: Shape, dtype: DType) -> Node:
-    depth = max([arg.depth + 1 for arg in args if type(arg) is Node], default=0)
-    return Node(kind, data, args, shape, dtype, depth)
+    depth = 0
+    for arg in args:
+        if type(arg) is Node and arg.depth > depth:
+            depth = arg.depth
+    return Node(kind, data, args, shape, dtype, depth + (1 if kind in (MAP, UPDATE) else HEAVY))
 
 
 class Vertex(NamedTuple):

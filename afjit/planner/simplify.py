@@ -60,6 +60,12 @@ def simplify(graph: Graph, device: Device) -> Simplified:
     return Simplified(graph._replace(vertices=tuple(vertices), roots=roots), origins)
 
 
+def writes_to_fill(size: int, written: int) -> int:
+    """How many writes of `written` elements would merge into one of `size`, or 0 if none can."""
+    count, rest = divmod(size, written)
+    return count if not rest and 2 <= count <= _MAX_MERGED_WRITES else 0
+
+
 def _merge_writes(graph: Graph) -> list[Vertex]:
     """Make one update of each run of updates that between them overwrite a whole array.
 
@@ -83,8 +89,8 @@ def _merge_writes(graph: Graph) -> list[Vertex]:
 
     def run_ending_at(last: int) -> list[int] | None:
         final = vertices[last]
-        count, rest = divmod(final.size, final.data[0].size)
-        if rest or not 2 <= count <= _MAX_MERGED_WRITES:
+        count = writes_to_fill(final.size, final.data[0].size)
+        if not count:
             return None
         run = [last]
         while len(run) < count:
