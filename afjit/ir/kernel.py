@@ -35,17 +35,20 @@ class Mapping(str, Enum):
 
 
 class Address(NamedTuple):
-    """`offset + sum(axis * stride)`. Strides of 0 are left out, and 1 and -1 are literal."""
+    """`offset + sum(axis * stride)`. Strides of 0 are left out, and small ones may be literal."""
 
     offset: Parameter
     terms: tuple[tuple[int, Size], ...]
+    #: The index and the stride of each axis that has been written out.
+    steps: tuple[tuple[int, Size], ...] = ()
 
 
 class InnerLoop(NamedTuple):
     """A nest of sequential axes, the slowest first."""
 
     axes: tuple[int, ...]
-    #: Long loops are shared among lanes, and their sums are blocked.
+    #: Long loops are shared among lanes, along their last axis whose extent is a parameter, and
+    #: their sums are blocked.
     long: bool
     #: One axis may run over part of its extent: the axis, and the values that start and stop it.
     part: tuple[int, int, int] | None = None

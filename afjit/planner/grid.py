@@ -57,7 +57,10 @@ def grids(lowered: Lowered, device: Device) -> tuple[Grid, ...]:
     else:
         share = prod(counts) // (4 * device.compute_units)
         long = any(loop.long for loop in lowered.kernel.loops)
-        room = 1 if long else max(_CPU_LANES, min(_TASK // inner, max(share, 1024 // inner)))
+        room = max(_CPU_LANES, min(_TASK // inner, max(share, 1024 // inner)))
+        if long:
+            # A few neighbouring columns go down their loop as one vector.
+            room = last if lowered.side_by_side and last < _CPU_LANES else 1
         widest = _TILE[0] if lowered.tiled else room
     room = min(room, device.max_group)
     group: list[int] = []

@@ -1,7 +1,7 @@
 """From a group to the kernel IR: collapse its axes, and move its sizes into parameters."""
 
 from collections.abc import Sequence
-from itertools import product
+from itertools import product, takewhile
 from math import prod
 from typing import Any, NamedTuple
 
@@ -25,11 +25,19 @@ from afjit.ir.layout import collapse
 from afjit.ir.node import CONCAT, FILL, GATHER, IOTA, MAP, REDUCE, VIEW, Graph
 from afjit.ir.ops import OPS, SLOW, signature
 from afjit.planner.group import Group, IndexMap, Loop, Output, Read, Use
+from afjit.planner.unrolling import unrolled
 
 #: A loop up to this long is unrolled, in a kernel with work enough to pay for its own compile.
 _UNROLL, _WORTH_SPECIALISING = 16, 4096
+#: The most values that a kernel may come to when short axes are written out.
+_UNROLLED_VALUES = 400
+#: Strides up to this are literal beside a short axis. With longer ones the shuffles cost more.
+_INTERLEAVED = 4
 #: An axis shorter than this would leave most of a vector idle.
 _NARROW = 8
+
+#: After a collapse: the extent of each axis, and the group's axis whose strides it uses.
+Axes = list[tuple[int, int]]
 
 
 class Lowered(NamedTuple):
@@ -47,6 +55,8 @@ class Lowered(NamedTuple):
     inner: tuple[tuple[int, ...], ...]
     #: Some operand runs faster along another axis than the last.
     tiled: bool
+    #: Some operand has consecutive elements along the last.
+    side_by_side: bool
     reads: list[tuple[Read, DType]]
     #: The vertices that it computes.
     computed: list[int]
@@ -247,13 +257,36 @@ class _Lowering:
 
     def _collapse(
         self, axes: Sequence[int], strides: list[dict[int, int]], guides: list[dict[int, int]]
-    ) -> list[tuple[int, int]]:
+    ) -> Axes:
         """Order `axes` by the strides of the first guide that runs over all of them, and merge."""
         for guide in guides:
             if all(axis in guide for axis in axes):
                 axes = sorted(axes, key=lambda axis: -abs(guide[axis]))  # noqa: B023
                 break
         return collapse(axes, self.group.extents, strides)
+
+    def _room(self, row: Axes) -> int:
+        """How many more copies of its values the kernel can take, beside those for `row`."""
+        long = sum(v.form is Form.REDUCE for v in self.values) if self.group.mapping else 0
+        return min(_UNROLL // max(long, 1), _UNROLLED_VALUES // len(self.values)) // _count(row)
+
+    def _take_short_row(self, outer: Axes, nests: list[Axes], loaded: list[dict[int, int]]) -> Axes:
+        """Remove and return the axes that are better written out than looped or spread over."""
+        group = self.group
+        if any(value.form is Form.SCAN for value in self.values):
+            return []
+        if group.mapping is None and group.row:
+            # The loop over a short row holds nothing but stores, so it was the last to be made.
+            own = Loop(tuple(sorted(group.row)), long=False) in self.loops
+            return nests.pop() if own and _count(nests[-1]) <= self._room([]) else []
+        row = _short_tail(outer, self._room([]))
+        if row and group.mapping is not None:
+            if group.mapping is not Mapping.LANES or not _side_by_side(row[-1][1], loaded):
+                return []
+        elif row and outer[-len(row) - 1][0] < _NARROW:
+            return []
+        del outer[len(outer) - len(row) :]
+        return row
 
     def _finish(self, writes: tuple[Write, ...], written: tuple[int, ...]) -> Lowered:
         group = self.group
@@ -266,8 +299,14 @@ class _Lowering:
         specialise = volume >= _WORTH_SPECIALISING
 
         tiled = False
-        if specialise and len(outer) > 1 and mapping is Mapping.ELEMENTS and not self.device.gpu:
-            tiled = _vectorise_along_a_long_axis(outer, _NARROW) or _pair_for_tiles(outer, loaded)
+        row: Axes = []
+        on_cpu = specialise and not self.device.gpu
+        if on_cpu:
+            row = self._take_short_row(outer, nests, loaded)
+            if row and len(nests) < len(self.loops):
+                writes = tuple([write._replace(loop=None) for write in writes])
+            if len(outer) > 1 and group.mapping is None:
+                tiled = _vectorise_along_a_long_axis(outer) or _pair_for_tiles(outer, loaded)
         if not outer:
             # As a 1-D kernel of length 1, which is then the kernel of every other length too.
             # Intel's compiler can crash on a kernel whose stores ignore the work-item's index.
@@ -279,30 +318,40 @@ class _Lowering:
         extents: list[Size] = [self._parameter(extent) for extent, _ in outer]
         loops = []
         for loop, nest in zip(self.loops, nests):
+            short = nest if specialise and not loop.long and _count(nest) <= _UNROLL else []
             if loop.long and mapping is Mapping.LANES:
-                _vectorise_along_a_long_axis(nest, 2 * _NARROW)
-            count = prod(extent for extent, _ in nest)
-            literal = specialise and count <= _UNROLL and not loop.long
+                short = _short_tail(nest, self._room(row)) if on_cpu else []
+                if short and nest[-len(short) - 1][0] < 2 * _NARROW:
+                    short = []
+                if not short:
+                    _vectorise_along_a_long_axis(nest, 2 * _NARROW)
             numbers = tuple(range(len(axes), len(axes) + len(nest)))
             axes += nest
-            extents += [extent if literal else self._parameter(extent) for extent, _ in nest]
+            extents += [axis[0] if axis in short else self._parameter(axis[0]) for axis in nest]
             part = None
             if loop in self.parts:
                 # The slowest axis that is long enough keeps each part together in memory.
-                cut = max(numbers, key=lambda axis: (min(axes[axis][0], 4 * loop.chunks), -axis))  # noqa: B023
+                free = numbers[: len(nest) - len(short)]
+                cut = max(free, key=lambda axis: (min(axes[axis][0], 4 * loop.chunks), -axis))  # noqa: B023
                 part = cut, *self.parts[loop]
                 if loop.chunks:
                     first, extent = self.chunk_parameters[loop], axes[cut][0]
                     self.integers[first : first + 2] = -(-extent // loop.chunks), extent
             loops.append(InnerLoop(numbers, loop.long, part))
 
+        axes += row
+        extents += [extent for extent, _ in row]
+        small = _INTERLEAVED if on_cpu and any(type(extent) is int for extent in extents) else 1
         addresses, anchored = [], []
         for (at, anchor, _), stride in zip(self.accesses, strides):
             offset = self._parameter(at.offset)
             if anchor >= 0:
                 anchored.append((offset.number, anchor))
             terms = [
-                (number, stride[axis] if abs(stride[axis]) == 1 else self._parameter(stride[axis]))
+                (
+                    number,
+                    stride[axis] if abs(stride[axis]) <= small else self._parameter(stride[axis]),
+                )
                 for number, (_, axis) in enumerate(axes)
                 if axis in stride
             ]
@@ -331,21 +380,42 @@ class _Lowering:
             tuple([self.graph.scalars[number] for number in scalars]),
         )
         return Lowered(
-            kernel,
+            unrolled(kernel, range(len(axes) - len(row), len(axes))) if row else kernel,
             tuple(self.inputs),
             written,
             self.integers,
             tuple(scalars),
             tuple(anchored),
             tuple([extent for extent, _ in outer]),
-            tuple([tuple([extent for extent, _ in nest]) for nest in nests]),
+            tuple(
+                [
+                    tuple([extent for extent, _ in nest + row])
+                    for nest in nests or [[]]
+                    if nest + row
+                ]
+            ),
             tiled,
+            _side_by_side(outer[-1][1], loaded),
             self.reads,
             self.computed,
         )
 
 
-def _vectorise_along_a_long_axis(axes: list[tuple[int, int]], enough: int) -> bool:
+def _count(axes: Axes) -> int:
+    return prod([extent for extent, _ in axes])
+
+
+def _side_by_side(axis: int, loaded: list[dict[int, int]]) -> bool:
+    return any(abs(stride.get(axis, 0)) == 1 for stride in loaded)
+
+
+def _short_tail(axes: Axes, most: int) -> Axes:
+    """The last axes but the first, if each is too short for a vector and they hold few elements."""
+    tail = list(takewhile(lambda axis: axis[0] < _NARROW, axes[:0:-1]))[::-1]
+    return tail if _count(tail) <= most else []
+
+
+def _vectorise_along_a_long_axis(axes: Axes, enough: int = _NARROW) -> bool:
     """If the last axis is too short for a vector, move the nearest one that is not to the end."""
     for place in reversed(range(len(axes))):
         if axes[place][0] >= enough:
@@ -355,7 +425,7 @@ def _vectorise_along_a_long_axis(axes: list[tuple[int, int]], enough: int) -> bo
     return False
 
 
-def _pair_for_tiles(axes: list[tuple[int, int]], loaded: list[dict[int, int]]) -> bool:
+def _pair_for_tiles(axes: Axes, loaded: list[dict[int, int]]) -> bool:
     """If an operand is transposed, put its fastest axis next to last, so that a tile spans both."""
     last = axes[-1][1]
     for stride in loaded:

@@ -39,7 +39,9 @@ def mapping_of(vertex: Vertex, shape: Shape, device: Device) -> Mapping | None:
     if vertex.kind is SCAN:
         # In order, as NumPy does it: a CPU core adds as fast as memory delivers.
         return Mapping.COLUMNS if neighbours > 1 else Mapping.ELEMENTS
-    return Mapping.COLUMNS if neighbours >= _WIDE else Mapping.LANES
+    if neighbours >= _WIDE:
+        return Mapping.COLUMNS
+    return Mapping.ELEMENTS if neighbours >= _WIDE // 2 else Mapping.LANES
 
 
 def chunks_of(vertex: Vertex, shape: Shape, device: Device) -> int:

@@ -145,14 +145,14 @@ class _Schedule:
         return scope
 
     def _address(self, number: int, scope: Scope) -> str:
-        offset, terms = self.kernel.addresses[number]
+        offset, terms, steps = self.kernel.addresses[number]
         text = _text(offset)
-        for axis, stride in terms:
-            name = scope[~axis]
+        for name, stride in [*[(scope[~axis], stride) for axis, stride in terms], *steps]:
             if isinstance(stride, Parameter):
                 text += f" + {name} * {_text(stride)}"
             else:
-                text += f" + {name}" if stride == 1 else f" - {name}"
+                text += f" {'+' if stride > 0 else '-'} {name}"
+                text += f" * {abs(stride)}" if abs(stride) > 1 else ""
         return text
 
     def _missing(self, targets: Iterable[int], scope: Scope) -> set[int]:
@@ -261,16 +261,21 @@ class _Schedule:
         duplicate: bool,
     ) -> None:
         """Write the loops of one pass around `body`."""
-        writer, scope = self.writer, dict(outside)
+        writer, scope, extents = self.writer, dict(outside), self.kernel.extents
+
+        def enter(stack: ExitStack, axes: Sequence[int], scope: Scope) -> Scope:
+            for axis in axes:
+                unroll = not isinstance(extents[axis], Parameter)
+                scope[~axis] = self._enter(stack, *self._bounds(loop, axis, scope), 1, unroll)
+            return scope
+
         with ExitStack() as nest:
-            for axis in loop.axes[:-1] if loop.long else loop.axes:
-                unroll = not isinstance(self.kernel.extents[axis], Parameter)
-                scope[~axis] = self._enter(nest, *self._bounds(loop, axis, scope), 1, unroll)
             if not loop.long:
-                body(scope)
+                body(enter(nest, loop.axes, scope))
                 return
 
-            axis = loop.axes[-1]
+            axis = max(axis for axis in loop.axes if isinstance(extents[axis], Parameter))
+            enter(nest, range(loop.axes[0], axis), scope)
             start, stop = self._bounds(loop, axis, scope)
             step = self.lanes or 1
             columns = self.kernel.mapping is Mapping.COLUMNS
@@ -282,7 +287,7 @@ class _Schedule:
                 with ExitStack() as stack:
                     if masked:
                         stack.enter_context(writer.inside(partial(If, f"{index} < {stop}")))
-                    body({**scope, ~axis: index})
+                    body(enter(stack, range(axis + 1, loop.axes[-1] + 1), {**scope, ~axis: index}))
 
             with ExitStack() as blocks:
                 first, end = start, whole
