@@ -9,13 +9,11 @@ from afjit.backends.opencl_c.library import Code
 from afjit.backends.opencl_c.operations import expression
 from afjit.ir import program as ir
 from afjit.ir.dtypes import BOOL, DType
+from afjit.ir.ops import SLOW
 
 _INDENT = "    "
 _EXTREMUM = re.compile(r"\b(min|max)\((\w+), (\w+)\)")
 _BARRIER = "barrier(CLK_LOCAL_MEM_FENCE);"
-# Intel's CPU compiler makes a vector as wide as the sub-group. Kernels on narrow types run 30%
-# faster at this width than at its own choice; 64-bit types run slower.
-_WIDE_SUB_GROUP = 64
 
 
 def print_kernel(program: ir.Program, name: str, dialect: Dialect) -> Code:
@@ -59,18 +57,24 @@ def _unpack(program: ir.Program, dialect: Dialect) -> Iterator[str]:
 def _attributes(program: ir.Program, dialect: Dialect) -> Iterator[str]:
     if not dialect.sub_group:
         return
-    if program.lanes == dialect.sub_group:
-        yield f"__attribute__((intel_reqd_sub_group_size({program.lanes})))"
-    elif dialect.cpu and not program.lanes and _gains_from_more_lanes(program):
-        yield f"__attribute__((intel_reqd_sub_group_size({_WIDE_SUB_GROUP})))"
+    wider = dialect.cpu and not program.lanes and _gains_from_more_lanes(program)
+    if wider or program.lanes == dialect.sub_group:
+        yield f"__attribute__((intel_reqd_sub_group_size({dialect.sub_group})))"
 
 
 def _gains_from_more_lanes(program: ir.Program) -> bool:
-    """Bytes do. So does a short 32-bit formula over one axis, whose rows cannot be too short."""
+    """Intel's CPU compiler makes a vector as wide as the sub-group, and by itself takes 4 or 8.
+
+    Bytes gain from more. Over one axis, whose rows cannot be too short, so do a short 32-bit
+    formula and the long chains of a transcendental function.
+    """
     if program.itemsizes[1] == 1:
         return True
-    flat = not any(isinstance(s, ir.Loop) or ir.WorkItem(1) in s for s in program.body)
-    return program.itemsizes[1] <= 4 and flat and len(program.body) <= 64
+    if any(isinstance(s, ir.Loop) or ir.WorkItem(1) in s for s in program.body):
+        return False
+    applied = [s[-1].signature for s in program.body if isinstance(s[-1], ir.Apply)]
+    short = program.itemsizes[1] <= 4 and len(program.body) <= 64
+    return short or any(typed.op.cost >= SLOW and typed.output.kind == "f" for typed in applied)
 
 
 class _Body:

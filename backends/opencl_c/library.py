@@ -12,6 +12,7 @@ Templates and the functions in this folder's `.cl` files are written once for a 
 
 import math
 import re
+from decimal import Context, Decimal
 from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
@@ -25,10 +26,28 @@ from afjit.ir.host_math import GAMMALN_NEAR_2, STIRLING
 # A call that is left standing stops the vectoriser.
 INLINE = "static inline __attribute__((always_inline))"
 
-_FILES = ("integer.cl", "half.cl", "real.cl", "complex.cl")
+_FILES = ("integer.cl", "half.cl", "real.cl", "complex.cl", "cpu.cl")
 _COMMENT = re.compile(r"^ *//.*\n", re.MULTILINE)
 _FUNCTION = re.compile(r"^\w+ (\w+)\(.*?^}$", re.MULTILINE | re.DOTALL)
 _TOKEN = re.compile(r"(?P<real>\d+\.\d+(?:e-?\d+)?\b|0x1p-?\d+)|[\d.]+f|\w+")
+
+# Chebyshev fits by item size, the highest power first: (expm1(r) - r) / r^2 for |r| up to
+# ln(2) / 2, and (2 atanh(s) - 2s) / s^3, in powers of s^2, for |s| up to 0.172.
+_EXP_SERIES = {
+    4: (0.001392625083, 0.008363232884, 0.04166655421, 0.1666657667, 0.5),
+    8: (
+        *(2.5100472505694996e-08, 2.7620201591031547e-07, 2.7557268276905696e-06),
+        *(2.4801521057868204e-05, 0.00019841269863171557, 0.0013888888917367081),
+        *(0.008333333333330039, 0.041666666666623824, 0.16666666666666669, 0.5000000000000001),
+    ),
+}
+_LOG_SERIES = {
+    4: (0.2958098593, 0.3998875772, 0.666666851),
+    8: (
+        *(0.14617807153417325, 0.15331611722055008, 0.1818289243253687, 0.22222211089379496),
+        *(0.28571428626253836, 0.3999999999989889, 0.666666666666667),
+    ),
+}
 
 
 class Code(NamedTuple):
@@ -108,10 +127,24 @@ def _float_words(dtype: DType) -> dict[str, str]:
         "T_LN2": math.log(2),
         "T_LOG2E": math.log2(math.e),
         "T_LOG10E": math.log10(math.e),
+        "T_SQRT_HALF": math.sqrt(0.5),
+        # What rounding took off ln 2.
+        "T_LN2_REST": float(Decimal(2).ln(Context(40)) - Decimal(float(dtype.type(math.log(2))))),
+        # An argument whose exponential rounds to zero.
+        "T_EXP_ZERO": math.floor(math.log(limits.smallest_subnormal)) - 1,
+        # Adding a whole number to this leaves its biased exponent in the last bits.
+        "T_BIASED": 2**limits.nmant + limits.maxexp - 1,
     }
-    words = {name: literal(dtype.type(value)) for name, value in constants.items()}
+    words = {name: f"({literal(dtype.type(value))})" for name, value in constants.items()}
     for macro in ("INFINITY", "NAN"):
         words[f"T_{macro}"] = macro if dtype == FLOAT32 else f"(double){macro}"
-    for name, series in (("T_GAMMALN_NEAR_2", GAMMALN_NEAR_2), ("T_STIRLING", STIRLING)):
-        words[name] = ", ".join(literal(dtype.type(term)) for term in series)
+    words["T_FRACTION_BITS"] = str(limits.nmant)
+    series = {
+        "T_GAMMALN_NEAR_2": GAMMALN_NEAR_2,
+        "T_STIRLING": STIRLING,
+        "T_EXP_SERIES": _EXP_SERIES[dtype.itemsize],
+        "T_LOG_SERIES": _LOG_SERIES[dtype.itemsize],
+    }
+    for name, terms in series.items():
+        words[name] = ", ".join(literal(dtype.type(term)) for term in terms)
     return words

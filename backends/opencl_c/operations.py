@@ -7,7 +7,7 @@ from functools import cache
 from afjit.backends.opencl_c.conversions import CONVERSIONS, from_half, to_half
 from afjit.backends.opencl_c.dialect import Dialect
 from afjit.backends.opencl_c.library import INLINE, Code, instantiate
-from afjit.backends.opencl_c.templates import TEMPLATES
+from afjit.backends.opencl_c.templates import CPU_TEMPLATES, TEMPLATES
 from afjit.backends.opencl_c.values import variable_type
 from afjit.ir.dtypes import FLOAT16, FLOAT32, DType, component
 from afjit.ir.ops import Signature
@@ -27,7 +27,10 @@ def expression(signature: Signature, dialect: Dialect) -> Code:
     if op.converts:
         return CONVERSIONS[op.name](inputs[0], signature.output, dialect)
     dtype = inputs[0]
-    rows = {key: text for keys, text in TEMPLATES[op.name].items() for key in keys.split()}
+    table = TEMPLATES[op.name]
+    if dialect.cpu and dialect.float64:
+        table = table | CPU_TEMPLATES.get(op.name, {})
+    rows = {key: text for keys, text in table.items() for key in keys.split()}
     own_row = rows.get(f"{dtype.kind}{dtype.itemsize}")
     template = own_row or rows.get(dtype.kind)
     if template is None:

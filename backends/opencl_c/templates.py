@@ -203,3 +203,14 @@ TEMPLATES: dict[str, Rows] = {
     "xlogy": {"f": "real_xlogy(a, b)"},
     "log_nz": {"f": "log(a == 0 ? 1.0 : a)"},
 }
+
+#: Rows that a CPU takes in place of those above.
+CPU_TEMPLATES: dict[str, Rows] = {
+    "exp": {"f": "cpu_exp(a)"},
+    "expit": {"f": "1.0 / (1.0 + cpu_exp(-a))"},
+    "log": {"f": "cpu_log(a)"},
+    "log_nz": {"f": "cpu_log(a == 0 ? 1.0 : a)"},
+    "tanh": {"f": "cpu_tanh(a)"},
+    "floor_divide": {"i4 u4": "cpu_floor_divide(a, b)"},
+    "remainder": {"i4 u4": "cpu_remainder(a, b)"},
+}

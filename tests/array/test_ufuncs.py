@@ -5,6 +5,7 @@ from collections import defaultdict
 import numpy as np
 import pytest
 from op_cases import DTYPES, SPECIAL, assert_right, loops, operands_for
+from oracle import assert_identical
 
 import afjit
 from afjit.array import maps
@@ -105,3 +106,30 @@ def test_the_optimiser_cannot_assume_that_integers_never_wrap(dtype):
     results = tests(afjit.asarray(host))
     afjit.eval(*results)
     np.testing.assert_array_equal([np.asarray(result) for result in results], tests(host))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("name", ["exp", "log", "tanh"])
+def test_the_commonest_transcendentals_are_accurate_over_the_whole_range(name, dtype, rng):
+    every_exponent = np.frombuffer(rng.bytes(800_000), dtype)
+    to_the_limits = rng.uniform(-1.2, 1.2, 100_000) * np.log(np.finfo(dtype).max)
+    x = np.concatenate([every_exponent, to_the_limits, rng.uniform(-2, 2, 200_000)], dtype=dtype)
+    with np.errstate(all="ignore"):
+        exact = getattr(np, name)(x.astype(np.longdouble))
+        rounded, got = exact.astype(dtype), np.asarray(getattr(afjit, name)(afjit.asarray(x)))
+        finite = np.isfinite(rounded)
+        assert_identical(got[~finite], rounded[~finite])
+        assert (abs(got - exact) / np.spacing(abs(rounded)))[finite].max() <= 4
+
+
+@pytest.mark.parametrize("fast_math", [False, True])
+@pytest.mark.parametrize("dtype", ["int32", "uint32"])
+def test_32_bit_division_is_exact_beside_every_multiple(dtype, fast_math, rng):
+    a, b = (
+        np.frombuffer(rng.bytes(400_000), dtype) >> rng.integers(0, 32, 100_000, dtype)
+        for _ in "ab"
+    )
+    with np.errstate(all="ignore"), afjit.options(fast_math=fast_math):
+        a = a // b * b + rng.integers(-1, 2, a.size).astype(dtype)
+        for got, want in zip(divmod(afjit.asarray(a), afjit.asarray(b)), divmod(a, b)):
+            assert_identical(got, want)

@@ -113,10 +113,10 @@ def test_lanes_shuffle_only_when_they_are_a_sub_group():
 
 def test_narrow_kernels_ask_for_wide_vectors_on_the_cpu_alone():
     program = add_constant(1, np.uint8)
-    assert "sub_group_size(64)" in render([program], INTEL)
+    assert "sub_group_size(16)" in render([program], INTEL)
     assert "sub_group" not in render([program], INTEL._replace(cpu=False))
     assert "sub_group" not in render([add_constant(1, np.uint64)], INTEL)
-    assert "sub_group_size(64)" in render([add_constant(1, np.float32)], INTEL)
+    assert "sub_group_size(16)" in render([add_constant(1, np.float32)], INTEL)
 
 
 def test_a_users_lines_are_numbered_from_one_and_the_rest_truly():
