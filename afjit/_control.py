@@ -12,9 +12,12 @@ from afjit.runtime.queue import lock
 
 def roots_of(arrays: tuple[Any, ...]) -> list[Node]:
     """The nodes that evaluating these arrays, or lists of them, computes."""
-    found = [array for array in arrays_in(arrays, []) if isinstance(array, Array)]
-    storages = [storage for storage in map(values.storage_of, found) if storage is not None]
-    return list(dict.fromkeys(s._node for s in storages if s._node.kind is not FILL))
+    roots = {}
+    for array in arrays_in(arrays, []):
+        storage = values.storage_of(array) if isinstance(array, Array) else None
+        if storage is not None and storage._node.kind is not FILL:
+            roots[storage._node] = None
+    return list(roots)
 
 
 def eval(*arrays: Any) -> None:

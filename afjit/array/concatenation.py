@@ -1,6 +1,7 @@
 """Cutting nodes along an axis, and joining the pieces."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from math import prod
 from typing import Any
 
@@ -21,6 +22,7 @@ def resized(shape: Shape, axis: int, extent: int) -> Shape:
     return (*shape[:axis], extent, *shape[axis + 1 :])
 
 
+@lru_cache(maxsize=1024)
 def _span(shape: Shape, axis: int, start: int, count: int, step: int = 1) -> Layout:
     strides = contiguous(shape).strides
     stride = strides[axis]

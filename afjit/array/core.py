@@ -76,7 +76,7 @@ class Array(Methods, Storage):
 
     @property
     def size(self) -> int:
-        return prod(self.shape)
+        return prod(self.shape) if self._host is None else self._host.size
 
     @property
     def itemsize(self) -> int:

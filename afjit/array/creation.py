@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from afjit.array import interchange, values
+from afjit.array.concatenation import MAX_PARTS
 from afjit.array.core import Array
 from afjit.array.declarations import F, recent
 from afjit.array.fallback import Unsupported, implements
@@ -83,8 +84,11 @@ def array(
 
 
 def _are_large_arrays(items: Any) -> bool:
-    if not items or type(items[0]) is not Array or items[0].size < settings.host_below:
+    if not items or type(items[0]) is not Array:
         return False
+    if items[0].size < settings.host_below:
+        if len(items) > MAX_PARTS or len(items) * items[0].size < settings.host_below:
+            return False
     return all(type(item) is Array and item.shape == items[0].shape for item in items)
 
 

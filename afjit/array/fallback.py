@@ -18,6 +18,8 @@ from afjit.runtime.settings import settings
 P = ParamSpec("P")
 R = TypeVar("R")
 
+#: An array of up to this many rows is a bundle of variables, whose rows are fused like arrays.
+SLABS = 16
 _CONTAINERS = (list, tuple)
 _NUMBERS = frozenset([int, float, bool, complex, str, type(None)])
 _SELF_CONTAINED = (np.ndarray, np.generic, type, *_CONTAINERS)
@@ -46,13 +48,15 @@ def arrays_in(items: Any, found: list[Any]) -> list[Any]:
     """Add the afjit arrays and ndarrays in nested lists and tuples to `found`."""
     for item in items:
         kind = type(item)
-        if kind in _NUMBERS:
+        if kind is Array:
+            found.append(item)
+        elif kind in _NUMBERS:
             continue
-        if kind in _CONTAINERS:
+        elif kind in _CONTAINERS:
             # A long list of numbers is data, and holds no array that matters here.
             if len(item) < 64 or type(item[0]) not in _NUMBERS:
                 arrays_in(item, found)
-        elif isinstance(item, Array | np.ndarray):
+        elif isinstance(item, (Array, np.ndarray)):
             found.append(item)
     return found
 
@@ -274,11 +278,13 @@ def is_small(arrays: list[Any]) -> bool:
 
 
 def stays_lazy(array: Array) -> bool:
-    """Whether small work on this array should wait for it. A part of a large value does not."""
+    """Whether small work on this array should wait for it. A slim part of a large value does not."""
     if array._host is not None:
         return False
     storage = values.storage_of(array)
-    return storage is not None and storage.size < settings.host_below and values.is_pending(storage)
+    if storage is None or not values.is_pending(storage):
+        return False
+    return storage.size < settings.host_below or SLABS * array.size >= storage.size
 
 
 def implements(
@@ -296,9 +302,13 @@ def implements(
         def public(*args: Any, **kwargs: Any) -> Any:
             if not grows and not tracing.active and (hosts := _small_hosts(args, kwargs)):
                 return _run_small(original, args, kwargs, hosts, False, None)
-            found = arrays_in((args, tuple(kwargs.values())) if kwargs else args, [])
-            plain = all(isinstance(array, Array) or values.holdable(array) for array in found)
-            if plain and (grows or not is_small(found)):
+            found = arrays_in(args, [])
+            if kwargs:
+                arrays_in(kwargs.values(), found)
+            for array in found:
+                if not isinstance(array, Array) and not values.holdable(array):
+                    return run(original, args, kwargs, written_by(original, args, kwargs))
+            if grows or not is_small(found):
                 try:
                     return function(*args, **kwargs)
                 except Unsupported:

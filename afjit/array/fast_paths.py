@@ -4,6 +4,7 @@ Python's time for each operation decides the speed of all but the largest arrays
 functions repeat a little of the general path, inline, and leave the rest to it.
 """
 
+from functools import cache
 from math import prod
 from typing import Any
 
@@ -12,11 +13,14 @@ import numpy as np
 from afjit.array import ufuncs, values
 from afjit.array.core import Array
 from afjit.array.errors import error_state, must_check, quiet
+from afjit.array.fallback import stays_lazy
 from afjit.array.maps import broadcast_shapes, in_c_order
 from afjit.array.values import new, owner
-from afjit.ir.dtypes import KERNEL_DTYPES
+from afjit.ir.dtypes import BOOL, KERNEL_DTYPES
+from afjit.ir.layout import Layout
 from afjit.ir.node import FILL, LEAF, MAP, REDUCE, Node
-from afjit.ir.ops import BY_UFUNC, Signature
+from afjit.ir.ops import BY_UFUNC, OPS, Signature, signature
+from afjit.runtime.buffer import copy_of, leaf
 from afjit.runtime.counters import totals
 from afjit.runtime.settings import settings
 
@@ -47,22 +51,33 @@ def _large(array: Array) -> Node | None:
         size = prod(node.shape)
         lazy = size >= settings.host_below or node.kind is not LEAF
         return node if lazy and size > 1 and node.kind is not FILL else None
-    layout = values.layout_of(array)
-    node = base._node
-    if base._host is not None or node.kind is FILL or not in_c_order(layout.strides):
+    layout, node = array._layout, base._node
+    if type(layout) is not Layout:
+        layout = values.layout_of(array)
+    if base._host is not None or node.kind is FILL or not in_c_order(layout[1]):
         return None
-    size = prod(layout.shape)
-    if size < settings.host_below or size < 2:
+    size = prod(layout[0])
+    if size < 2 or (size < settings.host_below and not stays_lazy(array)):
         return None
     return values.select(node, layout, array._dtype)
 
 
 def _beside(array: Array) -> Node | None:
     """The node of a small array or a constant that meets a large one, if it is in C order."""
+    host = array._host
+    if host is not None and 0 < host.size < settings.host_below and host.flags.c_contiguous:
+        return leaf(copy_of(host), host.shape, host.dtype)
     if array.size < 1 or not in_c_order(values.strided(array).strides):
         return None
     node = values.node_of(array)
     return None if node.kind is FILL else node
+
+
+def _is_lazy(scalar: Array, other: Any) -> bool:
+    """Whether an op on a lazy scalar and `other` is lazy, with the scalar's node as its operand."""
+    if scalar._node.kind is not LEAF:
+        return scalar._node.kind in _COMPUTED
+    return type(other) is Array and other._host is None and other.size >= settings.host_below
 
 
 def small(array: Array) -> Any:
@@ -96,6 +111,9 @@ def unary(ufunc: Any, a: Any) -> Any:
             return result
     elif type(a) in NUMBERS:
         return ufunc(a)
+    elif type(a) in SCALARS and (x := a._node).kind in _COMPUTED and not must_check():
+        if typed := _signatures.get((ufunc, x.dtype)) or _signature((ufunc, x.dtype)):
+            return values.result_of(Node(MAP, typed, (x,), (), typed.output, x.depth + 1))
     return ufuncs.call(ufunc, (a,), {})
 
 
@@ -110,7 +128,7 @@ def binary(ufunc: Any, a: Any, b: Any) -> Any:
         if kind_b in NUMBERS:
             return ufunc(a, b)
         host_a = a
-    elif kind_a in SCALARS and a._node.kind in _COMPUTED and (kind_b in NUMBERS or kind_b is Array):
+    elif kind_a in SCALARS and _is_lazy(a, b):
         host_a, x, kind_a = None, a._node, Array
     else:
         return ufuncs.call(ufunc, (a, b), {})
@@ -120,7 +138,7 @@ def binary(ufunc: Any, a: Any, b: Any) -> Any:
             y = _large(b)
     elif kind_b in NUMBERS:
         host_b = b
-    elif kind_b in SCALARS and b._node.kind in _COMPUTED:
+    elif kind_b in SCALARS and _is_lazy(b, a):
         host_b, y, kind_b = None, b._node, Array
     else:
         return ufuncs.call(ufunc, (a, b), {})
@@ -169,3 +187,34 @@ def binary(ufunc: Any, a: Any, b: Any) -> Any:
         if node is not None:
             return owner(node) if node.shape else values.result_of(node)
     return ufuncs.call(ufunc, (a, b), {})
+
+
+def select(condition: Any, a: Any, b: Any) -> Array | None:
+    """`where`, if the condition is large and each choice is large or a number."""
+    if type(condition) is not Array or condition._host is not None:
+        return None
+    test = _large(condition)
+    if test is None:
+        return None
+    args, kinds, shape, depth = [test], [], test.shape, test.depth
+    for item in a, b:
+        if type(item) is Array and item._host is None and (item := _large(item)) is not None:
+            shape = shape if shape == item.shape else broadcast_shapes(shape, item.shape)
+            depth = max(depth, item.depth)
+            kinds.append(item.dtype.type)
+        elif type(item) is float or (type(item) is int and 0 <= item < 128):
+            kinds.append(type(item))
+        else:
+            return None
+        args.append(item)
+    typed = _choice(*kinds)
+    for place in 1, 2:
+        if type(args[place]) is not Node:
+            args[place] = typed.output.type(args[place])
+    return owner(Node(MAP, typed, tuple(args), shape, typed.output, depth + 1))
+
+
+@cache
+def _choice(a: type, b: type) -> Signature:
+    dtype = np.result_type(a(0), b(0))
+    return signature(OPS["where"], (BOOL, dtype, dtype), dtype)

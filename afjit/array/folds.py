@@ -1,6 +1,6 @@
 """Building reduction and scan nodes, with NumPy's rules for types, axes and empty input."""
 
-from functools import cache
+from functools import cache, lru_cache
 from math import prod
 from typing import Any
 
@@ -36,16 +36,24 @@ def _op_of(ufunc: Any) -> Op:
 
 def _ordered(array: Array) -> tuple[Node, tuple[int, ...]]:
     """An array's node with the axes in memory order, so that the planner can go by its shape."""
+    if array._host is None is array._base:
+        return array._node, tuple(range(len(array._node.shape)))
     order = maps.common_order([array], array.shape)
     return values.node_of(array, order), order or tuple(range(array.ndim))
 
 
 def _result(value: Node, order: tuple[int, ...], axes: tuple[int, ...], keepdims: bool) -> Array:
     """`value` has the axes of `order` that `_shape` leaves."""
+    return values.result_of(value, _order_left(order, axes, keepdims))
+
+
+@lru_cache(maxsize=1024)
+def _order_left(order: Shape, axes: Shape, keepdims: bool) -> Shape | None:
     kept = [axis for axis in order if keepdims or axis not in axes]
-    return values.result_of(value, tuple([sorted(kept).index(axis) for axis in kept]))
+    return None if kept == sorted(kept) else tuple([sorted(kept).index(axis) for axis in kept])
 
 
+@lru_cache(maxsize=1024)
 def _shape(shape: Shape, places: tuple[int, ...], keepdims: bool) -> Shape:
     return tuple(
         [1 if p in places else n for p, n in enumerate(shape) if keepdims or p not in places]
@@ -58,7 +66,8 @@ def _fold(op: Op, array: Array, axes: tuple[int, ...], dtype: DType, keepdims: b
     shape = _shape(x.shape, places, keepdims)
     # As in NumPy, half precision is accumulated in single.
     wide = FLOAT32 if dtype == FLOAT16 else dtype
-    x = maps.cast_node(maps.cast_node(x, dtype), wide)
+    if x.dtype != dtype or dtype is not wide:
+        x = maps.cast_node(maps.cast_node(x, dtype), wide)
     assert op.identity is not None
     if 0 in x.shape:
         result = values.fill(op.identity(wide), shape)
@@ -85,7 +94,7 @@ def reduce(
     op, keepdims = _op_of(ufunc), keepdims is not MISSING and bool(keepdims)
     if type(out) is tuple:
         (out,) = out
-    if isinstance(axis, list | bool) or initial is None:
+    if type(axis) in (list, bool) or initial is None:
         raise Unsupported
     if where is MISSING:
         where = True
@@ -97,7 +106,7 @@ def reduce(
             array, axis, where = pending
             initial = op.identity(array.dtype)  # type: ignore[misc]
     array = as_array(array)
-    if fallback.is_small(fallback.arrays_in([where], [array])):
+    if fallback.is_small([array] if where is True else fallback.arrays_in([where], [array])):
         raise Unsupported
     axes = () if not array.ndim and axis in (0, -1) else axes_of(axis, array.ndim)
     if dtype is None and out is not None:

@@ -1,5 +1,6 @@
 """`array[key]` and `array[key] = value`."""
 
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from afjit.array.resting import rest, streak, wake
 from afjit.array.ufuncs import NUMBERS
 from afjit.array.values import borrowed, new
 from afjit.array.writes import assign
+from afjit.ir.layout import contiguous
 from afjit.ir.node import LEAF
 from afjit.runtime.settings import settings
 from afjit.runtime.storage import is_private
@@ -69,12 +71,13 @@ def get_item(array: Array, key: Any) -> Any:
             _count_small_access(storage)
         return result
 
-    layout, scalar = index_layout(values.layout_of(array), key)
+    whole = storage is array
+    layout, scalar = index_layout(contiguous(node.shape) if whole else values.layout_of(array), key)
     if scalar:
         return _element(array, layout, key)
-    if node.kind is LEAF and layout.size < settings.host_below and node.data.is_at_hand():
+    if node.kind is LEAF and prod(layout[0]) < settings.host_below and node.data.is_at_hand():
         values.ready(array)
-    return values.view_of(array, layout, array.dtype)
+    return values.view_of(array, layout, node.dtype if whole else array._dtype)
 
 
 def _count_small_access(storage: Array) -> None:
@@ -149,7 +152,7 @@ def set_item(array: Array, key: Any, value: Any) -> None:
         values.writable(array)[key] = np.asarray(value)
         return
     assign(values.view_of(array, layout, array.dtype), value)
-    if layout.size < settings.host_below:
+    if prod(layout.shape) < settings.host_below:
         values.ready(array)
 
 

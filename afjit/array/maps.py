@@ -43,6 +43,8 @@ def common_order(operands: Sequence[Any], shape: Shape) -> tuple[int, ...] | Non
     """The memory order that NumPy gives a result of these operands, or None for C order."""
     if len(shape) < 2:
         return None
+    if all([type(x) is Array and x._host is None is x._base for x in operands]):
+        return None
     layouts = [values.strided(x) for x in operands if x.shape]
     if all(in_c_order(layout.strides) for layout in layouts):
         return None

@@ -47,6 +47,8 @@ def tiny_in_numpy(original: Any) -> Callable[[Callable[P, R]], Callable[P, R]]:
     def decorate(function: Callable[P, R]) -> Callable[P, R]:
         @wraps(function)
         def public(*args: Any, **kwargs: Any) -> Any:
+            if args and type(args[0]) is Array and args[0]._host is None:
+                return function(*args, **kwargs)
             limit = settings.host_below
             hosts = _hosts(args, limit) if limit and "out" not in kwargs else None
             named = _hosts(kwargs.values(), limit) if hosts is not None and kwargs else []

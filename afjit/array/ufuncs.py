@@ -250,6 +250,8 @@ def _traced_alike(*items: Any) -> Sequence[Any]:
 def where(condition: Any, x: Any = _MISSING, y: Any = _MISSING, /) -> Any:
     if x is _MISSING and y is _MISSING:
         return np.nonzero(fallback.as_array(condition))
+    if (quick := select(condition, x, y)) is not None:
+        return quick
     if tracing.active:
         x, y = _traced_alike(x, y)
     condition, *choices = operands = [operand_of(item) for item in (condition, x, y)]
@@ -377,4 +379,4 @@ class Ufunc:
 
 Ufunc.__module__ = "afjit"
 
-from afjit.array.fast_paths import binary, unary  # noqa: E402
+from afjit.array.fast_paths import binary, select, unary  # noqa: E402

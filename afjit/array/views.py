@@ -31,6 +31,8 @@ def axes_of(axes: Any, ndim: int) -> tuple[int, ...]:
     """An axis, several, or None for all."""
     if axes is None:
         return tuple(range(ndim))
+    if type(axes) is int:
+        return (axis_of(axes, ndim),)
     result = tuple([axis_of(axis, ndim) for axis in (axes if np.iterable(axes) else [axes])])
     if len(set(result)) < len(result):
         raise ValueError("repeated axis")

@@ -1,6 +1,7 @@
 """Assignment to an array or a view."""
 
 import warnings
+from collections.abc import Sequence
 from math import prod
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from afjit.array import tracing, values
 from afjit.array.core import Array
 from afjit.array.errors import must_check
-from afjit.array.fallback import stays_lazy
+from afjit.array.fallback import SLABS, stays_lazy
 from afjit.array.maps import cast_node, in_c_order, stretch
 from afjit.array.resting import wake
 from afjit.ir.dtypes import DType, Shape
@@ -54,11 +55,11 @@ def assign(target: Array, value: Any) -> None:
         # The second half of `a[key] += x`.
         if values.layout_of(value) == layout and value.dtype == dtype:
             return
-    size = layout.size
-    whole = target is storage or (dtype == storage.dtype and layout.fills(storage.size))
-    if size < settings.host_below and not (whole and lazy and stays_lazy(value)):
+    size, total = prod(layout.shape), prod(storage._node.shape)
+    whole = target is storage or (size == total and dtype == storage.dtype and layout.fills(total))
+    if size < settings.host_below and not (SLABS * size >= total and lazy and stays_lazy(value)):
         return _assign_on_host(target, value)
-    if isinstance(value, Array | np.ndarray) and value.dtype != dtype:
+    if isinstance(value, (Array, np.ndarray)) and value.dtype != dtype:
         if must_check():
             return _assign_on_host(target, value)
         scalar = isinstance(value, Array) and not values.is_mutable(value)
@@ -69,12 +70,12 @@ def assign(target: Array, value: Any) -> None:
         return _assign_on_host(target, value)
 
     # Work in the target's memory order, so that a whole array needs no update.
-    order = list(range(len(layout.shape)))
+    order: Sequence[int] = range(len(layout.shape))
     if not in_c_order(layout.strides):
-        order.sort(key=lambda axis: -abs(layout.strides[axis]))
+        order = sorted(order, key=lambda axis: -abs(layout.strides[axis]))
         source = _source(value, layout.shape, order, dtype)
         layout = layout.transposed(order)
-    elif lazy and value._base is None and (value.shape, value.dtype) == (layout.shape, dtype):
+    elif lazy and value._base is None and value._node.shape == layout.shape and value.dtype == dtype:
         source = value._node
     else:
         source = _source(value, layout.shape, order, dtype)
@@ -86,7 +87,7 @@ def assign(target: Array, value: Any) -> None:
     del old, source
     if storage._node.kind is UPDATE:
         # A cut among writes that may fill the array between them would keep them from merging.
-        merges = size and writes_to_fill(prod(storage._node.shape), size)
+        merges = size and writes_to_fill(total, size)
         track(storage, SOFT_DEPTH if merges else SOFT_DEPTH_AT_A_PARTIAL_WRITE)
     elif storage._node.kind is not LEAF:
         track(storage, SOFT_DEPTH_AT_A_WRITE)
@@ -103,7 +104,7 @@ def _assign_on_host(target: Array, value: Any) -> None:
         values.writable(target)[...] = value
 
 
-def _source(value: Any, shape: Shape, order: list[int], dtype: DType) -> Node:
+def _source(value: Any, shape: Shape, order: Sequence[int], dtype: DType) -> Node:
     """`value` as a node of `dtype`, broadcast to `shape`, with its axes in `order`."""
     ordered = tuple([shape[axis] for axis in order])
     if np.isscalar(value) and not isinstance(value, Array):

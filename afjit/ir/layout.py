@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 from math import prod
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -89,6 +89,10 @@ class Layout(NamedTuple):
         if self.is_linear():
             return Layout(shape, contiguous(shape).strides, self.offset)
         return compose(contiguous(shape), self)
+
+
+#: `Layout(*fields)` in a third of the time, for the lines that every operation passes.
+new_layout: Callable[[tuple[Shape, Shape, int]], Layout] = partial(tuple.__new__, Layout)
 
 
 @lru_cache(maxsize=4096)

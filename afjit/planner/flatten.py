@@ -1,16 +1,18 @@
 """From a DAG of nodes to ids. This runs on every evaluation, so it does nothing that can wait."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from operator import attrgetter
 from sys import getrefcount
-from typing import Any, NamedTuple
+from typing import Any
 
 from afjit.ir.node import LEAF, MAP, UPDATE, VIEW, Graph, Node, Vertex
 
 _serial = attrgetter("serial")
 
 
-class Flat(NamedTuple):
+@dataclass(slots=True)
+class Flat:
     """A graph's structure as a key, and what binds that structure to this evaluation."""
 
     key: tuple[Any, ...]
@@ -54,10 +56,6 @@ def flatten(roots: Sequence[Node]) -> Flat:
     """Number the pending `roots` and all that they need, in the order that the user made them."""
     uses = reachable(roots)
     order = sorted(uses, key=_serial)
-    # From here on `uses` says whether anything outside the graph refers to a node.
-    for node in order:
-        uses[node] = getrefcount(node) - uses[node] > _OWN
-
     key: list[Any] = []
     ids: dict[Node, int] = {}
     scalars: list[Any] = []
@@ -68,23 +66,23 @@ def flatten(roots: Sequence[Node]) -> Flat:
         kind = node.kind
         if kind is LEAF:
             continue
-        fresh = node.passed_over is None
+        # Whether anything outside the graph refers to it.
+        external = getrefcount(node) - uses[node] > _OWN
         operands = []
         for arg in node.args:
             if type(arg) is not Node:
                 operands.append(~len(scalars))
                 scalars.append(arg)
                 continue
-            number = ids.get(arg)
-            if number is None:
+            if arg not in ids:
                 # Leaves are numbered by first use, since their own age means nothing.
-                number = ids[arg] = len(ids)
-                key.append((LEAF, uses[arg], arg.shape, arg.dtype))
-            elif fresh and arg.passed_over is not None:
+                key.append((LEAF, getrefcount(arg) - uses[arg] > _OWN, arg.shape, arg.dtype))
+                ids[arg] = len(ids)
+            elif arg.passed_over is not None and node.passed_over is None:
                 asked_again.append(arg)
-            operands.append(number)
+            operands.append(ids[arg])
         if kind is MAP:
-            key.append((MAP, uses[node], node.data, *operands))
+            key.append((MAP, external, node.data, *operands))
         else:
             data, anchor = node.data, -1
             if kind is VIEW or kind is UPDATE:
@@ -100,9 +98,9 @@ def flatten(roots: Sequence[Node]) -> Flat:
                     data = layout.shape, layout.strides, layout.offset - anchors[anchor]
                     if kind is UPDATE:
                         anchor_of[node] = anchor
-            key.append((kind, uses[node], anchor, data, node.shape, node.dtype, *operands))
+            key.append((kind, external, anchor, data, node.shape, node.dtype, *operands))
         ids[node] = len(ids)
-    key.append(tuple([ids[root] for root in roots]))
+    key.append(tuple(map(ids.__getitem__, roots)))
     return Flat(tuple(key), list(ids), scalars, anchors, asked_again)
 
 

@@ -50,7 +50,8 @@ class Buffer:
         self.borrowed = False
         #: The last launches that wrote it, and that used it at all.
         self.last_write = self.last_use = 0
-        growth.mark = min(growth.mark, totals.live_bytes + 2 * MAX_PINNED_BYTES)
+        if growth.mark > totals.live_bytes + 2 * MAX_PINNED_BYTES:
+            growth.mark = totals.live_bytes + 2 * MAX_PINNED_BYTES
         totals.live_bytes += nbytes
 
     def __del__(self, totals: Any = totals) -> None:
@@ -153,6 +154,8 @@ def lend(array: Any) -> Buffer:
 
 def copy_of(array: Any) -> Buffer:
     """A buffer with the elements of `array`, in C order and native byte order."""
+    if array.nbytes < _POOLED_FROM and array.dtype.isnative:
+        return adopt(np.array(array, order="C"))
     buffer, target = blank(array.shape, array.dtype.newbyteorder("="))
     np.copyto(target, array)
     return buffer

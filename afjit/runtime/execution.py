@@ -66,7 +66,7 @@ def run(
     targets = {n: [nodes[o] for o in origins[n] if nodes[o] is not None] for n in plan.stored}
     nodes.clear()
     shifts = None
-    if anchors:
+    if anchors and tuple(anchors) != plan.graph.anchors:
         shifts = [now - planned for now, planned in zip(anchors, plan.graph.anchors)]
 
     # Between a launch that overwrites its input and the record of it, Ctrl-C has to wait.
@@ -214,7 +214,7 @@ def _launch(
         buffer.host = buffer.memory.host  # type: ignore[union-attr]
     integers: Any
     for grid, integers in zip(launch.grids, launch.integers):
-        if shifts and any(shifts):
+        if shifts:
             integers = array("q", integers)
             for parameter, anchor in launch.lowered.anchored:
                 integers[parameter] += shifts[anchor]
