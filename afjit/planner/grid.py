@@ -55,7 +55,7 @@ def grids(lowered: Lowered, device: Device) -> tuple[Grid, ...]:
     if device.gpu:
         room, widest = _GPU_GROUP, _GPU_GROUP
     else:
-        share = prod(counts) // (4 * device.compute_units)
+        share = -(-prod(counts) // (2 * device.compute_units))
         long = any(loop.long for loop in lowered.kernel.loops)
         room = max(_CPU_LANES, min(_TASK // inner, max(share, 1024 // inner)))
         if long:
@@ -70,9 +70,9 @@ def grids(lowered: Lowered, device: Device) -> tuple[Grid, ...]:
             most = min(most, _TILE[1])
         size = -(-count // -(-count // most))
         if not group and size < count and most >= 64:
-            size = min(_round_up(size, 64), most // 64 * 64)
+            size = min(_round_up(size, 64), min(limit, device.max_group) // 64 * 64)
         group.append(size)
-        room //= size
+        room = max(1, room // size)
     return _split(counts, group, device)
 
 

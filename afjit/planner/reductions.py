@@ -13,6 +13,8 @@ SHORT = 32
 _WIDE = 16
 #: Elements that one task reduces, at least, when a reduction is split.
 _CHUNK = 16_384
+#: One CPU core reduces this many elements in the time that a second launch takes.
+_WORTH_SPLITTING = 1 << 16
 
 
 def length(reduction: Reduction, shape: Shape) -> int:
@@ -51,7 +53,9 @@ def chunks_of(vertex: Vertex, shape: Shape, device: Device) -> int:
         return 0
     count = length(reduction, shape)
     neighbours = _neighbours(reduction, shape)
-    if neighbours >= _WIDE:
+    if count * vertex.size < _WORTH_SPLITTING and not device.gpu:
+        chunks = 0
+    elif neighbours >= _WIDE:
         wanted = device.compute_units * (2048 if device.gpu else 8192)
         chunks = min(wanted // vertex.size, count // 256, count * vertex.size // _CHUNK)
     elif neighbours > 1 or vertex.size < 8 * device.compute_units:

@@ -185,13 +185,26 @@ def is_private(storage: Storage) -> bool:
     return getrefcount(storage._node) == UNSHARED == getrefcount(storage._node.data)
 
 
+def _reads(reader: Node, value: Node) -> bool:
+    stack, seen = [reader], set()
+    while stack:
+        node = stack.pop()
+        if node is value:
+            return True
+        # What was made before the value cannot need it.
+        if type(node) is Node and node.serial > value.serial and node not in seen:
+            seen.add(node)
+            stack += node.args
+    return False
+
+
 def evaluate_for_writing(storage: Storage) -> None:
     """Evaluate a storage, with what else reads its value if that is less work than copying it."""
     with lock:
         readers = []
         if getrefcount(storage._node) > UNSHARED:
             others = [other for other in pending_storages() if other is not storage]
-            readers = [other for other in others if storage._node in reachable([other._node])]
+            readers = [other for other in others if _reads(other._node, storage._node)]
         # A pending write will be stored whatever happens, so it costs nothing to do it now.
         extra = sum(_nbytes(other._node) for other in readers if other._node.kind is not UPDATE)
         _evaluate([storage, *(readers if extra < _nbytes(storage._node) else ())])
