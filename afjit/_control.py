@@ -12,7 +12,7 @@ from afjit.runtime.queue import lock
 
 def roots_of(arrays: tuple[Any, ...]) -> list[Node]:
     """The nodes that evaluating these arrays, or lists of them, computes."""
-    roots = {}
+    roots: dict[Node, None] = {}
     for array in arrays_in(arrays, []):
         storage = values.storage_of(array) if isinstance(array, Array) else None
         if storage is not None and storage._node.kind is not FILL:

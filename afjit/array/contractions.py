@@ -28,6 +28,8 @@ ndarray = np.ndarray
 BLAS_DTYPES = frozenset(map(np.dtype, "fdFD"))
 #: A matrix product this many times larger than its operands waits: it may only be sampled.
 _DEFERRED_GROWTH = 4
+#: NumPy calls BLAS once for each matrix of a stack, which for sides up to this is all of its time.
+_TINY = 4
 
 _vecdot = recent("vecdot")
 _promote: Callable[[DType, DType], DType] = cache(np.promote_types)
@@ -155,6 +157,10 @@ def _matrices(function: Any, a: Array, b: Array) -> Any:
         least = max(_DEFERRED_GROWTH * (a.size + b.size), settings.host_below)
         if dtype.kind == "f" and prod(shape) >= least and not must_check():
             return calls.deferred("matmul", np.matmul, [a, b], shape, dtype)
+    elif min(a.ndim, b.ndim) > 1 and max(*a.shape[-2:], b.shape[-1]) <= _TINY and not must_check():
+        if a.size and b.size and prod(shape) >= settings.host_below:
+            operands = [a[..., None], b[..., None, :, :]]
+            return sum_of_products(operands, (len(shape) - 1,), _promote(a.dtype, b.dtype))
     return _by_blas(function, a, b, shape)
 
 

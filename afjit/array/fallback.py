@@ -278,7 +278,7 @@ def is_small(arrays: list[Any]) -> bool:
 
 
 def stays_lazy(array: Array) -> bool:
-    """Whether small work on this array should wait for it. A slim part of a large value does not."""
+    """Whether small work on this array waits for it. A slim part of a large value does not."""
     if array._host is not None:
         return False
     storage = values.storage_of(array)

@@ -111,9 +111,11 @@ def unary(ufunc: Any, a: Any) -> Any:
             return result
     elif type(a) in NUMBERS:
         return ufunc(a)
-    elif type(a) in SCALARS and (x := a._node).kind in _COMPUTED and not must_check():
-        if typed := _signatures.get((ufunc, x.dtype)) or _signature((ufunc, x.dtype)):
-            return values.result_of(Node(MAP, typed, (x,), (), typed.output, x.depth + 1))
+    elif type(a) in SCALARS and a._node.kind in _COMPUTED and not must_check():
+        if typed := _signatures.get((ufunc, a.dtype)) or _signature((ufunc, a.dtype)):
+            return values.result_of(
+                Node(MAP, typed, (a._node,), (), typed.output, a._node.depth + 1)
+            )
     return ufuncs.call(ufunc, (a,), {})
 
 
@@ -196,7 +198,8 @@ def select(condition: Any, a: Any, b: Any) -> Array | None:
     test = _large(condition)
     if test is None:
         return None
-    args, kinds, shape, depth = [test], [], test.shape, test.depth
+    args, shape, depth = [test], test.shape, test.depth
+    kinds: list[Any] = []
     for item in a, b:
         if type(item) is Array and item._host is None and (item := _large(item)) is not None:
             shape = shape if shape == item.shape else broadcast_shapes(shape, item.shape)
@@ -215,6 +218,6 @@ def select(condition: Any, a: Any, b: Any) -> Array | None:
 
 
 @cache
-def _choice(a: type, b: type) -> Signature:
+def _choice(a: Any, b: Any) -> Signature:
     dtype = np.result_type(a(0), b(0))
     return signature(OPS["where"], (BOOL, dtype, dtype), dtype)

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from afjit.array import calls, fallback, maps, tracing, values
+from afjit.array import calls, fallback, maps, tracing, ufuncs, values
 from afjit.array.basic_index import BASIC, index_layout, out_of_bounds
 from afjit.array.core import Array
+from afjit.array.fallback import Unsupported
 from afjit.array.ufuncs import choose
 from afjit.ir.dtypes import INT64
 from afjit.ir.layout import Layout
-from afjit.ir.node import FILL, GATHER, node
+from afjit.ir.node import FILL, GATHER, LEAF, node
 from afjit.runtime.counters import totals
 from afjit.runtime.settings import settings
 
@@ -97,15 +98,27 @@ def checked(index: Any, axis: int, extent: int) -> Array:
             "index check", partial(_check, axis, extent), [index], index.shape, INT64
         )
     if index.size and (index.dtype.kind == "i" or np.iinfo(index.dtype).max >= extent):
-        ends = index.min(), index.max()
-        values.realise([end for end in (index, *ends) if isinstance(end, Array)])
-        low, high = map(int, ends)
+        low, high = _extremes(index)
         if high >= extent or low < -extent:
             raise out_of_bounds(high if high >= extent else low, axis, extent)
         if low < 0:
             index = index.astype(INT64)
             return fallback.as_array(choose(index < 0, index + extent, index))
     return index.astype(INT64, copy=False)
+
+
+def _extremes(index: Array) -> tuple[int, int]:
+    """Remembered with an array's memory, since a loop often gathers by the same indices."""
+    whole = index._host is None is index._base
+    if whole and index._node.kind is LEAF and (known := index._node.data.extremes):
+        if known[0] == index.dtype:
+            return known[1:]
+    ends = index.min(), index.max()
+    values.realise([end for end in (index, *ends) if isinstance(end, Array)])
+    low, high = map(int, ends)
+    if whole and index._node.kind is LEAF:
+        index._node.data.extremes = index.dtype, low, high
+    return low, high
 
 
 def _check(axis: int, extent: int, index: Any) -> Any:
@@ -203,3 +216,22 @@ def gather(array: Array, key: tuple[Any, ...]) -> Any:
         base = values.select(base, Layout((count,), (1,)), array.dtype)
     positions = maps.stretch(values.node_of(fallback.as_array(position)), shape)
     return values.result_of(node(GATHER, None, (base, positions), shape, array.dtype))
+
+
+def _at_rows(ufunc: Any, target: Any, rows: Any, operand: Any = None, *more: Any) -> None:
+    """`ufunc.at` on whole rows, as on their elements: NumPy's loop for one axis is far faster."""
+    if more or tracing.active or not all(type(x) is Array for x in (target, rows, operand)):
+        raise Unsupported
+    shape = (*rows.shape, *target.shape[1:])
+    if target.ndim < 2 or rows.dtype.kind != "i" or prod(shape) < max(settings.host_below, 1):
+        raise Unsupported
+    if operand.shape != shape or not (target.flags.c_contiguous and target.size):
+        raise Unsupported
+    width = prod(target.shape[1:])
+    starts = checked(rows, 0, len(target))[..., None] * width
+    positions = starts + values.owner(values.positions(Layout((width,), (1,))))
+    flat = target.reshape(-1)
+    fallback.run(ufunc.at, (flat, positions.ravel(), operand.ravel()), {}, [flat], library=True)
+
+
+ufuncs.METHODS["at"] = _at_rows

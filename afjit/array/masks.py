@@ -36,10 +36,7 @@ class Selection(Array):
         if name not in ("_host", "_node", "_base", "_layout", "_dtype", "_locked"):
             raise AttributeError(f"'Array' object has no attribute {name!r}")
         source, mask = self._window
-        result = gathers.gather(source, (mask,))
-        for slot in ("_node", *Array.__slots__):
-            if hasattr(result, slot):
-                setattr(self, slot, getattr(result, slot))
+        values.become(self, gathers.gather(source, (mask,)))
         self.__class__ = Array  # type: ignore[assignment]
         if self._host is None and self._base is None:
             track(self)
@@ -79,7 +76,17 @@ def _mask_of(array: Array, key: tuple[Any, ...]) -> Array | None:
     return fallback.as_array(mask) if values.holdable(mask) or isinstance(mask, Array) else None
 
 
+def _view_first(array: Array, key: tuple[Any, ...]) -> tuple[Array, tuple[Any, ...]]:
+    """`a[mask, 2]` as `a[:, 2][mask]`."""
+    mask, *rest = key
+    if rest and isinstance(mask, Array | np.ndarray) and mask.dtype.kind == "b" and mask.ndim:
+        if all(type(item) in (int, slice) for item in rest) and mask.ndim + len(rest) <= array.ndim:
+            return array[(*[slice(None)] * mask.ndim, *rest)], (mask,)
+    return array, key
+
+
 def select(array: Array, key: tuple[Any, ...]) -> Array | None:
+    array, key = _view_first(array, key)
     mask = _mask_of(array, key)
     return None if mask is None else _selection(_frozen(array), _frozen(mask))
 
@@ -111,8 +118,17 @@ def unselected(item: Any) -> tuple[Array, Array] | None:
     return item._window if type(item) is Selection else None
 
 
+def _is_alike_for_each(item: Any, source: Array, mask: Array) -> bool:
+    """Whether `item` is an array that broadcasts against each entry of `source[mask]`."""
+    if type(item) is Selection or not (isinstance(item, Array) or values.holdable(item)):
+        return False
+    fits = all(n in (1, m) for n, m in zip(item.shape[::-1], source.shape[::-1]))
+    return fits and item.ndim <= source.ndim - mask.ndim
+
+
 def write(array: Array, key: tuple[Any, ...], value: Any) -> bool:
     """Do `array[key] = value` as a select, if it is one."""
+    array, key = _view_first(array, key)
     mask = _mask_of(array, key)
     if mask is None:
         return False
@@ -122,9 +138,7 @@ def write(array: Array, key: tuple[Any, ...], value: Any) -> bool:
             return False
     elif type(value) in NUMBERS:
         value = to_scalar(value, array.dtype)
-    elif not isinstance(value, Array | np.ndarray) or value.ndim > array.ndim - mask.ndim:
-        return False
-    elif any(n not in (1, m) for n, m in zip(value.shape[::-1], array.shape[::-1])):
+    elif not _is_alike_for_each(value, array, mask):
         return False
     assign(array, choose(spread(mask, array.ndim), value.astype(array.dtype), array))
     return True
@@ -140,7 +154,7 @@ def _operator(name: str, in_place: bool = False) -> Callable[..., Any]:
             pending = unselected(other)
             if pending and pending[0].shape == source.shape and _same(mask, pending[1]):
                 operands.append(pending[0])
-            elif type(other) in NUMBERS or (type(other) in values.SCALAR_CLASSES.values()):
+            elif type(other) in NUMBERS or _is_alike_for_each(other, source, mask):
                 operands.append(other)
         if (
             len(operands) < len(others)

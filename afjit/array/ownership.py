@@ -29,11 +29,6 @@ def base_of(array: Array) -> Any:
     return next(iter(_holders(base, "_host")), base) if isinstance(base, np.ndarray) else base
 
 
-def _become(array: Array, other: Array) -> None:
-    for slot in ("_node", *Array.__slots__):
-        setattr(array, slot, getattr(other, slot, None))
-
-
 def resize(array: Array, shape: Any, refcheck: bool) -> None:
     """`array.resize(*shape)`."""
     if not values.is_mutable(array) or shape in ((), (None,)):
@@ -45,7 +40,7 @@ def resize(array: Array, shape: Any, refcheck: bool) -> None:
     if resized.size == array.size:
         # The memory stays, and so do the views of it.
         if array.flags.fnc:
-            _become(array, array.reshape(resized.shape, order="F"))
+            values.become(array, array.reshape(resized.shape, order="F"))
         else:
             array.shape = resized.shape
         return
@@ -65,10 +60,10 @@ def resize(array: Array, shape: Any, refcheck: bool) -> None:
         )
     if views:
         former = values.new(Array)
-        _become(former, array)
+        values.become(former, array)
         for view in views:
             view._base = former
-    _become(array, values.take(resized, fresh=True))
+    values.become(array, values.take(resized, fresh=True))
 
 
 def set_dtype(array: Array, dtype: Any) -> None:
@@ -81,7 +76,7 @@ def set_dtype(array: Array, dtype: Any) -> None:
             "a NumPy array over the same memory."
         )
     if array._host is None and array._base is not None:
-        _become(array, array.view(dtype))
+        values.become(array, array.view(dtype))
     else:
         # Views find their elements in their owner's bytes, so an owner keeps those.
         host = sharing.share(array) if array._host is None else array._host

@@ -79,6 +79,12 @@ def view_of(array: Array, layout: Any, dtype: DType, locked: bool = False) -> Ar
     return result
 
 
+def become(array: Array, other: Array) -> None:
+    """Give `array` the state of `other`."""
+    for slot in ("_node", *Array.__slots__):
+        setattr(array, slot, getattr(other, slot, None))
+
+
 def storage_of(array: Array) -> Array | None:
     """The owner of an array's value, or None if the array is on the host."""
     if array._host is not None:

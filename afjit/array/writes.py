@@ -75,7 +75,7 @@ def assign(target: Array, value: Any) -> None:
         order = sorted(order, key=lambda axis: -abs(layout.strides[axis]))
         source = _source(value, layout.shape, order, dtype)
         layout = layout.transposed(order)
-    elif lazy and value._base is None and value._node.shape == layout.shape and value.dtype == dtype:
+    elif lazy and value._base is None and (value.shape, value.dtype) == (layout.shape, dtype):
         source = value._node
     else:
         source = _source(value, layout.shape, order, dtype)

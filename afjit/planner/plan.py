@@ -1,6 +1,5 @@
 """The plan for a graph: its launches and host calls, and the life of every buffer."""
 
-from functools import lru_cache
 from math import prod
 from struct import pack
 from typing import NamedTuple
@@ -9,7 +8,7 @@ from afjit.ir.device import Device
 from afjit.ir.dtypes import DType
 from afjit.ir.kernel import GRID_PARAMETERS
 from afjit.ir.layout import Layout, may_overlap
-from afjit.ir.node import FILL, LEAF, UPDATE, VIEW, Graph, Vertex
+from afjit.ir.node import FILL, LEAF, UPDATE, Graph, Vertex
 from afjit.planner.fusion import fuse
 from afjit.planner.grid import Grid, grids
 from afjit.planner.group import Group, IndexMap, Read
@@ -91,7 +90,7 @@ def make_plan(original: Graph, wanted: frozenset[int], device: Device) -> Plan:
             results = [Result(number, _nbytes(vertices[number]), (), None)]
         else:
             lowered = lower(graph, group, device)
-            launch, inputs = _launch(lowered, device), lowered.inputs
+            launch, inputs = launch_of(lowered, device), lowered.inputs
             results = _results(graph, group, lowered, needed_later)
         touched = {*inputs, *(result.vertex for result in results)}
         touched.update(
@@ -121,7 +120,7 @@ def _nbytes(vertex: Vertex) -> int:
     return vertex.size * vertex.dtype.itemsize
 
 
-def _launch(lowered: Lowered, device: Device) -> Launch:
+def launch_of(lowered: Lowered, device: Device) -> Launch:
     launches = grids(lowered, device)
     rest = lowered.integers[GRID_PARAMETERS:]
     form = f"{len(lowered.integers)}q"
@@ -185,26 +184,3 @@ def _results(graph: Graph, group: Group, lowered: Lowered, needed_later: set[int
             taken.update(donors)
         results[number] = Result(number, _nbytes(vertex), tuple(donors), remainder)
     return [results[number] for number in lowered.outputs]
-
-
-@lru_cache(maxsize=256)
-def copy_launch(
-    shape: tuple[int, ...], strides: tuple[int, ...], dtype: DType, fill: bool, device: Device
-) -> Launch:
-    """A kernel that sets a region of one buffer from the same region of another, or to a scalar.
-
-    The region's offset is anchor 0.
-    """
-    region = Layout(shape, strides)
-    size = (region.bounds()[1] + 2,)
-    value = Vertex(FILL, True, (~0,), shape, dtype)
-    if not fill:
-        value = Vertex(VIEW, region, (0,), shape, dtype, anchor=0)
-    vertices = (
-        Vertex(LEAF, None, (), size, dtype),
-        value,
-        Vertex(UPDATE, (region,), (0, 1), size, dtype, anchor=0),
-    )
-    graph = Graph(vertices, (2,), (dtype,), (0,))
-    (group,) = fuse(graph, frozenset(), device).groups
-    return _launch(lower(graph, group, device), device)

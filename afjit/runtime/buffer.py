@@ -37,6 +37,7 @@ class Buffer:
         "borrowed",
         "last_write",
         "last_use",
+        "extremes",
         "__weakref__",
     )
 
@@ -50,6 +51,8 @@ class Buffer:
         self.borrowed = False
         #: The last launches that wrote it, and that used it at all.
         self.last_write = self.last_use = 0
+        #: A dtype, and the least and greatest element as that, if they are known. A write ends it.
+        self.extremes: tuple[DType, int, int] | None = None
         if growth.mark > totals.live_bytes + 2 * MAX_PINNED_BYTES:
             growth.mark = totals.live_bytes + 2 * MAX_PINNED_BYTES
         totals.live_bytes += nbytes
@@ -79,7 +82,7 @@ class Buffer:
 
     def for_writing(self) -> Bytes:
         """The bytes, for the host to change."""
-        host = self.on_host()
+        host, self.extremes = self.on_host(), None
         if self.memory is not None:
             if self.memory.host is None:
                 self._leave_device()

@@ -16,7 +16,8 @@ from afjit.ir.kernel import Form, Kernel
 from afjit.ir.layout import Layout, complement, window
 from afjit.ir.node import LEAF, Node, Vertex
 from afjit.ir.program import Program
-from afjit.planner.plan import Launch, Plan, Step, copy_launch
+from afjit.planner.copies import copy_launch, margins_launch, margins_program
+from afjit.planner.plan import Launch, Plan, Step
 from afjit.planner.schedule import schedule
 from afjit.runtime.buffer import Buffer, adopt, copy_of, on_device
 from afjit.runtime.counters import totals
@@ -175,12 +176,15 @@ def _launch_step(
 @lru_cache(maxsize=256)
 def _copies(
     queue: Queue, device: Device, region: Layout | None, size: int, dtype: DType, fill: bool
-) -> list[tuple[Launch, Any, list[int]]]:
+) -> list[tuple[Launch, Any, list[int] | None]]:
     """The launches that copy or fill what `region` leaves of `size` elements, or with no `size`
     the region itself. Each comes with its kernel and its offset.
     """
     pieces = [region] if region and not size else region and complement(region, size)
-    result = []
+    if size and pieces and (launch := margins_launch(pieces, dtype, fill, device)):
+        (kernel,) = queue.kernels.get([margins_program(dtype, fill)], False)
+        return [(launch, kernel, None)]
+    result: list[tuple[Launch, Any, list[int] | None]] = []
     for shape, strides, offset in pieces or [Layout((size,), (1,))]:
         launch = copy_launch(shape, strides, dtype, fill, device)
         (kernel,) = queue.kernels.get([program_of(launch.lowered.kernel, device)], False)
@@ -210,7 +214,7 @@ def _launch(
             # A write to the lender looks for its borrowers, which must include running kernels.
             queue.hold(buffer)
     for buffer in outputs:
-        buffer.last_write = last
+        buffer.last_write, buffer.extremes = last, None
         buffer.host = buffer.memory.host  # type: ignore[union-attr]
     integers: Any
     for grid, integers in zip(launch.grids, launch.integers):

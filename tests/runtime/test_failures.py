@@ -12,6 +12,13 @@ import afjit
 from afjit.runtime import evaluation
 from afjit.runtime.backend import CompileError, DeviceError
 from afjit.runtime.queue import current
+from afjit.runtime.storage import policy
+
+
+@pytest.fixture(autouse=True)
+def uncut(monkeypatch):
+    """Nothing is launched before a test asks for it."""
+    monkeypatch.setattr(policy, "suspended", True)
 
 
 def work(xp):
