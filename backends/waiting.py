@@ -5,8 +5,8 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from queue import SimpleQueue
 
-# The hand-over to a thread costs about 40 µs, so only milliseconds of work are worth it.
-_LONG_WORK_ITEMS = 1 << 22
+# The hand-over to a thread costs up to 0.1 ms, so only tens of milliseconds of work are worth it.
+_LONG_WORK = 1 << 29
 
 
 class Waiter:
@@ -16,17 +16,17 @@ class Waiter:
     workers: with no thread inside the wait, a kernel has one core fewer.
     """
 
-    __slots__ = ("_finish", "_requests", "_thread", "work_items")
+    __slots__ = ("_finish", "_requests", "_thread", "work")
 
     def __init__(self, finish: Callable[[], object]) -> None:
         self._finish = finish
         self._requests: SimpleQueue[Future[None] | None] = SimpleQueue()
         self._thread: threading.Thread | None = None
-        #: Launched since the last wait that ran to its end. The backend adds to it.
-        self.work_items = 0
+        #: Work-items times statements since the last wait that ran to its end. The backend adds.
+        self.work = 0
 
     def wait(self) -> None:
-        if self.work_items >= _LONG_WORK_ITEMS and self._has_thread():
+        if self.work >= _LONG_WORK and self._has_thread():
             done: Future[None] = Future()
             self._requests.put(done)
             # A signal that lands just before an untimed wait would not be handled until its end.
@@ -35,7 +35,7 @@ class Waiter:
             done.result()
         else:
             self._finish()
-        self.work_items = 0
+        self.work = 0
 
     def _has_thread(self) -> bool:
         if self._thread is not None and self._thread.is_alive():

@@ -31,6 +31,7 @@ class _Kernel(NamedTuple):
     compiled: cl.Kernel
     buffers: int
     parameter_bytes: int
+    statements: int
     unit: Unit
 
 
@@ -106,7 +107,7 @@ class OpenCLBackend(SourceBackend):
         group: list[int],
     ) -> None:
         self._refuse_after_fork()
-        compiled, buffers, size, _ = kernel
+        compiled, buffers, size, statements, _ = kernel
         # The driver would fill a missing argument from the previous launch.
         if len(handles) != buffers or len(parameters) != size:
             raise ValueError(f"the kernel takes {buffers} buffers and {size} parameter bytes.")
@@ -121,7 +122,7 @@ class OpenCLBackend(SourceBackend):
             self.queue.flush()
         except cl.Error as error:
             raise self._translate(f"launch {extent} in groups of {group}", error) from error
-        self._waiter.work_items += prod(extent)
+        self._waiter.work += prod(extent) * statements
 
     def wait(self) -> None:
         try:
@@ -181,7 +182,7 @@ class OpenCLBackend(SourceBackend):
                 return None
         except cl.Error:
             return None
-        return _Kernel(compiled, program.buffers, parameter_bytes(program), unit)
+        return _Kernel(compiled, program.buffers, parameter_bytes(program), len(program.body), unit)
 
     def _finish_build(self, kernels: list[Any]) -> bytes | None:
         try:

@@ -41,6 +41,7 @@ class _Kernel(NamedTuple):
     compiled: dpctl.program.SyclKernel
     buffers: int
     parameter_bytes: int
+    statements: int
     pack_addresses: Callable[..., bytes]
     unit: Unit
 
@@ -123,7 +124,7 @@ class SyclBackend(SourceBackend):
         extent: list[int],
         group: list[int],
     ) -> None:
-        compiled, buffers, size, _, _ = kernel
+        compiled, buffers, size, statements, _, _ = kernel
         # The driver would fill a missing argument from the previous launch.
         if len(handles) != buffers or len(parameters) != size:
             raise ValueError(f"the kernel takes {buffers} buffers and {size} parameter bytes.")
@@ -136,7 +137,7 @@ class SyclBackend(SourceBackend):
                 self._unchecked.append(self._submit(compiled, arguments, extent, group))
         except (dpctl.SyclKernelSubmitError, dpctl.SyclKernelInvalidRangeError) as error:
             raise self._device_error(f"launch {extent} in groups of {group}", error) from error
-        self._waiter.work_items += prod(extent)
+        self._waiter.work += prod(extent) * statements
 
     def wait(self) -> None:
         self._waiter.wait()
@@ -177,7 +178,8 @@ class SyclBackend(SourceBackend):
             if unit.loaded:
                 self._native.disown_program(compiled, leaked=1)
         pack_addresses = Struct(f"{program.buffers}Q").pack
-        return _Kernel(compiled, program.buffers, parameter_bytes(program), pack_addresses, unit)
+        sizes = program.buffers, parameter_bytes(program), len(program.body)
+        return _Kernel(compiled, *sizes, pack_addresses, unit)
 
     def _finish_build(self, kernels: list[Any]) -> bytes | None:
         if self._native is None:

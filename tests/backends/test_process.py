@@ -82,7 +82,7 @@ def test_a_wait_after_an_interrupted_one_still_waits():
         raise InterruptedError
 
     waiter = Waiter(finish)
-    waiter.work_items = 1 << 30
+    waiter.work = 1 << 30
     before = signal.signal(signal.SIGUSR2, interrupt)
     try:
         with pytest.raises(InterruptedError):
