@@ -57,6 +57,7 @@ from afjit.array.reductions import (
     sum as sum,
     var as var,
 )
+from afjit.array.searching import *
 from afjit.array.shapes import *
 from afjit.array.standard import NamespaceInfo as __array_namespace_info__
 from afjit.array.ufunc_names import *

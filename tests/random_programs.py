@@ -122,6 +122,12 @@ class Writer:
         rank = self.pick(0, 1, 1, 2, 2, 2, 2, 3, 3, 4)
         if rank == 1 and self.random.random() < 0.4:
             return (self.pick(*LONG),)
+        if rank in (2, 3) and self.random.random() < 0.2:
+            # Enough short rows to have them written out.
+            lead = (
+                (self.pick(*LONG[:6]),) if rank == 2 else (self.pick(2, 33, 64), self.pick(65, 257))
+            )
+            return (*lead, self.pick(2, 3, 3, 4, 5, 9, 20))
         return tuple(self.pick(*(EXTENTS if rank < 3 else EXTENTS[:17])) for _ in range(rank))
 
     def like(self, shape, kinds="biuf"):
@@ -209,6 +215,8 @@ class Writer:
                 f"{name}[..., :40, None] - {name}[..., None, :33]",
                 f"{name}.astype('{target if safe else 'float32'}')",
                 f"jit(lambda a, b: a * b + a)({name}, {a})",
+                f"jit(lambda a, b: a.T + b.T)({name}, {name})",
+                f"xp.searchsorted([-7, -2, 0, 0, 1, 5][k:], {name}, '{self.pick('left', 'right')}')",
             )
         )
 
@@ -247,6 +255,8 @@ class Writer:
             f"{name} += {self.like(value.shape, kinds)}",
             f"{name}[{name}.real > 1] = 4",
             f"{name}[{name}.real > 1] += 2",
+            f"{name}[{name}[:, 0].real > 1, {self.pick('-1', ':2')}] += 2",
+            f"{name}[{name}[..., 0].real > 1] += xp.arange({name}.shape[-1]) > 1",
             "; ".join(f"{name}[{i}] = {name}[{self.pick(i, i, 0)}, ...].T.T + {i}" for i in rows),
             f"jit(lambda a, b: a.__setitem__(..., a + b))({name}, 1)",
         )
@@ -291,6 +301,7 @@ class Writer:
             f"{name}[{lead}{index} - {self.pick(0, extent)}]",
             f"{name}[{name}.real > 0]",
             f"xp.diff({name}, axis={axis})",
+            f"xp.array([{name}[0] + {name}[-1], {name}[0]])",
         )
         return self.new(f"({made}).copy()")
 

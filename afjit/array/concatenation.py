@@ -38,7 +38,7 @@ def piece(whole: Node, axis: int, start: int, count: int, step: int = 1) -> Node
 
 def _can_guard(shape: Shape, axis: int, dtype: DType) -> bool:
     # A CPU has no masked load for narrow elements, so a guard along the vectors makes them scalar.
-    return dtype.itemsize > 2 or prod(shape[axis + 1 :]) > 1 or prod(shape) < _WORTH_VECTORISING
+    return dtype.itemsize > 2 or prod(shape[axis + 1 :]) >= 8 or prod(shape) < _WORTH_VECTORISING
 
 
 def framed(inside: Node, widths: Sequence[Sequence[int]], border: Any) -> Node | None:

@@ -8,7 +8,15 @@ import numpy as np
 
 from afjit.array import sharing, tracing, values
 from afjit.array.core import Array
-from afjit.array.registry import IMPLEMENTED, UNSIZED, How, Implementation, is_library, written_by
+from afjit.array.registry import (
+    IMPLEMENTED,
+    READ_IF_WRITABLE,
+    UNSIZED,
+    How,
+    Implementation,
+    is_library,
+    written_by,
+)
 from afjit.ir.dtypes import KERNEL_DTYPES
 from afjit.ir.layout import Layout
 from afjit.runtime import observers
@@ -190,7 +198,7 @@ def _call(function: Any, args: Any, kwargs: Any, found: list[Any], written: list
                 hosts[id(array)] = values.read(array)[()]
             elif storage is None:
                 hosts[id(array)] = values.writable(array) if written else array._host
-            elif id(storage) in shared:
+            elif id(storage) in shared or getattr(function, "__name__", "") in READ_IF_WRITABLE:
                 hosts[id(array)] = values.read(array)
             else:
                 # The function may keep what it is given.

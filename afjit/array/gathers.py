@@ -218,6 +218,12 @@ def gather(array: Array, key: tuple[Any, ...]) -> Any:
     return values.result_of(node(GATHER, None, (base, positions), shape, array.dtype))
 
 
+def unchecked(table: Array, positions: Array) -> Array:
+    """`table[positions]`, for a vector and int64 positions that are known to be in it."""
+    operands = values.node_of(table), values.node_of(positions)
+    return values.result_of(node(GATHER, None, operands, positions.shape, table.dtype))
+
+
 def _at_rows(ufunc: Any, target: Any, rows: Any, operand: Any = None, *more: Any) -> None:
     """`ufunc.at` on whole rows, as on their elements: NumPy's loop for one axis is far faster."""
     if more or tracing.active or not all(type(x) is Array for x in (target, rows, operand)):

@@ -1,4 +1,4 @@
-"""Sorting, searching, counting and order statistics: NumPy's tuned code, on the same memory."""
+"""Sorting, counting and order statistics: NumPy's tuned code, on the same memory."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -18,13 +18,10 @@ __all__ = [
     "corrcoef",
     "correlate",
     "cov",
-    "digitize",
     "flatnonzero",
-    "histogram",
     "histogram2d",
     "histogram_bin_edges",
     "histogramdd",
-    "interp",
     "lexsort",
     "median",
     "nanmedian",
@@ -34,7 +31,6 @@ __all__ = [
     "partition",
     "percentile",
     "quantile",
-    "searchsorted",
     "sort",
     "unique",
     "unique_all",
@@ -44,14 +40,16 @@ __all__ = [
 ]
 
 
-def _library(original: Callable[..., Any]) -> Callable[..., Any]:
-    name = fallback.name_of(original)
-    # The public function would hand an array that `run` does not look for back to this one.
+def run_library(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    # The public function would hand an array that `run` does not look for back to ours.
     direct = getattr(original, "_implementation", original)
+    return fallback.run(direct, args, kwargs, library=True, name=original.__name__)
 
+
+def _library(original: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(original)
     def call(*args: Any, **kwargs: Any) -> Any:
-        return fallback.run(direct, args, kwargs, library=True, name=name)
+        return run_library(original, *args, **kwargs)
 
     return registered(original, "library")(call)
 
@@ -64,13 +62,10 @@ convolve = _library(np.convolve)
 corrcoef = _library(np.corrcoef)
 correlate = _library(np.correlate)
 cov = _library(np.cov)
-digitize = _library(np.digitize)
 flatnonzero = _library(np.flatnonzero)
-histogram = _library(np.histogram)
 histogram2d = _library(np.histogram2d)
 histogram_bin_edges = _library(np.histogram_bin_edges)
 histogramdd = _library(np.histogramdd)
-interp = _library(np.interp)
 lexsort = _library(np.lexsort)
 median = _library(np.median)
 nanmedian = _library(np.nanmedian)
@@ -80,7 +75,6 @@ nonzero = _library(np.nonzero)
 partition = _library(np.partition)
 percentile = _library(np.percentile)
 quantile = _library(np.quantile)
-searchsorted = _library(np.searchsorted)
 sort = _library(np.sort)
 unique = _library(np.unique)
 unique_all = _library(recent("unique_all"))

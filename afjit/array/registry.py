@@ -22,6 +22,9 @@ _TRANSFERS = frozenset(
     frombuffer fromiter array2string array_repr array_str""".split()
 )
 
+#: These only read their arguments, but copy one first if it is marked as read-only.
+READ_IF_WRITABLE = frozenset(["bincount", "convolve", "correlate", "interp"])
+
 #: These change their first argument, which has this name.
 _IN_PLACE = {
     "copyto": "dst",

@@ -206,11 +206,11 @@ def _power(typed: Signature, operands: list[Any], shape: Shape) -> Array:
     if dtype.kind == "f" and exponent in (0.5, -1, 1):
         return op({0.5: "sqrt", -1: "reciprocal", 1: "positive"}[float(exponent)], base)
     # These stay well inside the error that `pow` is allowed, at a fraction of its cost.
-    if dtype.kind in "iuf" and dtype != np.float16 and isinstance(base, Array):
+    if dtype != np.float16 and isinstance(base, Array):
         if exponent in (3, 4):
             square = op("square", base)
             return op("multiply", square, base) if exponent == 3 else op("square", square)
-        if exponent in (1.5, -0.5, -1.5):
+        if exponent in (1.5, -0.5, -1.5) and dtype.kind == "f":
             base = op("add", base, dtype.type(0))  # turns -0.0 into 0.0
             base = choose(base == -np.inf, dtype.type(np.inf), base)
             root = op("sqrt", base)

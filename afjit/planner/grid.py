@@ -12,7 +12,7 @@ from afjit.planner.lowering import Lowered
 _MAX_RANGE, _MAX_GPU_GROUPS = 2**30, 65_535
 #: Elements in one CPU task: enough to hide its scheduling, and few enough to share out.
 _TASK = 8192
-_CPU_LANES, _GPU_GROUP, _COLUMNS, _TILE = 16, 256, 512, (256, 16)
+_VECTOR, _CPU_LANES, _GPU_GROUP, _COLUMNS, _TILE = 8, 16, 256, 512, (256, 16)
 
 
 class Grid(NamedTuple):
@@ -43,8 +43,12 @@ def grids(lowered: Lowered, device: Device) -> tuple[Grid, ...]:
         return _split([lanes, rows], [lanes, together], device)
     if mapping is Mapping.COLUMNS:
         # Barriers rule out an early exit, so the last tile overlaps its neighbour instead.
-        tiles = -(-last // min(_COLUMNS, device.max_group, device.max_group_shape[0]))
-        width = min(last, _round_up(-(-last // tiles), _CPU_LANES), device.max_group)
+        # With barriers, a work-group that is not made of whole vectors is not vectorised at all.
+        most = min(_COLUMNS, device.max_group, device.max_group_shape[0])
+        if last >= _VECTOR <= most:
+            most = min(most, last) // _VECTOR * _VECTOR
+        tiles = -(-last // most)
+        width = min(last, most, _round_up(-(-last // tiles), _VECTOR))
         launches = _split([width, prod(leading) * tiles], [width, 1], device)
         return tuple(
             grid._replace(parameters=(*grid.parameters[:2], tiles, *grid.parameters[3:]))

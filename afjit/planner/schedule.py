@@ -155,6 +155,23 @@ class _Schedule:
                 text += f" * {abs(stride)}" if abs(stride) > 1 else ""
         return text
 
+    def _is_alike_in_a_vector(self, guard: int, address: int) -> bool:
+        """Whether all lanes of a CPU's vector have one guard, and consecutive elements."""
+        last = self.kernel.outer - 1
+        if (
+            self.gpu
+            or self.kernel.mapping is not Mapping.ELEMENTS
+            or self.varies[guard] >> last & 1
+        ):
+            return False
+        return (last, 1) in self.kernel.addresses[address].terms
+
+    def _address_or_start(self, number: int, guard: str, scope: Scope) -> str:
+        """A row that is not to be read is swapped for the buffer's first, which beats a branch."""
+        writer, last = self.writer, ~(self.kernel.outer - 1)
+        row = writer.let(self._address(number, {**scope, last: "0"}))
+        return f"{writer.apply('where', guard, row, writer.let('0'))} + {scope[last]}"
+
     def _missing(self, targets: Iterable[int], scope: Scope) -> set[int]:
         found = set(targets) - scope.keys()
         stack = list(found)
@@ -186,8 +203,10 @@ class _Schedule:
                 if form is Form.APPLY:
                     scope[number] = writer.let(Apply(data, tuple(names)), dtype)
                 elif form is Form.LOAD:
-                    index = self._address(data[1], scope)
-                    scope[number] = writer.let(Load(data[0], dtype, index, *names), dtype)
+                    index, *guard = self._address(data[1], scope), *names
+                    if names and self._is_alike_in_a_vector(operands[0], data[1]):
+                        index, guard = self._address_or_start(data[1], names[0], scope), []
+                    scope[number] = writer.let(Load(data[0], dtype, index, *guard), dtype)
                 elif form is Form.GATHER:
                     scope[number] = writer.let(Load(data, dtype, *names), dtype)
                 elif form is Form.POSITION:
@@ -213,12 +232,27 @@ class _Schedule:
             (op, _), operands = values[reduction].data, values[reduction].operands
             dtype = values[operands[0]].dtype
             blocked = loop.long and op.name == "add" and dtype.kind in "fc"
-            kind = Pick if len(operands) == 2 else Sum if blocked else Fold
-            folds.append((kind(self.writer, op, dtype), operands))
+            fold: Fold
+            if len(operands) == 2:
+                fold = Pick(self.writer, op, dtype, self._first_position(operands[1], loop, scope))
+            else:
+                fold = (Sum if blocked else Fold)(self.writer, op, dtype)
+            folds.append((fold, operands))
         last = self.last_pass[number] in reductions
         self._pass(loop, scope, folds, [w for w in self.kernel.writes if last and w.loop == number])
         for reduction, (fold, _) in zip(reductions, folds):
             scope[reduction] = fold.finish(self.lanes if loop.long else 0)
+
+    def _first_position(self, number: int, loop: InnerLoop, scope: Scope) -> str | None:
+        """A pick's position at the start of its loop, if it is known only to rise from there."""
+        value = self.kernel.values[number]
+        if value.form is not Form.POSITION or len(loop.axes) > 1:
+            return None
+        (axis,) = loop.axes
+        if (axis, 1) not in self.kernel.addresses[value.data].terms:
+            return None
+        start = self._bounds(loop, axis, scope)[0]
+        return self._address(value.data, {**scope, ~axis: start})
 
     def _pass(
         self,

@@ -124,12 +124,26 @@ class Sum(Fold):
 class Pick(Fold):
     """The position of an extreme. NaN beats every number, and the lowest position wins a tie."""
 
-    def __init__(self, writer: Writer, op: Op, dtype: DType) -> None:
+    def __init__(self, writer: Writer, op: Op, dtype: DType, first: str | None) -> None:
+        """With `first`, positions rise from that one, so a later value never wins a tie."""
         super().__init__(writer, op, dtype)
-        self.position = writer.literal(extreme(INT64, largest=True))
+        self.rising = first is not None
+        self.position = writer.let(first) if first else writer.literal(extreme(INT64, largest=True))
 
     def add(self, *operands: str) -> None:
         value, position = operands
+        if not self.rising:
+            return self._meet(value, position)
+        writer, test = self.writer, self.writer.test
+        loses = test(
+            "greater_equal" if self.op.name == "minimum" else "less_equal", value, self.total
+        )
+        if writer.dtypes[value].kind in "fc":
+            loses = test("logical_or", loses, test("isnan", self.total))
+        writer.assign(self.total, writer.apply("where", loses, self.total, value))
+        writer.assign(self.position, writer.apply("where", loses, self.position, position))
+
+    def _meet(self, value: str, position: str) -> None:
         writer, test = self.writer, self.writer.test
         better = test("less" if self.op.name == "minimum" else "greater", value, self.total)
         tied = test("equal", value, self.total)
@@ -145,5 +159,5 @@ class Pick(Fold):
     def finish(self, lanes: int) -> str:
         exchange = self.writer.exchange
         for distance in distances(lanes):
-            self.add(exchange(self.total, distance), exchange(self.position, distance))
+            self._meet(exchange(self.total, distance), exchange(self.position, distance))
         return self.position

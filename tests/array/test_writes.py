@@ -106,3 +106,33 @@ def test_a_host_write_waits_for_the_kernels_that_read_the_array(default_settings
     afjit.eval(running)
     x[-1] = 1
     assert running[-1] == 1
+
+
+@pytest.mark.parametrize("change", ["element", "kernel", "in place"])
+def test_indices_are_checked_again_after_they_change(change, count_launches):
+    a, index = afjit.arange(50.0) * 2, afjit.asarray(np.arange(50))
+    afjit.eval(a[index])
+    with count_launches() as counted:
+        afjit.eval(a[index])
+    assert counted.launches == 1
+    if change == "element":
+        with afjit.options(host_below=10):
+            index[3] = 50
+    elif change == "kernel":
+        index[40:] += 1
+    else:
+        index += 1
+    afjit.eval(index)
+    with pytest.raises(IndexError):
+        a[index]
+
+
+@pytest.mark.parametrize("shape", [(40,), (12, 17), (7, 9, 8)])
+def test_the_margins_of_a_stencil_take_one_launch(shape, rng, count_launches):
+    a = rng.random(shape)
+    x, inside = afjit.asarray(a), (slice(1, -1),) * len(shape)
+    for u in a, x:
+        u[inside] = u[(slice(2, None),) * len(shape)] * 2
+    with count_launches() as counted:
+        assert_identical(x, a)
+    assert counted.launches == 2
