@@ -12,7 +12,7 @@ from weakref import WeakValueDictionary
 from afjit.backends.opencl_c import Dialect, kernel_name, render
 from afjit.backends.process_state import signals_kept
 from afjit.ir.device import Device
-from afjit.ir.program import Program
+from afjit.ir.program import Loop, Program
 from afjit.runtime.backend import CompileError, DeviceError
 
 #: In `CL_DEVICE_SINGLE_FP_CONFIG`: float division and square root can be rounded correctly.
@@ -128,6 +128,11 @@ def parameter_bytes(program: Program) -> int:
     """The size of the parameter block. Drivers do not check it, and read past a short one."""
     size = 8 * program.integers + sum(dtype.itemsize for dtype in program.scalars)
     return size + -size % 8
+
+
+def statements_in(program: Program) -> int:
+    """About how many one work-item runs. A loop's length is not known, so it counts as long."""
+    return sum(256 if isinstance(statement, Loop) else 1 for statement in program.body)
 
 
 def _instruction_set() -> str:

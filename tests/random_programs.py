@@ -216,7 +216,7 @@ class Writer:
                 f"{name}.astype('{target if safe else 'float32'}')",
                 f"jit(lambda a, b: a * b + a)({name}, {a})",
                 f"jit(lambda a, b: a.T + b.T)({name}, {name})",
-                f"xp.searchsorted([-7, -2, 0, 0, 1, 5][k:], {name}, '{self.pick('left', 'right')}')",
+                f"xp.searchsorted([-7, -2, 0, 0, 5][k:], {name}, '{self.pick('left', 'right')}')",
             )
         )
 

@@ -11,7 +11,13 @@ import pyopencl as cl
 # and build options from the environment. This is the plain program under it.
 from pyopencl._cl import _Program
 
-from afjit.backends.from_source import SourceBackend, Unit, parameter_bytes, sub_group_size
+from afjit.backends.from_source import (
+    SourceBackend,
+    Unit,
+    parameter_bytes,
+    statements_in,
+    sub_group_size,
+)
 from afjit.backends.opencl.devices import kind
 from afjit.backends.opencl_c import Dialect
 from afjit.backends.waiting import Waiter
@@ -182,7 +188,9 @@ class OpenCLBackend(SourceBackend):
                 return None
         except cl.Error:
             return None
-        return _Kernel(compiled, program.buffers, parameter_bytes(program), len(program.body), unit)
+        return _Kernel(
+            compiled, program.buffers, parameter_bytes(program), statements_in(program), unit
+        )
 
     def _finish_build(self, kernels: list[Any]) -> bytes | None:
         try:

@@ -13,6 +13,7 @@ from afjit.backends.from_source import (
     SourceBackend,
     Unit,
     parameter_bytes,
+    statements_in,
     sub_group_size,
 )
 from afjit.backends.opencl_c import Dialect
@@ -178,7 +179,7 @@ class SyclBackend(SourceBackend):
             if unit.loaded:
                 self._native.disown_program(compiled, leaked=1)
         pack_addresses = Struct(f"{program.buffers}Q").pack
-        sizes = program.buffers, parameter_bytes(program), len(program.body)
+        sizes = program.buffers, parameter_bytes(program), statements_in(program)
         return _Kernel(compiled, *sizes, pack_addresses, unit)
 
     def _finish_build(self, kernels: list[Any]) -> bytes | None:

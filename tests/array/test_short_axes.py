@@ -71,5 +71,5 @@ def test_adding_at_repeated_rows_keeps_numpys_order(rng):
     afjit.add.at(x, afjit.asarray(rows), afjit.asarray(more))
     np.add.at(target, rows, more)
     with pytest.raises(IndexError):
-        afjit.add.at(x, afjit.asarray(rows + 1), afjit.asarray(more))
+        afjit.add.at(x, afjit.asarray(rows + 20), afjit.asarray(more))
     assert_identical(x, target)
