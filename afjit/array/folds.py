@@ -179,7 +179,9 @@ def pick(ufunc: Any, array: Array, axis: Any, keepdims: bool) -> Array:
         positions = values.positions(Layout(array.shape, strides).transposed(order))
         reduction = Reduction(BY_UFUNC[ufunc], places, pick=True)
         result = node(REDUCE, reduction, (x, positions), shape, INT64)
-    return _result(result, order, axes, keepdims)
+    # Unlike NumPy's other reductions, these give C order whatever that of the operand.
+    picked = _result(result, order, axes, keepdims)
+    return picked if _order_left(order, axes, keepdims) is None else picked.copy("C")
 
 
 def accumulate(ufunc: Any, array: Any, axis: Any = 0, dtype: Any = None, out: Any = None) -> Any:

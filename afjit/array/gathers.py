@@ -83,7 +83,8 @@ def true_positions(mask: Any) -> tuple[Any, ...]:
 
 def check_mask(mask: Any, shape: tuple[int, ...], axis: int) -> None:
     for place, (extent, given) in enumerate(zip(shape[axis:], mask.shape), axis):
-        if extent != given:
+        # NumPy lets an empty axis of a mask stand for one of any length.
+        if extent != given != 0:
             raise IndexError(
                 f"boolean index did not match indexed array along axis {place}; size of axis is "
                 f"{extent} but size of corresponding boolean axis is {given}"

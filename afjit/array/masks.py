@@ -72,7 +72,8 @@ def _mask_of(array: Array, key: tuple[Any, ...]) -> Array | None:
         values.storage_of(array) is not None or wake(array)
     ):
         return None
-    gathers.check_mask(mask, array.shape, 0)
+    if mask.shape != array.shape[: mask.ndim]:
+        return None
     return fallback.as_array(mask) if values.holdable(mask) or isinstance(mask, Array) else None
 
 

@@ -26,7 +26,7 @@ from afjit.runtime.verification import note_line
 SOFT_DEPTH = 448
 #: A loop that updates its state in place is cut sooner, which shortens its first compile. A write
 #: to part of an array ends a kernel anyway, so a cut there costs no fusion at all.
-SOFT_DEPTH_AT_A_WRITE, SOFT_DEPTH_AT_A_PARTIAL_WRITE = 96, 48
+SOFT_DEPTH_AT_A_WRITE, SOFT_DEPTH_AT_A_PARTIAL_WRITE = 64, 48
 _MAX_SITES = 4096
 _NOT_THE_USERS = ("afjit.", "numpy.", "contextlib")
 _MAX_LOOP_VARIABLES = 8

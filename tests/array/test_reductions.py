@@ -119,3 +119,10 @@ def test_empty_axes_behave_as_in_numpy():
             call()
     with pytest.raises(np.exceptions.AxisError):
         x.sum(2)
+
+
+def test_positions_of_extremes_are_in_c_order(rng):
+    a = np.asfortranarray(rng.random((3, 4, 5)))
+    result = afjit.asarray(a).argmin(1)
+    assert_identical(result, a.argmin(1))
+    assert result.strides == a.argmin(1).strides

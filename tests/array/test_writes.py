@@ -136,3 +136,11 @@ def test_the_margins_of_a_stencil_take_one_launch(shape, rng, count_launches):
     with count_launches() as counted:
         assert_identical(x, a)
     assert counted.launches == 2
+
+
+def test_an_empty_axis_of_a_mask_fits_any_length():
+    a, mask = np.ones((5, 3)), np.zeros((5, 0), bool)
+    x = afjit.asarray(a)
+    x[mask] += 2
+    assert_identical(x[mask], a[mask])
+    assert_identical(x, a)
