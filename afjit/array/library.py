@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from functools import wraps
+from inspect import signature
 from typing import Any
 
 import numpy as np
 
 from afjit.array import fallback
 from afjit.array.declarations import recent, registered
+from afjit.array.lines import Pass, can_share, run_shared
 
 __all__ = [
     "argpartition",
@@ -54,8 +56,24 @@ def _library(original: Callable[..., Any]) -> Callable[..., Any]:
     return registered(original, "library")(call)
 
 
-argpartition = _library(np.argpartition)
-argsort = _library(np.argsort)
+def _ordering(original: Callable[..., Any]) -> Callable[..., Any]:
+    parameters = signature(original)
+
+    @wraps(original)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if args and can_share(args[0], ()):
+            _, *given = parameters.bind(*args, **kwargs).arguments.items()
+            options = dict(given)
+            axis = options.pop("axis", -1)
+            if can_share(args[0], [axis]) and not fallback.arrays_in(options.values(), []):
+                return run_shared(original.__name__, args[0], [Pass(original, axis, options)])
+        return run_library(original, *args, **kwargs)
+
+    return registered(original, "library")(call)
+
+
+argpartition = _ordering(np.argpartition)
+argsort = _ordering(np.argsort)
 argwhere = _library(np.argwhere)
 bincount = _library(np.bincount)
 convolve = _library(np.convolve)
@@ -72,10 +90,10 @@ nanmedian = _library(np.nanmedian)
 nanpercentile = _library(np.nanpercentile)
 nanquantile = _library(np.nanquantile)
 nonzero = _library(np.nonzero)
-partition = _library(np.partition)
+partition = _ordering(np.partition)
 percentile = _library(np.percentile)
 quantile = _library(np.quantile)
-sort = _library(np.sort)
+sort = _ordering(np.sort)
 unique = _library(np.unique)
 unique_all = _library(recent("unique_all"))
 unique_counts = _library(recent("unique_counts"))

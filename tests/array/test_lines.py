@@ -1,0 +1,59 @@
+"""Sorts and transforms of many lines, which threads share."""
+
+import numpy as np
+import pytest
+from expressions import cases
+from oracle import assert_identical, assert_matches
+
+import afjit
+
+
+@pytest.fixture
+def names(rng):
+    a = rng.standard_normal((6, 90, 130))
+    return {"a": a, "z": (a + 1j * a[::-1]).astype("complex64"), "k": (a * 9).astype("int16")}
+
+
+def outcomes(expression, names):
+    ours = {name: afjit.asarray(array) for name, array in names.items()}
+    before = afjit.stats().library_calls.total()
+    actual = eval(expression, {"np": afjit, **ours})
+    assert afjit.stats().library_calls.total() - before == len(actual)
+    for got, want in zip(actual, eval(expression, {"np": np, **names}), strict=True):
+        assert isinstance(got, afjit.Array) and got.strides == want.strides
+        yield got, want
+
+
+@cases("""
+    np.sort(a), np.sort(k, 0), np.argsort(k, 1, "stable"), np.sort(a.T), np.sort(a, None)
+    np.partition(a, 7), np.argpartition(a, [3, 5], axis=1), np.argsort(a[:, ::-1], stable=True)
+""")
+def test_sorts(expression, names):
+    for got, want in outcomes(expression, names):
+        assert_identical(got, want)
+
+
+@cases("""
+    np.fft.fft(z), np.fft.ifft(z, 100, 1, "ortho"), np.fft.rfft(k, axis=0), np.fft.irfft(z, 77)
+    np.fft.fft2(a), np.fft.ifft2(z, axes=(0, 2)), np.fft.rfft2(a), np.fft.irfft2(z, norm="forward")
+    np.fft.fftn(z), np.fft.ifftn(a, axes=[1]), np.fft.rfftn(a), np.fft.irfftn(z)
+    np.fft.fft(z.T), np.fft.fft2(a, (64, 64)), np.fft.fft(a[:, ::-1] * 2, 1), np.fft.fft(a=a)
+""")
+def test_transforms(expression, names):
+    for got, want in outcomes(expression, names):
+        assert_matches(got, want, ulps=2)
+
+
+@cases("""
+    np.sort(a, 3)
+    np.partition(a, 130)
+    np.fft.fft(a, 0)
+    np.fft.rfft(z)
+    np.fft.fft2(a, norm="other")
+    np.fft.fftn(a, axes=1)
+""")
+def test_errors(expression, names):
+    with pytest.raises(Exception) as refusal:
+        eval(expression, {"np": np, **names})
+    with pytest.raises(refusal.type):
+        next(outcomes(expression, names))
