@@ -229,7 +229,7 @@ class Writer:
                 *[f"{name}[{self.key(value.shape)}]"] * 4,
                 f"{name}.transpose({axes})",
                 f"{name}.T",
-                f"{name}.ravel()",
+                f"{name}.ravel('{self.pick(*'CCFK')}')",
                 f"{name}.reshape({self.pick((-1, 2), (2, -1), (3, -1, 1), value.shape[::-1])})",
                 f"xp.broadcast_to({name}, {(self.pick(2, 17), *value.shape)})",
                 f"{name}.{self.pick('real', 'imag')}",
@@ -284,6 +284,29 @@ class Writer:
             )
         )
 
+    def combine(self):
+        (a, x), (b, _) = self.variable("biuf", range(1, 9)), self.variable("biuf")
+        axis = self.axis(x)
+        mixed = f"whole(({a} {self.pick('+', '*', '>')} {b}) + np.float32(0))"
+        return self.new(
+            self.pick(
+                f"{a} + {b}",
+                f"{mixed}.{self.pick('sum', 'max', 'argmin')}({axis}, keepdims=True) + 0",
+                f"{mixed}.astype('float64').cumsum({axis})",
+                f"xp.roll({mixed}, 1, {axis}).copy()",
+            )
+        )
+
+    def summarise(self):
+        """A named summary of an array, and work on both that may share a kernel with it."""
+        name, value = self.variable("iuf", range(1, 9))
+        axis, other = self.axis(value), self.axis(value)
+        first = self.new(f"whole({name} + 0).{self.pick('max', 'min')}({axis}, keepdims=True) + 0")
+        exec(first, self.scope)
+        both = f"(whole({name} + 0) - v{self.count}).astype('float64')"
+        then = self.pick(f"cumsum({axis})", f"cumsum({other})", f"sum({other})", f"argmax({other})")
+        return f"{first}; {self.new(f'{both}.{then}')}"
+
     def rearrange(self):
         name, value = self.variable(ranks=range(1, 9))
         axis = self.axis(value)
@@ -324,7 +347,11 @@ class Writer:
     def write_program(self, length):
         steps = [self.create, self.twin, self.sparse]
         steps += [self.elementwise, self.view, self.write, self.housekeep] * 4
-        steps += [self.reduce] * 3 + [self.rearrange] * 2
+        steps += [self.reduce] * 3 + [self.rearrange, self.summarise] * 2
+        if self.random.random() < 0.3:
+            # One graph with many named values, which then share kernels.
+            steps = [self.combine] * 4 + [self.summarise] * 2 + [self.reduce, self.rearrange]
+            steps += [self.elementwise, self.view, self.write]
         with np.errstate(all="ignore"), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             while len(self.lines) < length:

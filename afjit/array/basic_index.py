@@ -33,6 +33,8 @@ def index_layout(layout: Layout, key: Any) -> tuple[Layout, bool]:
             if type(item) is slice:
                 start, stop, step = item.indices(extents[axis])
                 count = stop - start if step == 1 else len(range(start, stop, step))
+                if count < 2 and abs(step) > 1 << 31:
+                    step = 1  # The stride is never taken, and could overflow.
                 shape += (count if count > 0 else 0,)
                 strides += (steps[axis] * step,)
                 offset += start * steps[axis]

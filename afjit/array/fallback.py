@@ -316,7 +316,8 @@ def implements(
             for array in found:
                 if not isinstance(array, Array) and not values.holdable(array):
                     return run(original, args, kwargs, written_by(original, args, kwargs))
-            if grows or not is_small(found):
+            # A view that NumPy takes of a snapshot does not show whether it should be writable.
+            if grows or how == "view" or not is_small(found):
                 try:
                     return function(*args, **kwargs)
                 except Unsupported:

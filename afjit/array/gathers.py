@@ -232,7 +232,7 @@ def _at_rows(ufunc: Any, target: Any, rows: Any, operand: Any = None, *more: Any
     shape = (*rows.shape, *target.shape[1:])
     if target.ndim < 2 or rows.dtype.kind != "i" or prod(shape) < max(settings.host_below, 1):
         raise Unsupported
-    if operand.shape != shape or not (target.flags.c_contiguous and target.size):
+    if operand.shape != shape or not (target.flags.carray and target.size):
         raise Unsupported
     width = prod(target.shape[1:])
     starts = checked(rows, 0, len(target))[..., None] * width

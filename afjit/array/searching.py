@@ -32,8 +32,8 @@ def _table(item: Any, values_sought: int) -> Any:
     if tracing.active and fallback.arrays_in([item], []):
         return None
     table = np.asarray(item)
-    usable = table.ndim == 1 and table.dtype.kind in "iuf" and 0 < table.size <= values_sought
-    return table if usable else None
+    real = values.holdable(table) and table.dtype.kind in "iuf"
+    return table if real and table.ndim == 1 and 0 < table.size <= values_sought else None
 
 
 def _ascends(table: Any) -> bool:
@@ -59,7 +59,7 @@ def _search(table: Any, x: Any, right: bool) -> Array:
 
 @registered(np.searchsorted)
 def searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Any:
-    if sorter is None and side in ("left", "right") and _is_many(v):
+    if sorter is None and type(side) is str and side in ("left", "right") and _is_many(v):
         if _ascends(table := _table(a, v.size)):
             return _search(table, v, side == "right").copy()
     return run_library(np.searchsorted, a, v, side, sorter)
@@ -101,7 +101,7 @@ def histogram(
     a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
 ) -> Any:
     plain = not isinstance(bins, str) and weights is None and not density
-    if not (plain and _is_many(a) and a.dtype in (FLOAT64, INT64)) or tracing.active:
+    if not (plain and _is_many(a) and a.dtype == FLOAT64) or tracing.active:
         return run_library(np.histogram, a, bins, range, density, weights)
     edges = run_library(np.histogram_bin_edges, a, bins, range)
     table = _table(edges, a.size)

@@ -15,7 +15,7 @@ from afjit.array.maps import cast_node, runs_on_host
 from afjit.array.resting import wake
 from afjit.array.writes import warn_if_imaginary_is_lost
 from afjit.ir.dtypes import KERNEL_DTYPES, DType, Shape, component
-from afjit.ir.layout import Layout, contiguous
+from afjit.ir.layout import Layout, contiguous, memory_order
 from afjit.ir.ops import OPS
 from afjit.runtime.settings import settings
 
@@ -147,7 +147,11 @@ def reshape_in_place(array: Array, shape: Any) -> None:
 @implements(np.ravel, "view")
 def ravel(a: Any, order: Any = "C") -> Any:
     a = as_array(a)
-    a = permuted(a, axis_order(a, order or "C"))
+    if order in ("K", "k"):
+        # Unlike a copy, this leaves a broadcast axis where it is.
+        a = permuted(a, memory_order(a.ndim, [values.strided(a)]))
+    else:
+        a = permuted(a, axis_order(a, order or "C"))
     linear = values.layout_of(a).is_linear() if a._host is None else a._host.flags.c_contiguous
     return reshape(a if linear else converted(a, a.dtype, "C"), -1)
 

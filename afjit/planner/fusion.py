@@ -229,7 +229,11 @@ class _Fusion:
     def _store_through(self, use: Use) -> Use | None:
         """Store a vertex from the kernel that needs it first, if that computes all of it anyway."""
         number, group = use.vertex, use.group
-        if group.position < self.floor[number] or _stands_alone(self.vertices[number]):
+        if (
+            not group.open
+            or group.position < self.floor[number]
+            or _stands_alone(self.vertices[number])
+        ):
             return None
         covers, loop = group.covering(use.at, self.sizes[number])
         wants = self._fit(use) if covers else None

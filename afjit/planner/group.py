@@ -76,7 +76,7 @@ class Group:
         #: Set when the group has long loops.
         self.mapping: Mapping | None = None
         self.outputs: list[Output] = []
-        #: Whether other vertices may be computed here too.
+        #: Whether other vertices may be stored from here too.
         self.open = True
         self.operations = self.reductions = 0
         self.parameter_bytes = 0
@@ -156,7 +156,7 @@ class Group:
         if axes == self.parallel or axes == frozenset(range(len(self.space))):
             return True, None
         for loop in self.loops.values():
-            if loop.long and not loop.segmented and self.open:
+            if loop.long and not loop.segmented:
                 outer = self.parallel - {0} if loop.chunks else self.parallel
                 if axes == outer.union(loop.axes):
                     return True, loop

@@ -75,9 +75,9 @@ class _Schedule:
     def run(self) -> Program:
         kernel, writer = self.kernel, self.writer
         scope = self._outer_axes()
-        scans = [w for w in kernel.writes if kernel.values[w.value].form is Form.SCAN]
-        if scans:
-            self._scan(scans[0], scope)
+        if any(value.form is Form.SCAN for value in kernel.values):
+            (write,) = kernel.writes
+            self._scan(write, scope)
         else:
             # A write inside a reduction's loop goes into the last pass over that loop.
             self.last_pass = {

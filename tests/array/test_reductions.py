@@ -126,3 +126,16 @@ def test_positions_of_extremes_are_in_c_order(rng):
     result = afjit.asarray(a).argmin(1)
     assert_identical(result, a.argmin(1))
     assert result.strides == a.argmin(1).strides
+
+
+@pytest.mark.parametrize(("shape", "axis"), [((300, 301), 0), ((3000, 4), 1), ((4, 3001), 0)])
+def test_a_summary_that_a_scan_reads_is_stored_too(shape, axis, rng, either_schedule):
+    def both(a):
+        top = a.max(axis, keepdims=True)
+        return top, (a - top).cumsum(axis)
+
+    a = rng.integers(0, 99, shape)
+    results = both(afjit.asarray(a))
+    afjit.eval(*results)
+    for got, want in zip(results, both(a)):
+        assert_identical(got, want)

@@ -20,6 +20,7 @@ import afjit
     np.interp(m, [-1, 1], [0, 1], 5, 7), np.interp(m, [0, 1], [1j, 2])
     np.histogram(odd, 4, (-1, 1)) + np.histogram(k) + np.histogram(k, 12) + np.histogram(fortran, 3)
     np.histogram(k, [-3, 0, 0, 2]) + np.histogram(single, 5) + np.histogram(k * 0)
+    np.histogram(k + 2**60, 2, (2**60 - 9999, 2**60)) + (np.searchsorted(np.ones(2, "g"), m),)
     np.histogram(m, "sturges") + np.histogram(m, 3, density=True) + np.histogram(m, 3, weights=n)
 """)
 def test_against_numpy(expression):

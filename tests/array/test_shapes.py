@@ -80,3 +80,20 @@ def test_questions_evaluate_nothing(count_launches):
 def test_a_masked_array_keeps_its_mask(default_settings):
     flipped = afjit.flip(np.ma.array([1, 2], mask=[True, False]))
     assert flipped.mask.tolist() == [False, True]
+
+
+@cases("""
+    np.broadcast_to(v, (5, 7)).ravel("K"), np.broadcast_to(m.T, (3, 7, 6)).flatten("K")
+    m[:: 2**63 - 1], (m + 1)[:: -(2**62)]
+""")
+def test_odd_strides(expression):
+    assert_agrees(expression)
+
+
+@cases("""
+    np.broadcast_to(m[0], m.shape).__setitem__((5, 0), 7)
+    np.diagonal(m[:3, :3]).__setitem__(0, 7)
+    np.lib.stride_tricks.sliding_window_view(m[0], 2).__setitem__(0, 7)
+""")
+def test_read_only_views_of_small_parts_refuse_writes(expression):
+    assert_refused_alike(expression)

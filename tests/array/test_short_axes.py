@@ -72,4 +72,6 @@ def test_adding_at_repeated_rows_keeps_numpys_order(rng):
     np.add.at(target, rows, more)
     with pytest.raises(IndexError):
         afjit.add.at(x, afjit.asarray(rows + 20), afjit.asarray(more))
+    with pytest.raises(ValueError), afjit.options(strict=False):
+        afjit.add.at(afjit.broadcast_to(x, x.shape), afjit.asarray(rows), afjit.asarray(more))
     assert_identical(x, target)
