@@ -285,7 +285,9 @@ class Writer:
         )
 
     def combine(self):
-        (a, x), (b, _) = self.variable("biuf", range(1, 9)), self.variable("biuf")
+        (a, x), (b, y) = self.variable("biuf", range(1, 9)), self.variable("biuf")
+        if prod(np.broadcast_shapes(x.shape, y.shape)) > MAX_SIZE:
+            raise ValueError
         axis = self.axis(x)
         mixed = f"whole(({a} {self.pick('+', '*', '>')} {b}) + np.float32(0))"
         return self.new(
