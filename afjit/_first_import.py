@@ -1,8 +1,10 @@
 """Imports NumPy with OpenBLAS told to let its idle threads sleep.
 
 By default they spin for a tenth of a second after each call, which nearly halves the speed of the
-next kernel. OpenBLAS reads the variable once, as it loads. If NumPy is loaded already, changing
-the time would mean stopping OpenBLAS's threads, which another thread of ours may be using.
+next kernel. With 2**18 cycles they are still awake for a call that follows at once.
+
+OpenBLAS reads the variable once, as it loads. If NumPy is loaded already, changing the time would
+mean stopping OpenBLAS's threads, which another thread of ours may be using.
 """
 
 import os
@@ -11,7 +13,7 @@ import sys
 _VARIABLE = "OPENBLAS_THREAD_TIMEOUT"
 
 if "numpy" not in sys.modules and _VARIABLE not in os.environ:
-    os.environ[_VARIABLE] = "4"
+    os.environ[_VARIABLE] = "18"
     try:
         import numpy  # noqa: F401
     finally:

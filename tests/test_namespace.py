@@ -105,7 +105,7 @@ print(any(name in sys.modules for name in ("dpctl", "pyopencl", "scipy", "numpy.
 
 
 def test_importing_quietens_openblas_and_loads_no_driver():
-    assert run_python(SPY) == ["4", "None", "False"]
+    assert run_python(SPY) == ["18", "None", "False"]
 
 
 def test_importing_keeps_the_users_openblas_setting():

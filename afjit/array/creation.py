@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from afjit.array import interchange, values
-from afjit.array.concatenation import MAX_PARTS
 from afjit.array.core import Array
 from afjit.array.declarations import F, recent
 from afjit.array.fallback import Unsupported, implements
@@ -84,11 +83,8 @@ def array(
 
 
 def _are_large_arrays(items: Any) -> bool:
-    if not items or type(items[0]) is not Array:
+    if not items or type(items[0]) is not Array or items[0].size < settings.host_below:
         return False
-    if items[0].size < settings.host_below:
-        if len(items) > MAX_PARTS or len(items) * items[0].size < settings.host_below:
-            return False
     return all(type(item) is Array and item.shape == items[0].shape for item in items)
 
 

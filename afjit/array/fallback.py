@@ -26,8 +26,6 @@ from afjit.runtime.settings import settings
 P = ParamSpec("P")
 R = TypeVar("R")
 
-#: An array of up to this many rows is a bundle of variables, whose rows are fused like arrays.
-SLABS = 16
 _CONTAINERS = (list, tuple)
 _NUMBERS = frozenset([int, float, bool, complex, str, type(None)])
 _SELF_CONTAINED = (np.ndarray, np.generic, type, *_CONTAINERS)
@@ -286,13 +284,11 @@ def is_small(arrays: list[Any]) -> bool:
 
 
 def stays_lazy(array: Array) -> bool:
-    """Whether small work on this array waits for it. A slim part of a large value does not."""
+    """Whether small work on this array should wait for it. A part of a large value does not."""
     if array._host is not None:
         return False
     storage = values.storage_of(array)
-    if storage is None or not values.is_pending(storage):
-        return False
-    return storage.size < settings.host_below or SLABS * array.size >= storage.size
+    return storage is not None and storage.size < settings.host_below and values.is_pending(storage)
 
 
 def implements(

@@ -10,7 +10,7 @@ import numpy as np
 from afjit.array import tracing, values
 from afjit.array.core import Array
 from afjit.array.errors import must_check
-from afjit.array.fallback import SLABS, stays_lazy
+from afjit.array.fallback import stays_lazy
 from afjit.array.maps import cast_node, in_c_order, stretch
 from afjit.array.resting import wake
 from afjit.ir.dtypes import DType, Shape
@@ -57,7 +57,7 @@ def assign(target: Array, value: Any) -> None:
             return
     size, total = prod(layout.shape), prod(storage._node.shape)
     whole = target is storage or (size == total and dtype == storage.dtype and layout.fills(total))
-    if size < settings.host_below and not (SLABS * size >= total and lazy and stays_lazy(value)):
+    if size < settings.host_below and not (whole and lazy and stays_lazy(value)):
         return _assign_on_host(target, value)
     if isinstance(value, (Array, np.ndarray)) and value.dtype != dtype:
         if must_check():
