@@ -244,6 +244,8 @@ class Writer:
         shape = np.shape(eval(f"{name}[{key}]", self.scope))
         kinds = "biufc" if value.dtype.kind == "c" else "biuf" if value.dtype.kind == "f" else "biu"
         a, b = self.like(shape, kinds), self.like(shape, kinds)
+        alike = getattr(eval(a, self.scope), "dtype", None) == value.dtype
+        apart = f"{a}.copy()" if a.endswith("]") and not alike else a
         rows = range(min(value.shape[:1] or [0], default=0))[:4]
         return self.pick(
             # NumPy misses the overlap of two 1-D views with different strides.
@@ -251,7 +253,8 @@ class Writer:
             f"{name}[{key}] = ({a}) + ({b})",
             f"{name}[{key}] {self.pick('+', '-')}= {a}",
             f"xp.add({a}, {b}, out={name}[{key}])",
-            f"xp.subtract({a}, 1, out={name}[{key}], where={self.like(shape, 'b')} > 0)",
+            # NumPy changes masked-out elements of an output that overlaps another type.
+            f"xp.subtract({apart}, 1, out={name}[{key}], where={self.like(shape, 'b')} > 0)",
             f"{name} += {self.like(value.shape, kinds)}",
             f"{name}[{name}.real > 1] = 4",
             f"{name}[{name}.real > 1] += 2",
@@ -267,11 +270,12 @@ class Writer:
         axes = self.pick(None, axis, axis, -1, tuple({0, axis % value.ndim}))
         keep = self.pick(True, False)
         exact = f"whole({name}.astype('float32'))" if value.dtype == "float16" else f"whole({name})"
+        small = f"({exact} % 7)" if value.dtype.kind in "iu" else exact
         return self.new(
             self.pick(
                 f"{exact}.sum({axes}, keepdims={keep})",
                 f"{exact} - {exact}.sum({axes}, keepdims=True)",
-                f"({exact} - {exact}.min({axis}, keepdims=True)).sum({axis}, dtype='float64')",
+                f"({small} - {small}.min({axis}, keepdims=True)).sum({axis}, dtype='float64')",
                 f"{name}.{self.pick('min', 'max')}({axes}, keepdims={keep}) + 0",
                 f"{name} == {name}.max({axis}, keepdims=True)",
                 f"{name}.{self.pick('argmin', 'argmax')}({self.pick(None, axis)}, keepdims={keep})",
@@ -305,7 +309,7 @@ class Writer:
         axis, other = self.axis(value), self.axis(value)
         first = self.new(f"whole({name} + 0).{self.pick('max', 'min')}({axis}, keepdims=True) + 0")
         exec(first, self.scope)
-        both = f"(whole({name} + 0) - v{self.count}).astype('float64')"
+        both = f"whole((whole({name} + 0) - v{self.count}).astype('float64'))"
         then = self.pick(f"cumsum({axis})", f"cumsum({other})", f"sum({other})", f"argmax({other})")
         return f"{first}; {self.new(f'{both}.{then}')}"
 

@@ -191,8 +191,14 @@ def roll(a: Any, shift: Any, axis: Any = None) -> Any:
         return roll(ravel(a), shift, 0).reshape(a.shape)
     if type(shift) is int and type(axis) is int:
         return _rolled(a, {axis_of(axis, a.ndim): shift})
-    pairs = np.broadcast(np.asarray(shift), np.asarray(axis))
-    if pairs.ndim > 1:
+    pairs: Any
+    if (
+        type(shift) is tuple is type(axis)
+        and {*map(type, shift + axis)} == {int}
+        and len(shift) == len(axis)
+    ):
+        pairs = zip(shift, axis)
+    elif (pairs := np.broadcast(np.asarray(shift), np.asarray(axis))).ndim > 1:
         raise ValueError("'shift' and 'axis' should be scalars or 1D sequences")
     shifts = dict.fromkeys(range(a.ndim), 0)
     for distance, along in pairs:

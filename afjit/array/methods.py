@@ -278,12 +278,12 @@ class Methods:
         return views.astype(self, dtype, order, casting, copy, saturate)
 
     def view(self: Any, dtype: Any = None, type: Any = None) -> Any:
-        from afjit.array import values, views
+        from afjit.array import sharing, views
 
         if isinstance(dtype, builtin_type) and issubclass(dtype, np.ndarray | Methods):
             dtype, type = None, dtype
         if type is not None and not issubclass(type, Methods):
-            return values.expose(self).view(self.dtype if dtype is None else dtype, type)
+            return sharing.share(self).view(self.dtype if dtype is None else dtype, type)
         return views.reinterpret(self, self.dtype if dtype is None else np.dtype(dtype))
 
     def reshape(self: Any, *shape: Any, **kwargs: Any) -> Any:

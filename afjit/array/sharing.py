@@ -25,7 +25,7 @@ class Shared:
 
 def _marked(array: Any, keeper: Any = None, block: Any = None) -> Any:
     holder = Shared(array, keeper, block)
-    values._exposed[id(holder)] = holder
+    values.exposed[id(holder)] = holder
     return np.asarray(holder)
 
 
@@ -51,7 +51,12 @@ def share(array: Array) -> Any:
         buffer.pooled = False
         move(storage, memory, buffer, buffer.memory and buffer.memory.owner)
         values.storage_of(array)
-    return values.expose(array)
+    if values.borrowed:
+        values.detach_borrowers(array._host)
+    # Memory whose owner takes no weak reference, such as a bytearray's, was never afjit's alone.
+    if type(root := values.root_of(array._host)).__weakrefoffset__:
+        values.exposed[id(root)] = root
+    return array._host
 
 
 def source_of(item: Any) -> Any:

@@ -31,7 +31,7 @@ SCALAR_CLASSES: dict[str, type[Array]] = {}
 #: Buffers through which pending work reads memory that it does not own.
 borrowed: set[weakref.ref[Buffer]] = set()
 #: Memory that NumPy code may write at any time, so that lazy work must copy it.
-_exposed: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+exposed: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 
 
 def hosted(array: Any) -> Array:
@@ -94,7 +94,7 @@ def storage_of(array: Array) -> Array | None:
         return array
     if base._host is None:
         return base
-    # The owner was exposed, and its views follow it to the host.
+    # The owner is shared, and its views follow it to the host.
     array._host = window(base._host, array._dtype, layout_of(array))
     array._host.flags.writeable = not array._locked
     return None
@@ -160,7 +160,7 @@ def parts(array: Any) -> tuple[Node, Layout]:
     if storage is not None:
         return storage._node, layout_of(array)
     host = array._host
-    borrow = host.size >= settings.host_below and id(_root(host)) not in _exposed
+    borrow = host.size >= settings.host_below and id(root_of(host)) not in exposed
     return _from_memory(host, borrow)
 
 
@@ -175,7 +175,7 @@ def node_of(array: Any, order: tuple[int, ...] | None = None) -> Node:
     return select(base, layout, array.dtype.newbyteorder("="))
 
 
-def _root(array: Any) -> Any:
+def root_of(array: Any) -> Any:
     """What owns an ndarray's memory."""
     while getattr(array, "base", None) is not None:
         array = array.base
@@ -353,24 +353,6 @@ def writable(array: Array) -> Any:
         result = result.view()
         result.flags.writeable = False
     return result
-
-
-def expose(array: Array) -> Any:
-    """The array as an ndarray that aliases it for good. Lazy work copies it from then on."""
-    if not is_mutable(array):
-        return read(array).copy()
-    storage = storage_of(array)
-    if storage is not None:
-        memory = read(storage).copy()
-        memory.flags.writeable = not storage._locked
-        storage._host, storage._node, storage._window = memory, None, None
-        storage_of(array)
-    if borrowed:
-        detach_borrowers(array._host)
-    # Memory whose owner takes no weak reference, such as a bytearray's, was never afjit's alone.
-    if type(root := _root(array._host)).__weakrefoffset__:
-        _exposed[id(root)] = root
-    return array._host
 
 
 def is_pending(storage: Array) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from afjit.array import fallback, values
+from afjit.array import fallback, sharing, values
 from afjit.array.core import Array
 from afjit.array.errors import must_check
 from afjit.array.fallback import as_array, implements
@@ -207,9 +207,9 @@ def reinterpret(array: Array, dtype: DType) -> Any:
             strides = (*[stride * old // new for stride in strides[:-1]], 1)
             return values.view_of(array, Layout(shape, strides, offset * old // new), dtype)
     if dtype in KERNEL_DTYPES:
-        host = values.expose(array) if array._host is None else array._host
+        host = sharing.share(array) if array._host is None else array._host
         return values.hosted(host.view(dtype))
-    return values.expose(array).view(dtype)
+    return sharing.share(array).view(dtype)
 
 
 def converted(array: Array, dtype: DType, order: Any, op: str = "cast") -> Array:

@@ -1,7 +1,7 @@
 """From a group to the kernel IR: collapse its axes, and move its sizes into parameters."""
 
 from collections.abc import Sequence
-from itertools import product, takewhile
+from itertools import product
 from math import prod
 from typing import Any, NamedTuple
 
@@ -24,6 +24,15 @@ from afjit.ir.kernel import (
 from afjit.ir.layout import collapse
 from afjit.ir.node import CONCAT, FILL, GATHER, IOTA, MAP, REDUCE, VIEW, Graph
 from afjit.ir.ops import OPS, SLOW, signature
+from afjit.planner.axes import (
+    NARROW,
+    Axes,
+    pair_for_tiles,
+    short_tail,
+    side_by_side,
+    vectorise_along_a_long_axis,
+    volume,
+)
 from afjit.planner.group import Group, IndexMap, Loop, Output, Read, Use
 from afjit.planner.unrolling import unrolled
 
@@ -33,11 +42,6 @@ _UNROLL, _WORTH_SPECIALISING = 16, 4096
 _UNROLLED_VALUES = 400
 #: Strides up to this are literal beside a short axis. With longer ones the shuffles cost more.
 _INTERLEAVED = 4
-#: An axis shorter than this would leave most of a vector idle.
-_NARROW = 8
-
-#: After a collapse: the extent of each axis, and the group's axis whose strides it uses.
-Axes = list[tuple[int, int]]
 
 
 class Lowered(NamedTuple):
@@ -268,7 +272,7 @@ class _Lowering:
     def _room(self, row: Axes) -> int:
         """How many more copies of its values the kernel can take, beside those for `row`."""
         long = sum(v.form is Form.REDUCE for v in self.values) if self.group.mapping else 0
-        return min(_UNROLL // max(long, 1), _UNROLLED_VALUES // len(self.values)) // _count(row)
+        return min(_UNROLL // max(long, 1), _UNROLLED_VALUES // len(self.values)) // volume(row)
 
     def _take_short_row(self, outer: Axes, nests: list[Axes], loaded: list[dict[int, int]]) -> Axes:
         """Remove and return the axes that are better written out than looped or spread over."""
@@ -278,12 +282,12 @@ class _Lowering:
         if group.mapping is None and group.row:
             # The loop over a short row holds nothing but stores, so it was the last to be made.
             own = Loop(tuple(sorted(group.row)), long=False) in self.loops
-            return nests.pop() if own and _count(nests[-1]) <= self._room([]) else []
-        row = _short_tail(outer, self._room([]))
+            return nests.pop() if own and volume(nests[-1]) <= self._room([]) else []
+        row = short_tail(outer, self._room([]))
         if row and group.mapping is not None:
-            if group.mapping is not Mapping.LANES or not _side_by_side(row[-1][1], loaded):
+            if group.mapping is not Mapping.LANES or not side_by_side(row[-1][1], loaded):
                 return []
-        elif row and outer[-len(row) - 1][0] < _NARROW:
+        elif row and outer[-len(row) - 1][0] < NARROW:
             return []
         del outer[len(outer) - len(row) :]
         return row
@@ -295,8 +299,8 @@ class _Lowering:
         loaded = [strides[v.data[1]] for v in self.values if v.form is Form.LOAD]
         outer = self._collapse(sorted(group.parallel), strides, [strides[writes[0].address]])
         nests = [self._collapse(loop.axes, strides, loaded) for loop in self.loops]
-        volume = prod(group.space) * max([prod(n for n, _ in nest) for nest in nests], default=1)
-        specialise = volume >= _WORTH_SPECIALISING
+        work = prod(group.space) * max(map(volume, nests), default=1)
+        specialise = work >= _WORTH_SPECIALISING
 
         tiled = False
         row: Axes = []
@@ -306,7 +310,7 @@ class _Lowering:
             if row and len(nests) < len(self.loops):
                 writes = tuple([write._replace(loop=None) for write in writes])
             if len(outer) > 1 and group.mapping is None:
-                tiled = _vectorise_along_a_long_axis(outer) or _pair_for_tiles(outer, loaded)
+                tiled = vectorise_along_a_long_axis(outer) or pair_for_tiles(outer, loaded)
         if not outer:
             # As a 1-D kernel of length 1, which is then the kernel of every other length too.
             # Intel's compiler can crash on a kernel whose stores ignore the work-item's index.
@@ -318,13 +322,13 @@ class _Lowering:
         extents: list[Size] = [self._parameter(extent) for extent, _ in outer]
         loops = []
         for loop, nest in zip(self.loops, nests):
-            short = nest if specialise and not loop.long and _count(nest) <= _UNROLL else []
+            short = nest if specialise and not loop.long and volume(nest) <= _UNROLL else []
             if loop.long and mapping is Mapping.LANES:
-                short = _short_tail(nest, self._room(row)) if on_cpu else []
-                if short and nest[-len(short) - 1][0] < 2 * _NARROW:
+                short = short_tail(nest, self._room(row)) if on_cpu else []
+                if short and nest[-len(short) - 1][0] < 2 * NARROW:
                     short = []
                 if not short:
-                    _vectorise_along_a_long_axis(nest, 2 * _NARROW)
+                    vectorise_along_a_long_axis(nest, 2 * NARROW)
             numbers = tuple(range(len(axes), len(axes) + len(nest)))
             axes += nest
             extents += [axis[0] if axis in short else self._parameter(axis[0]) for axis in nest]
@@ -395,42 +399,7 @@ class _Lowering:
                 ]
             ),
             tiled,
-            _side_by_side(outer[-1][1], loaded),
+            side_by_side(outer[-1][1], loaded),
             self.reads,
             self.computed,
         )
-
-
-def _count(axes: Axes) -> int:
-    return prod([extent for extent, _ in axes])
-
-
-def _side_by_side(axis: int, loaded: list[dict[int, int]]) -> bool:
-    return any(abs(stride.get(axis, 0)) == 1 for stride in loaded)
-
-
-def _short_tail(axes: Axes, most: int) -> Axes:
-    """The last axes but the first, if each is too short for a vector and they hold few elements."""
-    tail = list(takewhile(lambda axis: axis[0] < _NARROW, axes[:0:-1]))[::-1]
-    return tail if _count(tail) <= most else []
-
-
-def _vectorise_along_a_long_axis(axes: Axes, enough: int = _NARROW) -> bool:
-    """If the last axis is too short for a vector, move the nearest one that is not to the end."""
-    for place in reversed(range(len(axes))):
-        if axes[place][0] >= enough:
-            moved = place < len(axes) - 1
-            axes.append(axes.pop(place))
-            return moved
-    return False
-
-
-def _pair_for_tiles(axes: Axes, loaded: list[dict[int, int]]) -> bool:
-    """If an operand is transposed, put its fastest axis next to last, so that a tile spans both."""
-    last = axes[-1][1]
-    for stride in loaded:
-        for place, (_, axis) in enumerate(axes[:-1]):
-            if abs(stride.get(axis, 0)) == 1 and abs(stride.get(last, 0)) >= _NARROW:
-                axes.insert(len(axes) - 2, axes.pop(place))
-                return True
-    return False
