@@ -1,6 +1,6 @@
 """Run random programs against NumPy, and shrink the first that differs.
 
-python tests/fuzz.py --programs 200000 --on-device 10000
+python tests/fuzz.py --programs 200000 --on-device 10000 --length 4
 """
 
 import argparse

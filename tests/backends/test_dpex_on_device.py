@@ -221,3 +221,10 @@ def test_it_needs_no_variable_and_a_second_run_needs_no_numba(tmp_path):
     for compiles in (True, False):
         printed = run_python(script, AFJIT_CACHE_DIR=tmp_path, NPY_PROMOTION_STATE=None, **unset)
         assert printed == f"dpex float32 127.5 {compiles}"
+
+
+@pytest.mark.parametrize("length", [96, 100])
+def test_a_sum_that_needs_no_loop_counts_every_lane(backend, length):
+    assert afjit.full(length, 3).sum() == 3 * length
+    rows = afjit.broadcast_to(afjit.asarray(np.arange(3))[:, None], (3, length))
+    assert rows.sum(1, "int32").tolist() == [0, length, 2 * length]
