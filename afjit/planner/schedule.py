@@ -94,7 +94,10 @@ class _Schedule:
             once = [write for write in kernel.writes if write.loop is None]
             with ExitStack() as stack:
                 if once and self.lanes:
-                    stack.enter_context(writer.inside(partial(If, f"{self.lane} == 0")))
+                    # If it has optimised the loops away, Intel's CPU driver takes a plain test of
+                    # the lane for the work-group's bounds, and runs no other lane to shuffle from.
+                    first = f"({self.lane} & {self.lanes - 1}) == 0"
+                    stack.enter_context(writer.inside(partial(If, first)))
                 self._store(once, scope)
         sizes = [v.dtype.itemsize for v in kernel.values if v.form is not Form.PARAMETER]
         return Program(

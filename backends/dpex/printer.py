@@ -5,7 +5,6 @@ that it calls and does not define are in `intrinsics`.
 """
 
 import hashlib
-import re
 from collections.abc import Iterator
 
 from afjit.backends.dpex.operations import expression
@@ -15,7 +14,6 @@ from afjit.backends.opencl_c.library import Code
 from afjit.ir import program as ir
 from afjit.ir.dtypes import BOOL, INT64, DType, component
 
-_FIRST_LANE = re.compile(r"^(\w+) == 0$")
 _INDENT = "    "
 #: CPython compiles no function with more loops inside one another.
 _MAX_LOOPS = 20
@@ -80,10 +78,6 @@ class _Body:
                 yield from (_INDENT + line for line in self.block(body, loops + 1))
                 yield f"{_INDENT}{name} += {step}"
             case ir.If(condition, body):
-                # Where only lane 0 stores and no loop is left, the driver of dpex's day runs no
-                # other lane, though their values are shuffled in. It cannot see through a mask.
-                if self.lanes:
-                    condition = _FIRST_LANE.sub(rf"(\1 & {self.lanes - 1}) == 0", condition)
                 yield f"if {condition}:"
                 yield from (_INDENT + line for line in [*self.block(body, loops)] or ["pass"])
             case ir.Exit(condition):

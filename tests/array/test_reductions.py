@@ -139,3 +139,16 @@ def test_a_summary_that_a_scan_reads_is_stored_too(shape, axis, rng, either_sche
     afjit.eval(*results)
     for got, want in zip(results, both(a)):
         assert_identical(got, want)
+
+
+@pytest.mark.parametrize("shape", [(96,), (100,), (32, 40)])
+@pytest.mark.parametrize("dtype", ["bool", "int64"])
+def test_a_reduction_that_needs_no_loop_counts_every_lane(shape, dtype):
+    def reductions(xp):
+        constant = xp.full(shape, 3, dtype)
+        rows = xp.broadcast_to(xp.asarray(np.arange(3).astype(dtype))[:, None], (3, constant.size))
+        return constant.min(keepdims=True) + 0, constant.sum(), rows.sum(1), rows.all(1)
+
+    for got, want in zip(reductions(afjit), reductions(np)):
+        afjit.eval(got)
+        assert_identical(got, want)
