@@ -152,3 +152,10 @@ def test_a_reduction_that_needs_no_loop_counts_every_lane(shape, dtype):
     for got, want in zip(reductions(afjit), reductions(np)):
         afjit.eval(got)
         assert_identical(got, want)
+
+
+@pytest.mark.parametrize("length", [20, 1000, 200_000])
+def test_the_first_of_equal_extremes_is_picked(length, rng):
+    a = rng.integers(0, 3, length).astype(float)
+    x = afjit.asarray(a)
+    assert (x.argmin(), x.argmax()) == (a.argmin(), a.argmax())
