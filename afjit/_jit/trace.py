@@ -140,8 +140,9 @@ class Traced:
         def stand_in(leaf: Any) -> Any:
             if not is_array(leaf):
                 return leaf
-            self._in_c_order = self._in_c_order and not arrangement_of(leaf)
-            arrangement = arrangement_of(leaf) if self._arranged else None
+            found = arrangement_of(leaf)
+            self._in_c_order = self._in_c_order and found is None
+            arrangement = found if self._arranged else None
             self.arrangements.append(arrangement)
             placeholder = trace.placeholder(input_node(_core(leaf, arrangement)))
             tracers.append((values.result_of if describe(leaf)[2] else values.owner)(placeholder))

@@ -11,6 +11,7 @@ from afjit.array.writes import assign
 from afjit.ir.dtypes import DType, Shape
 from afjit.ir.layout import Layout, contiguous, memory_order
 from afjit.ir.node import CONCAT, FILL, UPDATE, Node, node
+from afjit.planner.axes import NARROW
 
 #: Each part costs every element of the result a guarded load.
 MAX_PARTS = 8
@@ -38,7 +39,8 @@ def piece(whole: Node, axis: int, start: int, count: int, step: int = 1) -> Node
 
 def _can_guard(shape: Shape, axis: int, dtype: DType) -> bool:
     # A CPU has no masked load for narrow elements, so a guard along the vectors makes them scalar.
-    return dtype.itemsize > 2 or prod(shape[axis + 1 :]) >= 8 or prod(shape) < _WORTH_VECTORISING
+    across_vectors = prod(shape[axis + 1 :]) >= NARROW
+    return dtype.itemsize > 2 or across_vectors or prod(shape) < _WORTH_VECTORISING
 
 
 def framed(inside: Node, widths: Sequence[Sequence[int]], border: Any) -> Node | None:

@@ -13,7 +13,6 @@ import numpy as np
 from afjit.array import ufuncs, values
 from afjit.array.core import Array
 from afjit.array.errors import error_state, must_check, quiet
-from afjit.array.fallback import stays_lazy
 from afjit.array.maps import broadcast_shapes, in_c_order
 from afjit.array.values import new, owner
 from afjit.ir.dtypes import BOOL, KERNEL_DTYPES
@@ -57,7 +56,7 @@ def _large(array: Array) -> Node | None:
     if base._host is not None or node.kind is FILL or not in_c_order(layout[1]):
         return None
     size = prod(layout[0])
-    if size < 2 or (size < settings.host_below and not stays_lazy(array)):
+    if size < settings.host_below or size < 2:
         return None
     return values.select(node, layout, array._dtype)
 

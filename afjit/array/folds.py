@@ -36,8 +36,6 @@ def _op_of(ufunc: Any) -> Op:
 
 def _ordered(array: Array) -> tuple[Node, tuple[int, ...]]:
     """An array's node with the axes in memory order, so that the planner can go by its shape."""
-    if array._host is None is array._base:
-        return array._node, tuple(range(len(array._node.shape)))
     order = maps.common_order([array], array.shape)
     return values.node_of(array, order), order or tuple(range(array.ndim))
 
@@ -66,8 +64,7 @@ def _fold(op: Op, array: Array, axes: tuple[int, ...], dtype: DType, keepdims: b
     shape = _shape(x.shape, places, keepdims)
     # As in NumPy, half precision is accumulated in single.
     wide = FLOAT32 if dtype == FLOAT16 else dtype
-    if x.dtype != dtype or dtype is not wide:
-        x = maps.cast_node(maps.cast_node(x, dtype), wide)
+    x = maps.cast_node(maps.cast_node(x, dtype), wide)
     assert op.identity is not None
     if 0 in x.shape:
         result = values.fill(op.identity(wide), shape)
