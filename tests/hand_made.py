@@ -11,7 +11,21 @@ import numpy as np
 
 from afjit.backends import open_backend
 from afjit.ir.ops import OPS, Op, signature
-from afjit.ir.program import Apply, Exit, Let, Literal, Load, Program, Store, WorkItem
+from afjit.ir.program import (
+    Apply,
+    Barrier,
+    Exchange,
+    Exit,
+    Lane,
+    Let,
+    Literal,
+    Load,
+    LocalLoad,
+    LocalStore,
+    Program,
+    Store,
+    WorkItem,
+)
 from afjit.runtime.settings import settings
 
 INDEX = np.dtype(np.int64)
@@ -109,3 +123,28 @@ def selected_backend():
     backend = open_backend(settings.backend or "sycl", settings.device)
     assert backend is not None, "these tests need a backend that runs kernels"
     return backend
+
+
+def swapping(dtypes, lanes, shuffles):
+    """In each buffer, element `i` changes places with element `i ^ 5`, through its work-group."""
+    body = [Let("i", INDEX, WorkItem(0)), Let("lane", INDEX, Lane())]
+    for i, dtype in enumerate(dtypes):
+        body.append(Let(f"u{i}", dtype, Load(i, dtype, "i")))
+        if shuffles:
+            body.append(Let(f"v{i}", dtype, Exchange(f"u{i}", 5)))
+        else:
+            body += [LocalStore(i, "lane", f"u{i}"), Barrier()]
+            body.append(Let(f"v{i}", dtype, LocalLoad(i, "lane ^ 5")))
+        body.append(Store(i, dtype, "i", f"v{i}"))
+    local_arrays = () if shuffles else tuple((dtype, lanes) for dtype in dtypes)
+    return Program(len(dtypes), 1, (), lanes * shuffles, tuple(body), (8, 8), local_arrays)
+
+
+def assert_lanes_swap(backend, arrays, lanes):
+    """By shuffles if `lanes` is the device's sub-group, and through local memory if not."""
+    program = swapping([a.dtype for a in arrays], lanes, lanes == backend.device.sub_group)
+    (kernel,), _ = backend.build([program], False)
+    memories, count = [to_device(backend, array) for array in arrays], len(arrays[0])
+    backend.launch(kernel, [memory.handle for memory in memories], block(0), [count], [lanes])
+    for memory, array in zip(memories, arrays):
+        assert to_host(backend, memory, array).tobytes() == array[np.arange(count) ^ 5].tobytes()

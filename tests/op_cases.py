@@ -9,7 +9,7 @@ import scipy.special
 
 from afjit.ir import host_math
 from afjit.ir.dtypes import BOOL, FLOAT64, KERNEL_DTYPES, component
-from afjit.ir.ops import OPS, signature
+from afjit.ir.ops import BY_UFUNC, OPS, signature
 
 DTYPES = sorted(KERNEL_DTYPES, key=lambda dtype: ("biufc".index(dtype.kind), dtype.itemsize))
 REALS = [dtype for dtype in DTYPES if dtype.kind != "c"]
@@ -20,6 +20,7 @@ SPECIAL = "erf erfc gammaln expit logit log_nz".split()
 # These have no one right answer in the last bits; the rest must match NumPy bit for bit.
 ROUNDED = {
     *SPECIAL,
+    *("whole_power", "inexact_power"),
     *"""xlogy power float_power exp exp2 expm1 log log2 log10 log1p logaddexp logaddexp2 cbrt hypot
     sin cos tan arcsin arccos arctan arctan2 sinh cosh tanh arcsinh arccosh arctanh""".split(),
 }
@@ -35,7 +36,7 @@ def _other_loops():
         **{
             name: [(t, t) for t in FLOATS] for name in [*SPECIAL, "frexp_mantissa", "modf_fraction"]
         },
-        "xlogy": [(t, t, t) for t in FLOATS],
+        **{name: [(t, t, t) for t in FLOATS] for name in ("xlogy", "whole_power", "inexact_power")},
         "frexp_exponent": [(t, np.dtype("int32")) for t in FLOATS],
         "where": [(BOOL, t, t, t) for t in DTYPES],
         "clip": [(t, t, t, t) for t in DTYPES],
@@ -51,7 +52,7 @@ def _other_loops():
 def loops(name):
     """The signatures of an op."""
     op = OPS[name]
-    if isinstance(op.host, np.ufunc):
+    if op in BY_UFUNC.values():
         listed = [tuple(map(np.dtype, loop.replace("->", ""))) for loop in op.host.types]
         types = [loop for loop in listed if KERNEL_DTYPES.issuperset(loop)]
     else:
@@ -127,6 +128,8 @@ def operands_for(op_signature):
     first, *rest = operands(op_signature.inputs)
     if op_signature.op.name == "power" and first.dtype.kind == "i":
         return first, rest[0] & np.iinfo(first.dtype).max
+    if op_signature.op.name == "whole_power":
+        return first, np.resize(np.r_[-64:0, 1:65], first.shape).astype(first.dtype)
     return first, *rest
 
 

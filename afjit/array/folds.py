@@ -125,11 +125,23 @@ def reduce(
         ):
             raise Unsupported
         array = as_array(ufuncs.choose(where, array.astype(dtype), op.identity(dtype)))  # type: ignore[misc]
-    result = _fold(op, array, axes, dtype, keepdims)
+    start = None
     if initial is not MISSING:
         start = ufunc.reduce(np.zeros(0, dtype), dtype=dtype, initial=initial)
+        if ufunc is np.multiply and dtype.kind in "fc" and dtype != FLOAT16 and array.size:
+            # It is the first factor, and may be what keeps the product in range.
+            array, start = _first_times(array.astype(dtype), axes, start), None
+    result = _fold(op, array, axes, dtype, keepdims)
+    if start is not None:
         result = ufuncs.call(ufunc, (start, result), {})
     return result if out is None else ufuncs.store(result, out, "unsafe")
+
+
+def _first_times(array: Array, axes: tuple[int, ...], factor: Any) -> Array:
+    """`array`, with the elements that come first along `axes` multiplied by `factor`."""
+    steps = tuple([int(axis in axes) for axis in range(array.ndim)])
+    distance = values.owner(values.positions(Layout(array.shape, steps)))
+    return as_array(ufuncs.choose(distance == 0, factor * array, array))
 
 
 def _no_identity(ufunc: Any) -> ValueError:

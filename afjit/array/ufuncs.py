@@ -221,6 +221,13 @@ def _power(typed: Signature, operands: list[Any], shape: Shape) -> Array:
                 if exponent == -0.5
                 else op("divide", op("reciprocal", root), base)
             )
+    if dtype.kind == "f" and np.isfinite(exponent):
+        number = float(exponent)
+        if number.is_integer() and 0 < abs(number) <= 64:
+            return op("whole_power", base, exponent)
+        # No float has an exact root deeper than the 1024th.
+        if number % 2**-10:
+            return op("inexact_power", base, exponent)
     return maps.build(typed, operands, shape)
 
 

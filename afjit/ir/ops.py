@@ -97,6 +97,9 @@ _TABLE = [
     Op("frexp_mantissa", lambda x: np.frexp(x)[0], DIVIDE),
     Op("frexp_exponent", lambda x: np.frexp(x)[1], DIVIDE),
     Op("modf_fraction", lambda x: np.modf(x)[0], DIVIDE),
+    # Faster forms of `power`: for a small whole exponent, and for one that has no exact results.
+    Op("whole_power", np.power, SLOW),
+    Op("inexact_power", np.power, SLOW),
     Op("where", np.where),
     Op("clip", np.clip),
     Op("real", np.real, FREE),
@@ -120,4 +123,6 @@ _TABLE = [
 ]
 
 OPS: dict[str, Op] = {op.name: op for op in _TABLE}
-BY_UFUNC: dict[np.ufunc, Op] = {op.host: op for op in _TABLE if isinstance(op.host, np.ufunc)}
+BY_UFUNC: dict[np.ufunc, Op] = {
+    op.host: op for op in _TABLE if isinstance(op.host, np.ufunc) and op.host.__name__ == op.name
+}

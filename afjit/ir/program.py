@@ -7,6 +7,12 @@ A backend prints these. Besides the names that `Let` and `Loop` declare, a body 
 
 An `Index` is int64 arithmetic written in what C and Python share: names, integer literals,
 parentheses, `+ - * ^ &`, one comparison, and `min(a, b)` or `max(a, b)` of two names.
+
+Drivers miscompile legal kernels that do otherwise, so every program keeps to three rules:
+
+- One that has a `Barrier` or an `Exchange` has no `Exit`, and has neither under an `If`.
+- A local array is not read and written between the same two barriers.
+- What was read from a local array that is written again is used up before the next barrier.
 """
 
 from __future__ import annotations
@@ -66,14 +72,21 @@ class Quotient(NamedTuple):
 
 
 class Exchange(NamedTuple):
-    """What lane `own lane ^ distance` holds in `name`. Every lane reaches this together."""
+    """What lane `own lane ^ distance` of the sub-group holds in `name`."""
 
     name: str
     distance: int
 
 
+class LocalLoad(NamedTuple):
+    """An element of one of the work-group's own arrays."""
+
+    array: int
+    index_: Index
+
+
 #: A plain string is an `Index`, or the name of a value of any type.
-Expression = Apply | Load | Literal | WorkItem | Lane | Quotient | Exchange | Index
+Expression = Apply | Load | Literal | WorkItem | Lane | Quotient | Exchange | LocalLoad | Index
 
 
 class Let(NamedTuple):
@@ -98,6 +111,12 @@ class Store(NamedTuple):
     value: str
 
 
+class LocalStore(NamedTuple):
+    array: int
+    index_: Index
+    value: str
+
+
 class Loop(NamedTuple):
     """`for name in range(start, stop, step)`, with a positive step."""
 
@@ -115,18 +134,18 @@ class If(NamedTuple):
 
 
 class Exit(NamedTuple):
-    """End this work-item if `condition` holds. Never parts work-items that later meet."""
+    """End this work-item if `condition` holds."""
 
     condition: Index
 
 
 class Barrier(NamedTuple):
-    """Keep a work-group in step. It orders no memory: it only shapes the order of accesses."""
+    """Keep a work-group in step, and show each work-item the others' local stores."""
 
     scope: str = "group"
 
 
-Statement = Let | Assign | Store | Loop | If | Exit | Barrier
+Statement = Let | Assign | Store | LocalStore | Loop | If | Exit | Barrier
 
 
 class Program(NamedTuple):
@@ -139,9 +158,10 @@ class Program(NamedTuple):
     buffers: int
     integers: int
     scalars: tuple[DType, ...]
-    #: How many work-items `Exchange` spans, or 0. They are dimension 0 of a work-group, and the
-    #: whole of it unless this equals the device's `sub_group`.
-    lanes: int
+    #: The size of sub-group that `Exchange` needs, or 0. It is dimension 0 of a work-group.
+    sub_group: int
     body: tuple[Statement, ...]
     #: The narrowest and widest element, in bytes: a hint for the choice of vector width.
     itemsizes: tuple[int, int] = (8, 8)
+    #: The type and the length of each array that a work-group has to itself.
+    local_arrays: tuple[tuple[DType, int], ...] = ()

@@ -29,6 +29,11 @@ def lanes_of(device: Device) -> int:
     return 1 << (min(wanted, device.max_group, device.max_group_shape[0]).bit_length() - 1)
 
 
+def shuffles(device: Device) -> bool:
+    """Whether those work-items are a sub-group, which needs no local memory and no barrier."""
+    return not device.gpu and lanes_of(device) == device.sub_group
+
+
 def grids(lowered: Lowered, device: Device) -> tuple[Grid, ...]:
     """The launches that cover a kernel's outer axes: one, unless the range is too large."""
     *leading, last = lowered.outer
@@ -38,7 +43,7 @@ def grids(lowered: Lowered, device: Device) -> tuple[Grid, ...]:
         inner = max(1, inner // prod(lowered.outer[:1]))
     if mapping is Mapping.LANES:
         lanes, rows = lanes_of(device), prod(lowered.outer)
-        together = _TASK // inner if lanes == device.sub_group else 1
+        together = _TASK // inner if shuffles(device) else 1
         together = max(1, min(together, rows // (4 * device.compute_units), 64))
         return _split([lanes, rows], [lanes, together], device)
     if mapping is Mapping.COLUMNS:
@@ -85,7 +90,7 @@ def _round_up(count: int, multiple: int) -> int:
 
 
 def _split(counts: list[int], group: list[int], device: Device) -> tuple[Grid, ...]:
-    """Pad each count to whole work-groups; the kernel's first lines end the extra work-items."""
+    """Pad each count to whole work-groups; the kernel keeps the extra work-items idle."""
     steps = []
     room = _MAX_RANGE // prod(group)
     for dimension, (count, size) in enumerate(zip(counts, group)):

@@ -28,6 +28,11 @@ def _neighbours(reduction: Reduction, shape: Shape) -> int:
     return prod(shape[max(reduced, default=0) + 1 :])
 
 
+def _is_in_order(vertex: Vertex) -> bool:
+    """A product of some of the factors can overflow where that of the first so many never does."""
+    return vertex.data.op.name == "multiply" and vertex.dtype.kind in "fc"
+
+
 def mapping_of(vertex: Vertex, shape: Shape, device: Device) -> Mapping | None:
     """The mapping that this reduction or scan of an operand of `shape` needs; None if short."""
     reduction: Reduction = vertex.data
@@ -37,8 +42,9 @@ def mapping_of(vertex: Vertex, shape: Shape, device: Device) -> Mapping | None:
         return None
     neighbours = _neighbours(reduction, shape)
     if device.gpu:
-        return Mapping.ELEMENTS if neighbours >= _WIDE else Mapping.LANES
-    if vertex.kind is SCAN:
+        alone = neighbours >= _WIDE or _is_in_order(vertex)
+        return Mapping.ELEMENTS if alone else Mapping.LANES
+    if vertex.kind is SCAN or _is_in_order(vertex):
         # In order, as NumPy does it: a CPU core adds as fast as memory delivers.
         return Mapping.COLUMNS if neighbours > 1 else Mapping.ELEMENTS
     if neighbours >= _WIDE:
@@ -49,7 +55,7 @@ def mapping_of(vertex: Vertex, shape: Shape, device: Device) -> Mapping | None:
 def chunks_of(vertex: Vertex, shape: Shape, device: Device) -> int:
     """Into how many partial results to split a reduction with too few to keep the device busy."""
     reduction: Reduction = vertex.data
-    if reduction.segmented or reduction.final:
+    if reduction.segmented or reduction.final or _is_in_order(vertex):
         return 0
     count = length(reduction, shape)
     neighbours = _neighbours(reduction, shape)

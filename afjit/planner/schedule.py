@@ -17,7 +17,6 @@ from afjit.ir.program import (
     Barrier,
     Exit,
     If,
-    Lane,
     Load,
     Loop,
     Program,
@@ -25,8 +24,9 @@ from afjit.ir.program import (
     Store,
     WorkItem,
 )
-from afjit.planner.grid import lanes_of
-from afjit.planner.statements import Fold, Pick, Sum, Writer, distances
+from afjit.planner.grid import lanes_of, shuffles
+from afjit.planner.statements import Fold, Pick, Product, Sum, Writer
+from afjit.planner.teams import Team
 
 #: Elements that one lane adds plainly, and rows that columns go down between barriers.
 _BLOCK, _ROWS = 16, 8
@@ -50,6 +50,9 @@ class _Schedule:
         self.kernel, self.gpu = kernel, device.gpu
         self.lanes = lanes_of(device) if kernel.mapping is Mapping.LANES else 0
         self.writer = Writer()
+        self.shuffles = bool(self.lanes) and shuffles(device)
+        #: The condition under which a work-item loops and stores, if not all do.
+        self.live: str | None = None
         #: For each value: the axes that it varies along, as a bit mask, all that it needs, and
         #: how many reductions must end, one after another, before it is known.
         self.varies: list[int] = []
@@ -92,11 +95,11 @@ class _Schedule:
                 if number not in self.last_pass:
                     self._pass(loop, scope, [], [w for w in kernel.writes if w.loop == number])
             once = [write for write in kernel.writes if write.loop is None]
-            with ExitStack() as stack:
+            with self._if_live() as stack:
                 if once and self.lanes:
                     # If it has optimised the loops away, Intel's CPU driver takes a plain test of
                     # the lane for the work-group's bounds, and runs no other lane to shuffle from.
-                    first = f"({self.lane} & {self.lanes - 1}) == 0"
+                    first = f"({self.team.lane} & {self.lanes - 1}) == 0"
                     stack.enter_context(writer.inside(partial(If, first)))
                 self._store(once, scope)
         sizes = [v.dtype.itemsize for v in kernel.values if v.form is not Form.PARAMETER]
@@ -104,9 +107,10 @@ class _Schedule:
             kernel.buffers,
             kernel.integers,
             kernel.scalars,
-            self.lanes,
+            self.lanes if self.shuffles else 0,
             tuple(writer.body),
             (min(sizes), max(sizes)),
+            tuple(writer.local_arrays),
         )
 
     def _outer_axes(self) -> Scope:
@@ -135,9 +139,13 @@ class _Schedule:
                 over = axes[:-2] if dimension == 2 else [axes[-1 - dimension]]
                 spread(writer.let(f"{item} + p{3 + dimension}"), over)
         elif mapping is Mapping.LANES:
-            flat = writer.let(f"{position(1, True)} + p4")
-            self.lane = writer.let(Lane())
-            spread(flat, axes)
+            row = position(1, False)
+            if self.shuffles:
+                # Rows that pad the last work-group must still reach its shuffles.
+                self.live = f"{row} < p1"
+                row = writer.let(f"min({row}, {writer.let('p1 - 1')})")
+            self.team = Team(writer, self.lanes, self.shuffles)
+            spread(writer.let(f"{row} + p4"), axes)
         else:
             flat = writer.let(f"{position(1, False)} + p4")
             rest = writer.let(Quotient(flat, "p2"))
@@ -146,6 +154,12 @@ class _Schedule:
             scope[~axes[-1]] = writer.let(f"min({start}, {limit}) + {position(0, False)}")
             spread(rest, axes[:-1])
         return scope
+
+    def _if_live(self) -> ExitStack:
+        stack = ExitStack()
+        if self.live:
+            stack.enter_context(self.writer.inside(partial(If, self.live)))
+        return stack
 
     def _address(self, number: int, scope: Scope) -> str:
         offset, terms, steps = self.kernel.addresses[number]
@@ -238,13 +252,18 @@ class _Schedule:
             fold: Fold
             if len(operands) == 2:
                 fold = Pick(self.writer, op, dtype, self._first_position(operands[1], loop, scope))
+            elif op.name == "multiply" and dtype.kind == "f":
+                fold = Product(self.writer, op, dtype)
             else:
                 fold = (Sum if blocked else Fold)(self.writer, op, dtype)
             folds.append((fold, operands))
         last = self.last_pass[number] in reductions
         self._pass(loop, scope, folds, [w for w in self.kernel.writes if last and w.loop == number])
         for reduction, (fold, _) in zip(reductions, folds):
-            scope[reduction] = fold.finish(self.lanes if loop.long else 0)
+            state = fold.finish()
+            if self.lanes and loop.long:
+                state = self.team.reduce(fold, state)
+            scope[reduction] = state[-1]
 
     def _first_position(self, number: int, loop: InnerLoop, scope: Scope) -> str | None:
         """A pick's position at the start of its loop, if it is known only to rise from there."""
@@ -306,7 +325,7 @@ class _Schedule:
                 scope[~axis] = self._enter(stack, *self._bounds(loop, axis, scope), 1, unroll)
             return scope
 
-        with ExitStack() as nest:
+        with self._if_live() as nest:
             if not loop.long:
                 body(enter(nest, loop.axes, scope))
                 return
@@ -320,7 +339,7 @@ class _Schedule:
             whole = writer.let(f"{stop} - (({stop} - {start}) & {step - 1})") if peel else stop
 
             def visit(first: str, masked: bool) -> None:
-                index = writer.let(f"{first} + {self.lane}") if self.lanes else first
+                index = writer.let(f"{first} + {self.team.lane}") if self.lanes else first
                 with ExitStack() as stack:
                     if masked:
                         stack.enter_context(writer.inside(partial(If, f"{index} < {stop}")))
@@ -377,22 +396,16 @@ class _Schedule:
         # The lanes scan one tile at a time, and carry its total into the next.
         stop = _text(self.kernel.extents[axis])
         with ExitStack() as stack:
-            index = writer.let(f"{self._enter(stack, '0', stop, self.lanes)} + {self.lane}")
+            index = writer.let(f"{self._enter(stack, '0', stop, self.lanes)} + {self.team.lane}")
             scope, inside = {**outside, ~axis: index}, partial(If, f"{index} < {stop}")
-            prefix = writer.literal(neutral)
+            element = writer.literal(neutral)
             with writer.inside(inside):
                 loaded = dict(scope)
                 self._compute([operand], loaded)
-                writer.assign(prefix, loaded[operand])
-            total = prefix
-            for distance in distances(self.lanes):
-                other = writer.exchange(total, distance)
-                upper = writer.let(f"({self.lane} & {distance}) > 0", BOOL)
-                prefix = writer.apply("where", upper, writer.apply(op, other, prefix), prefix)
-                total = writer.apply(op, other, total)
+                writer.assign(element, loaded[operand])
+            prefix = self.team.scan(element, carry, partial(writer.apply, op))
             with writer.inside(inside):
-                self._store([write], {**scope, write.value: writer.apply(op, carry, prefix)})
-            writer.assign(carry, writer.apply(op, carry, total))
+                self._store([write], {**scope, write.value: prefix})
 
 
 def _mask(axes: Iterable[int]) -> int:

@@ -1,19 +1,23 @@
 """A writer of program statements, and the accumulators that reductions are made of."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
 
 from afjit.ir.dtypes import BOOL, INT64, DType, extreme
 from afjit.ir.ops import OPS, Op, signature
-from afjit.ir.program import Apply, Assign, Exchange, Expression, Let, Literal, Statement
+from afjit.ir.program import Apply, Assign, Expression, Let, Literal, Statement
+
+#: The names that hold a reduction's result so far. The last is the result itself.
+State = Sequence[str]
 
 
 class Writer:
     def __init__(self) -> None:
         self.body: list[Statement] = []
         self.dtypes: dict[str, DType] = {}
+        self.local_arrays: list[tuple[DType, int]] = []
 
     def name(self, dtype: DType) -> str:
         name = f"v{len(self.dtypes)}"
@@ -43,8 +47,9 @@ class Writer:
     def assign(self, name: str, value: str) -> None:
         self.body.append(Assign(name, value))
 
-    def exchange(self, name: str, distance: int) -> str:
-        return self.let(Exchange(name, distance), self.dtypes[name])
+    def local_array(self, dtype: DType, length: int) -> int:
+        self.local_arrays.append((dtype, length))
+        return len(self.local_arrays) - 1
 
     @contextmanager
     def inside(self, make: Callable[[tuple[Statement, ...]], Statement]) -> Iterator[None]:
@@ -53,11 +58,6 @@ class Writer:
         yield
         outside.append(make(tuple(self.body)))
         self.body = outside
-
-
-def distances(lanes: int) -> list[int]:
-    """The steps of a butterfly, after which every lane has met every other."""
-    return [1 << bit for bit in range(lanes.bit_length() - 1)]
 
 
 class Fold:
@@ -77,10 +77,23 @@ class Fold:
     def end_block(self) -> None:
         pass
 
-    def finish(self, lanes: int) -> str:
-        for distance in distances(lanes):
-            Fold.add(self, self.writer.exchange(self.total, distance))
-        return self.total
+    def finish(self) -> State:
+        """This work-item's state after its last element."""
+        return [self.total]
+
+    def combine(self, one: State, other: State) -> State:
+        return [self.writer.apply(self.op, *one, *other)]
+
+
+class Product(Fold):
+    """A real product, whose factors must be taken in order."""
+
+    def add(self, *operands: str) -> None:
+        # Intel's CPU compiler reorders a loop that it recognises as a product. This hides it.
+        writer = self.writer
+        product = writer.apply(self.op, self.total, *operands)
+        spoilt = writer.test("isnan", self.total)
+        writer.assign(self.total, writer.apply("where", spoilt, self.total, product))
 
 
 class Sum(Fold):
@@ -112,13 +125,12 @@ class Sum(Fold):
         self.writer.assign(self.error, apply("add", self.error, lost))
         self.writer.assign(self.total, total)
 
-    def finish(self, lanes: int) -> str:
+    def finish(self) -> State:
         writer = self.writer
         # Past an infinity the error is NaN, and the plain total is the answer.
         mended = writer.apply("add", self.total, self.error)
         usable = writer.test("isfinite", self.error)
-        writer.assign(self.total, writer.apply("where", usable, mended, self.total))
-        return super().finish(lanes)
+        return [writer.apply("where", usable, mended, self.total)]
 
 
 class Pick(Fold):
@@ -131,33 +143,31 @@ class Pick(Fold):
         self.position = writer.let(first) if first else writer.literal(extreme(INT64, largest=True))
 
     def add(self, *operands: str) -> None:
-        value, position = operands
-        if not self.rising:
-            return self._meet(value, position)
-        writer, test = self.writer, self.writer.test
-        loses = test(
-            "greater_equal" if self.op.name == "minimum" else "less_equal", value, self.total
-        )
-        if writer.dtypes[value].kind in "fc":
-            loses = test("logical_or", loses, test("isnan", self.total))
-        writer.assign(self.total, writer.apply("where", loses, self.total, value))
-        writer.assign(self.position, writer.apply("where", loses, self.position, position))
+        state, meet = self.finish(), self._later if self.rising else self.combine
+        for name, value in zip(state, meet(state, operands)):
+            self.writer.assign(name, value)
 
-    def _meet(self, value: str, position: str) -> None:
-        writer, test = self.writer, self.writer.test
-        better = test("less" if self.op.name == "minimum" else "greater", value, self.total)
-        tied = test("equal", value, self.total)
-        if writer.dtypes[value].kind in "fc":
-            new, old = test("isnan", value), test("isnan", self.total)
+    def finish(self) -> State:
+        return [self.total, self.position]
+
+    def combine(self, one: State, other: State) -> State:
+        (best, place), (value, position), test = one, other, self.writer.test
+        better = test("less" if self.op.name == "minimum" else "greater", value, best)
+        tied = test("equal", value, best)
+        if self.writer.dtypes[value].kind in "fc":
+            new, old = test("isnan", value), test("isnan", best)
             better = test("logical_and", test("logical_or", better, new), test("logical_not", old))
             tied = test("logical_or", tied, test("logical_and", new, old))
-        earlier = test("logical_and", tied, test("less", position, self.position))
-        wins = test("logical_or", better, earlier)
-        writer.assign(self.total, writer.apply("where", wins, value, self.total))
-        writer.assign(self.position, writer.apply("where", wins, position, self.position))
+        earlier = test("logical_and", tied, test("less", position, place))
+        return self._either(test("logical_or", better, earlier), other, one)
 
-    def finish(self, lanes: int) -> str:
-        exchange = self.writer.exchange
-        for distance in distances(lanes):
-            self._meet(exchange(self.total, distance), exchange(self.position, distance))
-        return self.position
+    def _later(self, one: State, other: State) -> State:
+        """`combine`, where `other` is known to have the higher position."""
+        best, value, test = one[0], other[0], self.writer.test
+        loses = test("greater_equal" if self.op.name == "minimum" else "less_equal", value, best)
+        if self.writer.dtypes[value].kind in "fc":
+            loses = test("logical_or", loses, test("isnan", best))
+        return self._either(loses, one, other)
+
+    def _either(self, condition: str, chosen: State, otherwise: State) -> State:
+        return [self.writer.apply("where", condition, *pair) for pair in zip(chosen, otherwise)]

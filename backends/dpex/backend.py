@@ -43,7 +43,7 @@ class DpexBackend(SyclBackend):
         return self.dialect.float64 or not _FLOAT64.search(source)
 
     def source(self, program: Program) -> str:
-        return render(program, self.dialect.sub_group)
+        return render(program)
 
     def build(self, programs: Sequence[Program], fast_math: bool) -> tuple[list[Any], bytes | None]:
         binary = b"".join(self._to_spirv(program, fast_math) for program in programs)
@@ -53,7 +53,7 @@ class DpexBackend(SyclBackend):
         return kernels, binary
 
     def load(self, binary: bytes, program: Program) -> Any | None:
-        name, _ = print_kernel(program, self.dialect.sub_group)
+        name, _ = print_kernel(program)
         module = spirv.find(binary, name)
         if module is None:
             return None
@@ -68,15 +68,14 @@ class DpexBackend(SyclBackend):
         return kernel
 
     def _to_spirv(self, program: Program, fast_math: bool) -> bytes:
-        sub_group = self.dialect.sub_group
         to_spirv = _compiler()
         try:
-            name, source = print_kernel(program, sub_group)
+            name, source = print_kernel(program)
             module = to_spirv(source, 0 if self._shared else program.buffers, fast_math)
         # numba's errors share no base class, and LLVM's come as RuntimeError.
         except Exception as error:
             raise CompileError(f"numba-dpex refused a kernel:\n{error}") from error
-        return spirv.finish(module, name, fast_math, sub_group * (program.lanes == sub_group))
+        return spirv.finish(module, name, fast_math, program.sub_group)
 
     def _arguments(self, kernel: Any, handles: list[Any], parameters: bytes) -> list[Any]:
         # This dpctl cannot pass a block of bytes.

@@ -15,6 +15,7 @@ from afjit.backends.dpex.numba_types import (
     GLOBAL_MEMORY,
     LOCAL_MEMORY,
     Complex,
+    Pointer,
     from_parts,
     parts_of,
 )
@@ -118,8 +119,10 @@ def _words(context: Any, builder: Any, buffer: Any, index: Any, element: Any) ->
     """Pointers to an element's parts. NumPy aligns a complex number only as far as those."""
     pair = isinstance(element, Complex)
     word = context.get_data_type(element.part if pair else element)
-    convert = builder.bitcast if isinstance(buffer.type, ir.PointerType) else builder.inttoptr
-    start = convert(buffer, word.as_pointer(GLOBAL_MEMORY))
+    if isinstance(buffer.type, ir.PointerType):
+        start = builder.bitcast(buffer, word.as_pointer(buffer.type.addrspace))
+    else:
+        start = builder.inttoptr(buffer, word.as_pointer(GLOBAL_MEMORY))
     if not pair:
         return [builder.gep(start, [index], inbounds=True)]
     first = builder.gep(start, [builder.mul(index, index.type(2), flags=["nsw"])], inbounds=True)
@@ -192,14 +195,13 @@ def lane(typing: Any) -> Typed:
     return types.int64(), lambda _, builder, *rest: _position(builder, "Local", _INT(0))
 
 
-def _barrier(builder: Any) -> None:
-    operands = [_INT(_WORK_GROUP), _INT(_WORK_GROUP), _INT(_ACQUIRE_RELEASE_LOCAL_MEMORY)]
-    _spirv(builder, "ControlBarrier", ir.VoidType(), operands, "convergent", "noduplicate")
-
-
 @_exported
 def barrier(typing: Any) -> Typed:
-    return types.void(), lambda _, builder, *rest: _barrier(builder)
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        operands = [_INT(_WORK_GROUP), _INT(_WORK_GROUP), _INT(_ACQUIRE_RELEASE_LOCAL_MEMORY)]
+        _spirv(builder, "ControlBarrier", ir.VoidType(), operands, "convergent", "noduplicate")
+
+    return types.void(), emit
 
 
 @_exported
@@ -216,26 +218,20 @@ def shuffle(typing: Any, value: Any, distance: Any) -> Typed:
 
 
 @_exported
-def exchange(typing: Any, value: Any, distance: Any, lanes: Any) -> Typed:
-    """The same across a work-group of `lanes`, through local memory."""
-    if not isinstance(lanes, types.IntegerLiteral):
+def local_array(typing: Any, number: Any, length: Any, element: Any) -> Typed:
+    """One of the work-group's own arrays, for `load` and `store`."""
+    if not all(isinstance(known, types.IntegerLiteral) for known in (number, length)):
         return None
-    own = types.unliteral(value)
+    pair = isinstance(element.instance_type, Complex)
+    word = element.instance_type.part if pair else element.instance_type
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        name = f"scratch_{values[0].type}"
-        scratch = builder.module.globals.get(name)
-        if scratch is None:
-            array = ir.ArrayType(values[0].type, lanes.literal_value)
-            scratch = cgutils.add_global_variable(builder.module, array, name, LOCAL_MEMORY)
-            scratch.linkage, scratch.initializer = "internal", array(ir.Undefined)
-        mine = _position(builder, "Local", _INT(0))
-        theirs = builder.xor(mine, values[1])
-        builder.store(values[0], builder.gep(scratch, [mine.type(0), mine]))
-        _barrier(builder)
-        result = builder.load(builder.gep(scratch, [mine.type(0), theirs]))
-        # The next exchange must not overwrite what a slower lane has yet to read.
-        _barrier(builder)
-        return result
+        name = f"local{number.literal_value}"
+        array = builder.module.globals.get(name)
+        if array is None:
+            kind = ir.ArrayType(context.get_data_type(word), length.literal_value * (1 + pair))
+            array = cgutils.add_global_variable(builder.module, kind, name, LOCAL_MEMORY)
+            array.linkage, array.initializer = "internal", kind(ir.Undefined)
+        return builder.bitcast(array, context.get_value_type(signature.return_type))
 
-    return own(own, types.int64, lanes), emit
+    return Pointer(LOCAL_MEMORY)(number, length, element), emit

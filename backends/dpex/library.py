@@ -5,7 +5,7 @@ An instance differs from its source in what would make numba change types or bra
 
 - a literal of the kind of `T` becomes a `T`, since `float32 * 0.1` is a float64;
 - `x if c else y`, `and` and `or` compute both sides, and the result has the type of `x`;
-- `isnan`, `isinf` and `isfinite` become comparisons;
+- `isnan`, `isinf` and `isfinite` become comparisons, and a series is written out;
 - a function of the library gains the type as a suffix.
 """
 
@@ -16,12 +16,13 @@ from importlib.resources import files
 
 import numpy as np
 
+from afjit.backends.constants import constants, series
 from afjit.backends.dpex.values import literal, type_name
 from afjit.backends.opencl_c.library import Code
 from afjit.backends.opencl_c.values import unsigned
 from afjit.ir.dtypes import DType
 
-_MODULES = ("integer.py", "real.py", "complex.py")
+_MODULES = ("integer.py", "real.py", "power.py", "complex.py")
 _OPERANDS = {"a": "{0}", "b": "{1}", "c": "{2}"}
 _CONVERSIONS = ("T", "U", "W")
 _TESTS = {"isnan": "{0} != {0}", "isinf": "fabs({0}) == inf", "isfinite": "fabs({0}) < inf"}
@@ -86,6 +87,10 @@ class _Instance(ast.NodeTransformer):
             case ast.Call(ast.Name(name), [operand]) if name in _TESTS:
                 test = _TESTS[name].format(ast.unparse(operand))
                 return self.visit(ast.parse(test, mode="eval").body)
+            case ast.Call(ast.Name(name), [ast.Name(x)]) if name.endswith("_series"):
+                terms = map(repr, series(self.dtype)[name.upper()])
+                horner = reduce(lambda total, term: f"fma({total}, {x}, {term})", terms)
+                return self.visit(ast.parse(horner, mode="eval").body)
         return self.generic_visit(node)
 
     def visit_IfExp(self, node: ast.IfExp) -> ast.AST:
@@ -101,24 +106,10 @@ class _Instance(ast.NodeTransformer):
 @cache
 def _words(dtype: DType) -> dict[str, str]:
     words = {"T": type_name(dtype), "U": unsigned(dtype).name, "W": "uint64"}
-    constants: dict[str, float] = {"BITS": 8 * dtype.itemsize}
+    numbers: dict[str, float] = {"BITS": 8 * dtype.itemsize}
     if dtype.kind in "iu":
-        constants["MIN"] = np.iinfo(dtype).min
+        numbers["MIN"] = np.iinfo(dtype).min
     elif dtype.kind == "f":
-        limits = np.finfo(dtype)
-        exp_limit = math.floor(math.log(limits.max))
-        constants = {
-            "inf": math.inf,
-            "MAX": float(limits.max),
-            "TINY": float(limits.tiny),
-            "SUBNORMAL": float(limits.smallest_subnormal),
-            "EPSILON": float(limits.eps),
-            "EXP_LIMIT": exp_limit,
-            "EXP_OF_LIMIT": math.exp(exp_limit),
-            "PI": math.pi,
-            "LN2": math.log(2),
-            "LOG2E": math.log2(math.e),
-            "LOG10E": math.log10(math.e),
-        }
+        numbers = {"inf": math.inf, **constants(dtype)}
         words["nan"] = f"{dtype}(nan)"
-    return words | {name: literal(dtype.type(value)) for name, value in constants.items()}
+    return words | {name: literal(dtype.type(value)) for name, value in numbers.items()}

@@ -15,6 +15,10 @@ GLOBAL_MEMORY, LOCAL_MEMORY = 1, 3
 class Pointer(types.Type):
     """A buffer that is passed as a pointer, and not as an address in an integer."""
 
+    def __init__(self, space: int) -> None:
+        super().__init__(f"pointer_into_{space}")
+        self.space = space
+
 
 class Complex(types.Type):
     """A vector of two parts. Intel's vectoriser crashes on a loop that carries numba's struct."""
@@ -49,13 +53,13 @@ def from_parts(builder: Any, parts: list[Any]) -> Any:
 
 
 def _pointer_model(manager: Any, own: Pointer) -> Any:
-    return models.PrimitiveModel(manager, own, ir.IntType(8).as_pointer(GLOBAL_MEMORY))
+    return models.PrimitiveModel(manager, own, ir.IntType(8).as_pointer(own.space))
 
 
 def _complex_model(manager: Any, own: Complex) -> Any:
     return models.PrimitiveModel(manager, own, ir.VectorType(manager[own.part].get_value_type(), 2))
 
 
-POINTER = Pointer("global_pointer")
+POINTER = Pointer(GLOBAL_MEMORY)
 dpex_kernel_target.target_context.data_model_manager.register(Pointer, _pointer_model)
 dpex_kernel_target.target_context.data_model_manager.register(Complex, _complex_model)

@@ -19,12 +19,12 @@ _INDENT = "    "
 _MAX_LOOPS = 20
 
 
-def print_kernel(program: ir.Program, sub_group: int) -> tuple[str, Code]:
+def print_kernel(program: ir.Program) -> tuple[str, Code]:
     """The kernel's name, which follows from its content, and its source.
 
     Raises NotImplementedError for what numba-dpex cannot compile.
     """
-    body = _Body(program.lanes, shuffles=program.lanes == sub_group)
+    body = _Body(program)
     lines = [*_unpack(program), *body.block(program.body, loops=0)] or ["pass"]
     arguments = [
         *(f"buffer{i}" for i in range(program.buffers)),
@@ -32,14 +32,14 @@ def print_kernel(program: ir.Program, sub_group: int) -> tuple[str, Code]:
         *(f"w{i}" for i in range(parameter_bytes(program) // 8 - program.integers)),
     ]
     rest = "\n".join([f"({', '.join(arguments)}):", *(_INDENT + line for line in lines)])
-    digest = hashlib.sha256(f"{program.lanes} {rest}".encode()).hexdigest()
+    digest = hashlib.sha256(f"{program.sub_group} {rest}".encode()).hexdigest()
     name = f"afjit_{digest[:16]}"
     return name, Code(f"@kernel\ndef {name}{rest}", tuple(body.needs))
 
 
-def render(program: ir.Program, sub_group: int) -> str:
+def render(program: ir.Program) -> str:
     """The kernel, after the functions of the library that it calls."""
-    _, kernel = print_kernel(program, sub_group)
+    _, kernel = print_kernel(program)
     return "\n\n\n".join([*kernel.needs, kernel.text]) + "\n"
 
 
@@ -53,8 +53,8 @@ def _unpack(program: ir.Program) -> Iterator[str]:
 class _Body:
     """Prints statements, and notes the definitions that they need."""
 
-    def __init__(self, lanes: int, shuffles: bool) -> None:
-        self.lanes, self.shuffles = lanes, shuffles
+    def __init__(self, program: ir.Program) -> None:
+        self.local_arrays = program.local_arrays
         self.needs: dict[str, None] = {}
 
     def block(self, statements: tuple[ir.Statement, ...], loops: int) -> Iterator[str]:
@@ -71,6 +71,8 @@ class _Body:
                 yield f"{name} = {value}"
             case ir.Store(buffer, dtype, index, value):
                 yield f"store(buffer{buffer}, {index}, {type_name(dtype)}, {value})"
+            case ir.LocalStore(array, index, value):
+                yield f"store({self._local(array, index)}, {value})"
             case ir.Loop(name, start, stop, step, body):
                 # numba's `range` divides to count its steps, and compiles several times slower.
                 yield f"{name} = {start}"
@@ -103,6 +105,8 @@ class _Body:
                 return f"load(buffer{buffer}, {index}, {type_name(loaded)})"
             case ir.Load(buffer, loaded, index, guard):
                 return f"load_if(buffer{buffer}, {index}, {type_name(loaded)}, {guard})"
+            case ir.LocalLoad(array, index):
+                return f"load({self._local(array, index)})"
             case ir.Literal():
                 return literal(value.value)
             case ir.WorkItem(dimension):
@@ -115,6 +119,12 @@ class _Body:
                 return self._exchange(name, dtype, distance)
         raise TypeError(f"not an expression: {value!r}")
 
+    def _local(self, array: int, index: str) -> str:
+        """The arguments by which `load` and `store` find an element of a local array."""
+        dtype, length = self.local_arrays[array]
+        element = type_name(dtype)
+        return f"local_array({array}, {length}, {element}), {index}, {element}"
+
     def _exchange(self, value: str, dtype: DType, distance: int) -> str:
         if dtype.kind == "c":
             parts = (f"{value}.real", f"{value}.imag")
@@ -122,6 +132,4 @@ class _Body:
             return f"complex({real}, {imag})"
         if dtype.itemsize < 4:
             return f"{type_name(dtype)}({self._exchange(f'int32({value})', INT64, distance)})"
-        if self.shuffles:
-            return f"shuffle({value}, {distance})"
-        return f"exchange({value}, {distance}, {self.lanes})"
+        return f"shuffle({value}, {distance})"

@@ -55,7 +55,7 @@ T2 complex_reciprocal(T2 z) {
 // An even power of two that brings z to where its modulus neither overflows nor is subnormal.
 T complex_scale(T2 z) {
     T large = fmax(fabs(z.x), fabs(z.y));
-    return large > T_MAX / 4.0 ? 0.25 : large < T_MIN * 4.0 ? 0x1p60 : 1.0;
+    return large > T_MAX / 4.0 ? 0.25 : large < T_TINY * 4.0 ? 0x1p60 : 1.0;
 }
 
 T2 complex_sign(T2 z) {

@@ -1,23 +1,11 @@
 // Functions for a CPU, in place of the built-ins. Those are calls that look up tables a lane at a
 // time and leave the vector for arguments such as -inf. The notation is explained in library.py.
 
-T cpu_series(const T* terms, int count, T x) {
-    T sum = terms[0];
-    #pragma unroll
-    for (int i = 1; i < count; i++) sum = fma(sum, x, terms[i]);
-    return sum;
-}
-
-// Two to a whole power, which the sum leaves in its last bits.
-T cpu_two_to(T k) {
-    return as_T(as_U(k + T_BIASED) << T_FRACTION_BITS);
-}
-
 // exp(a - k ln 2) - 1, where k is the whole number nearest to a / ln 2.
 T cpu_reduced_expm1(T a, T k) {
     const T terms[] = {T_EXP_SERIES};
     T r = fma(k, -T_LN2_REST, fma(k, -T_LN2, a));
-    return fma(r * r, cpu_series(terms, sizeof terms / sizeof(T), r), r);
+    return fma(r * r, real_fused_polynomial(terms, sizeof terms / sizeof(T), r), r);
 }
 
 // Within 1.1 ULP. Scaling in two steps reaches subnormal results and infinity.
@@ -25,15 +13,15 @@ T cpu_exp(T a) {
     T x = a > T_EXP_ZERO ? a : T_EXP_ZERO;
     x = x < -T_EXP_ZERO ? x : -T_EXP_ZERO;
     T k = rint(x * T_LOG2E), part = rint(0.5 * k);
-    T scale = a > T_EXP_ZERO ? cpu_two_to(part) : 0.0;
-    T result = fma(cpu_reduced_expm1(x, k), scale, scale) * cpu_two_to(k - part);
+    T scale = a > T_EXP_ZERO ? real_two_to(part) : 0.0;
+    T result = fma(cpu_reduced_expm1(x, k), scale, scale) * real_two_to(k - part);
     return isnan(a) ? a : result;
 }
 
 // Within 2.5 ULP, as expm1(2a) / (expm1(2a) + 2).
 T cpu_tanh(T a) {
     T twice = 2.0 * fabs(a), x = 40.0 < twice ? 40.0 : twice;
-    T k = rint(x * T_LOG2E), scale = cpu_two_to(k);
+    T k = rint(x * T_LOG2E), scale = real_two_to(k);
     T grown = fma(cpu_reduced_expm1(x, k), scale, scale - 1.0);
     return copysign(grown / (grown + 2.0), a);
 }
@@ -42,13 +30,10 @@ T cpu_tanh(T a) {
 // is 2 atanh(s).
 T cpu_log(T a) {
     const T terms[] = {T_LOG_SERIES};
-    bool subnormal = a < T_MIN;
-    U bits = as_U(a * (subnormal ? 0x1p60 : 1.0)) + (as_U(1.0) - as_U(T_SQRT_HALF));
-    U exponent = bits >> T_FRACTION_BITS;
-    T k = as_T(exponent | as_U(1.0 / T_EPSILON)) - (subnormal ? T_BIASED + 60.0 : T_BIASED);
-    T f = as_T(bits - (exponent << T_FRACTION_BITS) + as_U(T_SQRT_HALF)) - 1.0;
+    T2 split = real_split(a);
+    T f = split.x, k = split.y;
     T s = f / (2.0 + f), z = s * s;
-    T near = fma(s, fma(z, cpu_series(terms, sizeof terms / sizeof(T), z), -f), f);
+    T near = fma(s, fma(z, real_fused_polynomial(terms, sizeof terms / sizeof(T), z), -f), f);
     T result = fma(k, T_LN2, fma(k, T_LN2_REST, near));
     return a > 0 ? (a < T_INFINITY ? result : a) : a == 0 ? -T_INFINITY : T_NAN;
 }

@@ -13,13 +13,15 @@ from afjit.ir.ops import SLOW
 
 _INDENT = "    "
 _EXTREMUM = re.compile(r"\b(min|max)\((\w+), (\w+)\)")
-_BARRIER = "barrier(CLK_LOCAL_MEM_FENCE);"
 
 
 def print_kernel(program: ir.Program, name: str, dialect: Dialect) -> Code:
-    body = _Body(program, dialect)
+    body = _Body(dialect)
     statements = list(body.block(program.body))
-    scratch = [f"local {ctype} scratch_{ctype}[{program.lanes}];" for ctype in body.scratch]
+    scratch = [
+        f"local {'uchar' if dtype == BOOL else values.variable_type(dtype)} local{i}[{length}];"
+        for i, (dtype, length) in enumerate(program.local_arrays)
+    ]
     arguments = [f"global uchar* buffer{i}" for i in range(program.buffers)]
     arguments = [*([] if dialect.by_address else arguments), f"{name}_block block"]
     lines = [
@@ -57,8 +59,8 @@ def _unpack(program: ir.Program, dialect: Dialect) -> Iterator[str]:
 def _attributes(program: ir.Program, dialect: Dialect) -> Iterator[str]:
     if not dialect.sub_group:
         return
-    wider = dialect.cpu and not program.lanes and _gains_from_more_lanes(program)
-    if wider or program.lanes == dialect.sub_group:
+    wider = dialect.cpu and not program.local_arrays and _gains_from_more_lanes(program)
+    if wider or program.sub_group:
         yield f"__attribute__((intel_reqd_sub_group_size({dialect.sub_group})))"
 
 
@@ -80,11 +82,9 @@ def _gains_from_more_lanes(program: ir.Program) -> bool:
 class _Body:
     """Prints statements, and notes what they need declared before them."""
 
-    def __init__(self, program: ir.Program, dialect: Dialect) -> None:
+    def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
-        self.shuffles = program.lanes == dialect.sub_group
         self.needs: dict[str, None] = {}
-        self.scratch: dict[str, None] = {}
 
     def block(self, statements: tuple[ir.Statement, ...]) -> Iterator[str]:
         for statement in statements:
@@ -97,8 +97,6 @@ class _Body:
 
     def _statement(self, statement: ir.Statement) -> Iterator[str]:
         match statement:
-            case ir.Let(name, dtype, ir.Exchange() as exchange) if not self.shuffles:
-                yield from self._exchange_in_memory(name, dtype, exchange)
             case ir.Let(name, dtype, value):
                 yield f"{values.variable_type(dtype)} {name} = {self._value(value, dtype)};"
             case ir.Assign(name, value):
@@ -106,6 +104,8 @@ class _Body:
             case ir.Store(buffer, dtype, index, value):
                 self.needs[values.access_type(dtype)] = None
                 yield from values.store(dtype, f"buffer{buffer}", index, value)
+            case ir.LocalStore(array, index, value):
+                yield f"local{array}[{index}] = {value};"
             case ir.Loop(name, start, stop, step, body, unroll):
                 if unroll:
                     yield "#pragma unroll"
@@ -117,7 +117,7 @@ class _Body:
                 # In this form Intel's compiler turns the test into the bounds of its own loop.
                 yield f"if ({condition}) return;"
             case ir.Barrier():
-                yield _BARRIER
+                yield "barrier(CLK_LOCAL_MEM_FENCE);"
             case _:
                 raise TypeError(f"not a statement: {statement!r}")
 
@@ -135,6 +135,8 @@ class _Body:
                 if guard is None:
                     return text
                 return f"{_grouped(guard)} ? {text} : {values.literal(loaded.type(0))}"
+            case ir.LocalLoad(array, index):
+                return f"local{array}[{index}]"
             case ir.Literal():
                 return values.literal(value.value)
             case ir.WorkItem(dimension):
@@ -146,17 +148,6 @@ class _Body:
             case ir.Exchange(name, distance):
                 return _shuffle(name, dtype, distance)
         raise TypeError(f"not an expression: {value!r}")
-
-    def _exchange_in_memory(self, name: str, dtype: DType, exchange: ir.Exchange) -> Iterator[str]:
-        ctype = values.variable_type(dtype)
-        stored = "uchar" if dtype == BOOL else ctype
-        array = f"scratch_{stored}"
-        self.scratch[stored] = None
-        yield f"{array}[get_local_id(0)] = {exchange.name};"
-        yield _BARRIER
-        yield f"{ctype} {name} = {array}[get_local_id(0) ^ {exchange.distance}];"
-        # The next exchange must not overwrite what a slower lane has yet to read.
-        yield _BARRIER
 
 
 def _shuffle(name: str, dtype: DType, distance: int) -> str:

@@ -89,8 +89,10 @@ TEMPLATES: dict[str, Rows] = {
         "u": "unsigned_remainder(a, b)",
         "f": "fmod(a, b)",
     },
-    "power": {"i u": "integer_power(a, b)", "f": "pow(a, b)", "c": "complex_power(a, b)"},
-    "float_power": {"f": "pow(a, b)", "c": "complex_power(a, b)"},
+    "power": {"i u": "integer_power(a, b)", "f": "real_power(a, b)", "c": "complex_power(a, b)"},
+    "float_power": {"f": "real_power(a, b)", "c": "complex_power(a, b)"},
+    "whole_power": {"f": "real_whole_power(a, b)"},
+    "inexact_power": {"f": "pow(a, b)"},
     "gcd": {"i u": "integer_gcd(a, b)"},
     "lcm": {"i u": "integer_lcm(a, b)"},
     # Signs and parts

@@ -17,7 +17,7 @@ _NAMELESS = "@kernel@"
 def _printed(program: Program, dialect: Dialect) -> tuple[str, Code]:
     text, needs = print_kernel(program, _NAMELESS, dialect)
     # The text names a user's op by a digest of its source, so it covers that too.
-    content = f"{program.lanes} {program.itemsizes} {text}"
+    content = f"{program.sub_group} {program.itemsizes} {text}"
     name = f"afjit_{hashlib.sha256(content.encode()).hexdigest()[:16]}"
     return name, Code(text.replace(_NAMELESS, name), needs)
 

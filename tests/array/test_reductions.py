@@ -159,3 +159,32 @@ def test_the_first_of_equal_extremes_is_picked(length, rng):
     a = rng.integers(0, 3, length).astype(float)
     x = afjit.asarray(a)
     assert (x.argmin(), x.argmax()) == (a.argmin(), a.argmax())
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex128"])
+@pytest.mark.parametrize(
+    "product",
+    [
+        lambda x: x.prod(),
+        lambda x: x.reshape(4, -1).prod(1),
+        lambda x: x.repeat(3).reshape(-1, 3).prod(0),
+        lambda x: x.repeat(20).reshape(-1, 20).prod(0),
+        lambda x: np.nanprod(x.reshape(200, -1)),
+        lambda x: x.cumprod(),
+        lambda x: (x[:1000] * 1.1).prod(initial=2.0**-100),
+    ],
+)
+def test_a_product_stays_in_range_where_numpys_does(
+    product, dtype, either_schedule, count_launches
+):
+    x = np.tile([2, 0.5], 30_000).astype(dtype)
+    with count_launches() as counted:
+        assert_matches(product(afjit.asarray(x)), product(x))
+    assert counted.launches
+
+
+def test_a_product_leaves_the_range_where_numpys_does(either_schedule):
+    x = np.repeat([2, 0.5], 30_000)
+    with np.errstate(all="ignore"):
+        assert_identical(afjit.asarray(x).prod(), x.prod())
+        assert_identical(afjit.asarray(x[::-1]).cumprod(), x[::-1].cumprod())

@@ -9,7 +9,7 @@ from oracle import assert_identical
 
 import afjit
 from afjit.array import maps
-from afjit.ir.ops import OPS
+from afjit.ir.ops import BY_UFUNC, OPS
 
 # Ops that are not called as the ufunc of their name. Each takes the result's dtype first.
 SPELLINGS = {
@@ -26,8 +26,8 @@ SPELLINGS = {
     "saturate": lambda dtype, x: x.astype(dtype, saturate=True),
 }
 # Ops that NumPy's namespace has no name for.
-BUILT_DIRECTLY = {*SPECIAL, "xlogy", "complex"}
-UFUNCS = {name for name, op in OPS.items() if isinstance(op.host, np.ufunc)}
+BUILT_DIRECTLY = {*SPECIAL, "xlogy", "complex", "whole_power", "inexact_power"}
+UFUNCS = {op.name for op in BY_UFUNC.values()}
 
 pytestmark = pytest.mark.filterwarnings("ignore:Casting complex values to real")
 
@@ -133,3 +133,49 @@ def test_32_bit_division_is_exact_beside_every_multiple(dtype, fast_math, rng):
         a = a // b * b + rng.integers(-1, 2, a.size).astype(dtype)
         for got, want in zip(divmod(afjit.asarray(a), afjit.asarray(b)), divmod(a, b)):
             assert_identical(got, want)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_power_that_can_be_exact_is(dtype, count_launches):
+    limit, limits = 2 ** (np.finfo(dtype).nmant + 1), np.finfo(dtype)
+    cases = [
+        (base**root, power / root, base**power)
+        for root in (1, 2, 4, 8)
+        for base in range(2, 1000)
+        for power in range(54)
+        if base ** max(power, root) < limit
+    ]
+    cases += [(2, k, 2.0**k) for k in range(limits.minexp - limits.nmant, limits.maxexp)]
+    cases += [(-13, 4, 28561), (-7, 7, -823543), (0.75, 5, 243 / 1024), (256, -0.375, 0.125)]
+    a, b, exact = (np.array(column, dtype) for column in zip(*cases))
+    with count_launches() as counted:
+        assert_identical(afjit.asarray(a) ** afjit.asarray(b), exact)
+        assert_identical(afjit.float_power(a, afjit.asarray(b)), exact.astype(float))
+        assert_identical(13.0 ** afjit.arange(7, dtype=dtype), (13 ** np.arange(7)).astype(dtype))
+        for exponent in (4, 5, 7, 14, -3, 0.25, 1.5, 2.5):
+            chosen = b == exponent
+            assert_identical(afjit.asarray(a[chosen]) ** exponent, exact[chosen])
+    assert counted.launches and not counted.host_runs
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_powers_are_accurate_up_to_overflow(dtype, rng):
+    a = np.concatenate([rng.uniform(0.7, 1.42, 50_000), rng.uniform(0, 99, 50_000)], dtype=dtype)
+    b = (rng.uniform(-0.99, 0.99, a.size) * np.log(np.finfo(dtype).max) / np.log(a)).astype(dtype)
+    for base, exponent in [(a, b), (a[:50_000], 63), (a[:50_000], -50), (a, 1.3)]:
+        exact = base.astype(np.longdouble) ** np.asarray(exponent, dtype)
+        error = abs(np.asarray(afjit.asarray(base) ** exponent) - exact)
+        assert (error / np.spacing(exact.astype(dtype))).max() <= 4
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_roots_and_logarithms_that_can_be_exact_are(dtype):
+    k, n = np.arange(-120, 120, dtype=dtype), np.arange(1, 250, dtype=dtype)
+    tens = np.arange(11 if dtype == "float32" else 23)
+    p, q = np.mgrid[1:60, 1:60].astype(dtype)
+    assert_identical(afjit.exp2(afjit.asarray(k)), np.ldexp(k * 0 + 1, k.astype(int)))
+    assert_identical(afjit.log2(afjit.exp2(afjit.asarray(k))), k)
+    powers = afjit.asarray([float(10 ** int(power)) for power in tens], dtype)
+    assert_identical(afjit.log10(powers), tens.astype(dtype))
+    assert_identical(afjit.cbrt(afjit.asarray(n * n * n)), n)
+    assert_identical(afjit.hypot(afjit.asarray(p * p - q * q), 2 * p * q), p * p + q * q)

@@ -50,21 +50,20 @@ def test_an_instance_keeps_its_type_and_does_not_branch():
 
 def test_source_holds_what_the_kernel_calls_callees_first():
     dtype = np.dtype("int8")
-    source = render(elementwise(dtype, Let("y", dtype, apply("remainder", dtype, "x", "x"))), 0)
+    source = render(elementwise(dtype, Let("y", dtype, apply("remainder", dtype, "x", "x"))))
     *library, kernel = (function.name for function in ast.parse(source).body)
     assert library == ["signed_divisor_int8", "signed_fmod_int8", "signed_remainder_int8"]
     assert kernel.startswith("afjit_")
 
 
 def test_the_name_follows_from_the_program():
-    first, again, other = (print_kernel(add_constant(n), 0)[0] for n in (1, 1, 2))
+    first, again, other = (print_kernel(add_constant(n))[0] for n in (1, 1, 2))
     assert first == again != other
 
 
-def test_lanes_shuffle_only_within_a_sub_group():
-    program = elementwise(FLOAT64, Let("y", FLOAT64, Exchange("x", 4)))._replace(lanes=16)
-    assert "y = shuffle(x, 4)" in render(program, sub_group=16)
-    assert "y = exchange(x, 4, 16)" in render(program, sub_group=0)
+def test_lanes_shuffle():
+    program = elementwise(FLOAT64, Let("y", FLOAT64, Exchange("x", 4)))._replace(sub_group=16)
+    assert "y = shuffle(x, 4)" in render(program)
 
 
 def nested(depth):
@@ -75,7 +74,7 @@ def nested(depth):
 
 
 def test_the_deepest_nest_that_is_printed_is_valid_python():
-    compile(render(nested(20), 0), "kernel", "exec")
+    compile(render(nested(20)), "kernel", "exec")
 
 
 @pytest.mark.parametrize(
@@ -83,7 +82,7 @@ def test_the_deepest_nest_that_is_printed_is_valid_python():
 )
 def test_what_numba_cannot_compile_is_refused(program):
     with pytest.raises(NotImplementedError):
-        render(program, 0)
+        render(program)
 
 
 def words(*numbers):

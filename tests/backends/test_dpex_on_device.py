@@ -8,14 +8,14 @@ from collections import defaultdict
 import fuzz
 import numpy as np
 import pytest
-from hand_made import INDEX, block, run_python, to_device, to_host
+from hand_made import INDEX, assert_lanes_swap, block, run_python, to_device, to_host
 from op_cases import DTYPES, assert_right, loops, operands, operands_for
 from oracle import assert_identical, assert_matches
 
 import afjit
 from afjit.ir.dtypes import BOOL, FLOAT16, FLOAT32
 from afjit.ir.ops import OPS
-from afjit.ir.program import Apply, Exchange, Exit, Let, Literal, Load, Program, Store, WorkItem
+from afjit.ir.program import Apply, Exit, Let, Literal, Load, Program, Store, WorkItem
 from afjit.runtime.queue import current
 from afjit.runtime.settings import settings
 
@@ -51,12 +51,12 @@ def launches_kernels(backend, count_launches):
     assert counted.launches and not counted.host_runs
 
 
-def run(backend, body, arrays, count, *, scalars=(), lanes=0):
+def run(backend, body, arrays, count, *, scalars=()):
     """Launch `body` on `count` work-items, and give what the arrays hold afterwards."""
-    program = Program(len(arrays), 1, tuple(s.dtype for s in scalars), lanes, tuple(body))
+    program = Program(len(arrays), 1, tuple(s.dtype for s in scalars), 0, tuple(body))
     (kernel,), _ = backend.build([program], False)
     memories = [to_device(backend, array) for array in arrays]
-    handles, group = [memory.handle for memory in memories], lanes or 16
+    handles, group = [memory.handle for memory in memories], 16
     parameters = block(count, scalars=scalars)
     backend.launch(kernel, handles, parameters, [count + -count % group], [group])
     return [to_host(backend, memory, array) for memory, array in zip(memories, arrays)]
@@ -121,18 +121,7 @@ def test_a_false_guard_gives_zero_and_reads_nothing(backend):
 
 @pytest.mark.parametrize("lanes", [16, 64])
 def test_lanes_exchange_values_of_every_type(backend, lanes):
-    body = [Let("i", INDEX, WorkItem(0))]
-    for i, dtype in enumerate(TYPES):
-        body += [
-            Let(f"u{i}", dtype, Load(i, dtype, "i")),
-            Let(f"v{i}", dtype, Exchange(f"u{i}", 1)),
-            Let(f"w{i}", dtype, Exchange(f"v{i}", lanes // 2)),
-            Store(i, dtype, "i", f"w{i}"),
-        ]
-    arrays = [any_bits(dtype, 128) for dtype in TYPES]
-    results = run(backend, body, arrays, 128, lanes=lanes)
-    partner = np.arange(128) ^ 1 ^ (lanes // 2)
-    assert [result.tobytes() for result in results] == [a[partner].tobytes() for a in arrays]
+    assert_lanes_swap(backend, [any_bits(dtype, 128) for dtype in TYPES], lanes)
 
 
 def test_a_device_with_its_own_memory_takes_pointers(backend):

@@ -70,7 +70,7 @@ def test_programs_that_differ_have_different_names():
         base,
         add_constant(-0.0),
         add_constant(0.0, np.float64),
-        base._replace(lanes=16),
+        base._replace(sub_group=16),
         base._replace(integers=2),
         base._replace(itemsizes=(1, 1)),
         base._replace(scalars=(FLOAT32,)),
@@ -100,15 +100,10 @@ def test_the_bounds_test_has_the_form_that_costs_nothing():
     assert "long i = get_global_id(0);\n    if (i >= p0) return;" in source
 
 
-def test_lanes_shuffle_only_when_they_are_a_sub_group():
-    program = elementwise(FLOAT32, Let("y", FLOAT32, Exchange("x", 1)))
-    shuffled = render([program._replace(lanes=16)], INTEL)
-    assert "sub_group_size(16)" in shuffled and "barrier" not in shuffled
-    for source in (
-        render([program._replace(lanes=64)], INTEL),
-        render([program._replace(lanes=16)], PLAIN),
-    ):
-        assert "barrier" in source and "sub_group" not in source
+def test_a_kernel_that_shuffles_demands_its_sub_group():
+    program = elementwise(FLOAT64, Let("y", FLOAT64, Exchange("x", 1)))._replace(sub_group=16)
+    source = render([program], INTEL._replace(cpu=False))
+    assert "sub_group_size(16)" in source and "barrier" not in source
 
 
 def test_narrow_kernels_ask_for_wide_vectors_on_the_cpu_alone():

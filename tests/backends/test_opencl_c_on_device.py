@@ -7,7 +7,7 @@ import sys
 
 import numpy as np
 import pytest
-from hand_made import INDEX, block, to_device, to_host
+from hand_made import INDEX, assert_lanes_swap, block, to_device, to_host
 from op_cases import DTYPES, assert_right, loops, operands
 
 from afjit.backends import open_backend
@@ -16,10 +16,8 @@ from afjit.ir.ops import OPS, Op, signature
 from afjit.ir.program import (
     Apply,
     Assign,
-    Exchange,
     Exit,
     If,
-    Lane,
     Let,
     Literal,
     Load,
@@ -46,12 +44,12 @@ def backend(request):
         pytest.skip(str(error))
 
 
-def run(backend, body, arrays, count, *, scalars=(), lanes=0):
+def run(backend, body, arrays, count, *, scalars=()):
     """Launch `body` on `count` work-items, and give what the arrays hold afterwards."""
-    program = Program(len(arrays), 1, tuple(s.dtype for s in scalars), lanes, tuple(body))
+    program = Program(len(arrays), 1, tuple(s.dtype for s in scalars), 0, tuple(body))
     (kernel,), _ = backend.build([program], False)
     memories = [to_device(backend, array) for array in arrays]
-    group = lanes or 16
+    group = 16
     handles = [memory.handle for memory in memories]
     backend.launch(
         kernel, handles, block(count, scalars=scalars), [count + -count % group], [group]
@@ -149,20 +147,7 @@ def test_loops_conditions_and_quotients(backend):
 
 @pytest.mark.parametrize("lanes", [16, 64])
 def test_lanes_exchange_values_of_every_type(backend, lanes):
-    body = [Let("i", INDEX, WorkItem(0)), Let("lane", INDEX, Lane())]
-    for i, dtype in enumerate(DTYPES):
-        body += [
-            Let(f"u{i}", dtype, Load(i, dtype, "i")),
-            Let(f"v{i}", dtype, Exchange(f"u{i}", 1)),
-            Let(f"w{i}", dtype, Exchange(f"v{i}", lanes // 2)),
-            Store(i, dtype, "i", f"w{i}"),
-        ]
-    body.append(Store(len(DTYPES), INDEX, "i", "lane"))
-    arrays = [any_bits(dtype, 128) for dtype in DTYPES]
-    *results, lane = run(backend, body, [*arrays, np.zeros(128, INDEX)], 128, lanes=lanes)
-    partner = np.arange(128) ^ 1 ^ (lanes // 2)
-    assert [result.tobytes() for result in results] == [a[partner].tobytes() for a in arrays]
-    np.testing.assert_array_equal(lane, np.arange(128) % lanes)
+    assert_lanes_swap(backend, [any_bits(dtype, 128) for dtype in DTYPES], lanes)
 
 
 def test_every_float16_converts_and_rounds_to_even(backend):
@@ -197,7 +182,8 @@ def test_narrow_division_is_exact_around_every_multiple(backend, code):
 @pytest.mark.parametrize("codes", ["f2", "f2 f2", "f8", "c8", "i8 u8"])
 def test_ops_agree_with_numpy_on_this_driver(backend, codes):
     dtypes = tuple(map(np.dtype, codes.split()))
-    signatures = [typed for name in OPS for typed in loops(name) if typed.inputs == dtypes]
+    names = [name for name in OPS if name != "whole_power"]
+    signatures = [typed for name in names for typed in loops(name) if typed.inputs == dtypes]
     arrays = operands(dtypes)
     for typed, result in zip(signatures, apply_all(backend, signatures, arrays)):
         assert_right(typed, arrays, result)

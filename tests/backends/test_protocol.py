@@ -6,17 +6,19 @@ from hand_made import (
     INDEX,
     add_constant,
     apply,
+    assert_lanes_swap,
     block,
     elementwise,
     run_elementwise,
     selected_backend,
+    swapping,
     to_device,
     to_host,
     user_program,
 )
 from numpy.testing import assert_array_equal
 
-from afjit.ir.program import Exchange, Let, Load, Program, Store, WorkItem
+from afjit.ir.program import Let, Program, Store, WorkItem
 from afjit.runtime.backend import CompileError, DeviceError
 
 F32, F64 = np.dtype(np.float32), np.dtype(np.float64)
@@ -53,18 +55,7 @@ POSITIONS = Program(
         Store(0, INDEX, "at", "at"),
     ),
 )
-SWAP_LANES = Program(
-    2,
-    1,
-    (),
-    LANES,
-    (
-        Let("i", INDEX, WorkItem(0)),
-        Let("x", F32, Load(0, F32, "i")),
-        Let("y", F32, Exchange("x", 4)),
-        Store(1, F32, "i", "y"),
-    ),
-)
+SWAP_LANES = swapping([F32], LANES, shuffles=False)
 ADD_ONE = add_constant(1)
 PROGRAMS = [MULTIPLY_ADD, DIVIDE_ROOT, STORE_SCALARS, POSITIONS, SWAP_LANES, ADD_ONE]
 
@@ -142,9 +133,8 @@ def test_the_last_extent_is_dimension_zero(backend, kernels):
     assert_array_equal(to_host(backend, memory, expected), expected)
 
 
-def test_lanes_exchange_values(backend, kernels):
-    x = np.arange(4 * LANES, dtype=F32)
-    assert_array_equal(run_elementwise(backend, kernels[SWAP_LANES], x), x[np.arange(x.size) ^ 4])
+def test_lanes_exchange_values(backend):
+    assert_lanes_swap(backend, [np.arange(4 * LANES, dtype=F32)], LANES)
 
 
 def test_launches_and_transfers_run_in_order(backend, kernels):

@@ -24,6 +24,16 @@ EXP_OF_LIMIT: float
 PI: float
 LN2: float
 LOG2E: float
+SQRT_HALF: float
+TWO_THIRDS: float
+#: What rounding took off those constants.
+LN2_REST: float
+TWO_THIRDS_REST: float
+#: An argument whose exponential rounds to zero.
+EXP_ZERO: float
+#: The polynomials of `backends.constants.series`.
+exp_series: Callable[[float], float]
+atanh_series: Callable[[float], float]
 
 bitcast: Callable[[Any, Any], Any]
 quotient: Callable[[int, int], int]
