@@ -5,7 +5,11 @@ import sys
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
+
 from afjit import _control
+from afjit._after_import import after_import
+from afjit.array import values
 from afjit.array.core import Array
 from afjit.runtime import queue
 
@@ -19,15 +23,32 @@ def register(sizeof: Any) -> None:
     """`sizeof` is the dispatcher of `dask.sizeof`, whose import is not finished yet."""
     sizeof.register(Array, _finished_size)
     queue.before_opening.append(_fit_into_worker)
+    after_import("distributed.protocol", _register_serializers)
+
+
+def _register_serializers() -> None:
+    """A cluster may forbid pickle. An array then travels as an ndarray does."""
+    from distributed.protocol import dask_deserialize, dask_serialize
+
+    @dask_serialize.register(Array)
+    def serialize(array: Array) -> Any:
+        header, frames = dask_serialize.dispatch(np.ndarray)(np.asarray(array))
+        return {**header, "scalar": not values.is_mutable(array)}, frames
+
+    @dask_deserialize.register(Array)
+    def deserialize(header: Any, frames: Any) -> Any:
+        host = dask_deserialize.dispatch(np.ndarray)(header, frames)
+        return host[()] if header["scalar"] else values.take(host, fresh=False)
 
 
 def _finished_size(array: Array) -> int:
     # A worker measures each task's result in the task's own thread. A pending graph would pin
     # inputs that Dask counts as freed, and its time would be charged to some later task.
-    # Dask cannot take an error from here. The value stays pending, and its reader gets the error.
+    # Dask cannot take an error from here, so the array's reader gets it: a value that could not
+    # be launched stays pending, and one whose kernel failed raises whenever it is read.
     with suppress(Exception):
         _control.eval(array)
-        queue.sync()
+    queue.drain()
     return array.nbytes
 
 

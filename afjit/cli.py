@@ -5,6 +5,7 @@ import builtins
 import runpy
 import sys
 import time
+import warnings
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -26,13 +27,24 @@ def _device_in_use() -> str:
 
 
 def _info(_: argparse.Namespace) -> int:
-    print(f"afjit {afjit.__version__}, NumPy {numpy.__version__}\n\nDevices")
-    for line in list_devices():
-        print(f"  {line}")
-    print("\nSettings")
+    print(f"afjit {afjit.__version__}, NumPy {numpy.__version__}\n\nSettings")
     for name, value in settings.as_dict().items():
         print(f"  AFJIT_{name.upper():<11} {'automatic' if value is None else value}")
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "afjit runs on")
+            queue = current()
+    finally:
+        # Only now is it known which of them were refused.
+        print("\nDevices", *list_devices(), sep="\n  ")
+        print("  To pick one, set AFJIT_BACKEND to its first word and AFJIT_DEVICE to its second.")
     print(f"\nIn use: {_device_in_use()}")
+    if queue is not None:
+        backend = queue.backend
+        print(f"  Driver: {backend.driver}\n  Self-check: {queue.verdict}")
+        print(f"  Features: {', '.join(backend.features()) or 'none'}")
+        for notice in backend.notices:
+            print(f"  Note: {notice}")
     return 0
 
 

@@ -5,7 +5,7 @@ import os
 import platform
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -13,7 +13,7 @@ from afjit.backends.opencl_c import Dialect, kernel_name, render
 from afjit.backends.process_state import signals_kept
 from afjit.ir.device import Device
 from afjit.ir.program import Loop, Program
-from afjit.runtime.backend import CompileError, DeviceError
+from afjit.runtime.backend import CompileError, DeviceError, LaunchFailure
 
 #: In `CL_DEVICE_SINGLE_FP_CONFIG`: float division and square root can be rounded correctly.
 CORRECTLY_ROUNDED = 1 << 7
@@ -37,18 +37,43 @@ class SourceBackend(ABC):
 
     name: str
 
-    def __init__(self, device: Device, dialect: Dialect, driver: str, float_config: int) -> None:
+    def __init__(
+        self, device: Device, dialect: Dialect, selector: str, driver: str, float_config: int
+    ) -> None:
         self.device = device
         self.dialect = dialect
-        self._options = ["-cl-std=CL3.0"] if dialect.sub_group else []
-        if float_config & CORRECTLY_ROUNDED:
-            self._options.append("-cl-fp32-correctly-rounded-divide-sqrt")
+        self.selector, self.driver = selector, driver
+        self.notices: list[str] = []
+        self._float_config = float_config
+        self._binaries = True
         # Virtual machines give one name to processors with different instruction sets.
-        processor = _instruction_set() if dialect.cpu else ""
-        options = (self._build_options(fast_math) for fast_math in (False, True))
-        self.fingerprint = "\n".join([self.name, device.name, driver, processor, *options])
+        self._processor = _instruction_set() if dialect.cpu else ""
         self._loaded: WeakValueDictionary[bytes, Unit] = WeakValueDictionary()
         self._process = os.getpid()
+
+    @property
+    def fingerprint(self) -> str:
+        options = (self._build_options(fast_math) for fast_math in (False, True))
+        parts = self.name, self.device.name, self.driver, self._processor, str(self.dialect)
+        return "\n".join([*parts, *options])
+
+    def features(self) -> list[str]:
+        present = {
+            "float64": self.dialect.float64,
+            "native float16": self.dialect.float16,
+            "sub-groups": self.dialect.sub_group,
+            "stored binaries": self._binaries,
+        }
+        return [name for name, on in present.items() if on]
+
+    def turn_off(self, features: Collection[str]) -> None:
+        kept = set(self.features()).difference(features)
+        float64, sub_group = "float64" in kept, self.dialect.sub_group * ("sub-groups" in kept)
+        self.device = self.device._replace(float64=float64, sub_group=sub_group)
+        self.dialect = self.dialect._replace(
+            float64=float64, float16="native float16" in kept, sub_group=sub_group
+        )
+        self._binaries = "stored binaries" in kept
 
     def supports(self, program: Program) -> bool:
         try:
@@ -67,7 +92,8 @@ class SourceBackend(ABC):
             kernels = [self._kernel(unit, kernel_name(p, self.dialect), p) for p in programs]
             if any(kernel is None for kernel in kernels):
                 raise self._refusal("It built a program that lacks a kernel.")
-            return kernels, self._finish_build(kernels)
+            binary = self._finish_build(kernels)
+            return kernels, binary if self._binaries else None
 
     def load(self, binary: bytes, program: Program) -> Any | None:
         digest = hashlib.sha256(binary).digest()
@@ -81,9 +107,12 @@ class SourceBackend(ABC):
             return self._kernel(unit, kernel_name(program, self.dialect), program)
 
     def _build_options(self, fast_math: bool) -> str:
+        options = ["-cl-std=CL3.0"] if self.dialect.sub_group else []
+        if self._float_config & CORRECTLY_ROUNDED:
+            options.append("-cl-fp32-correctly-rounded-divide-sqrt")
         # Not -cl-fast-relaxed-math, which assumes that nothing is infinite: a maximum starts
         # from minus infinity.
-        return " ".join(self._options + ["-cl-unsafe-math-optimizations"] * fast_math)
+        return " ".join(options + ["-cl-unsafe-math-optimizations"] * fast_math)
 
     def _refuse_after_fork(self) -> None:
         """For drivers whose threads a forked child lacks, and would wait for without end."""
@@ -93,6 +122,13 @@ class SourceBackend(ABC):
                 "does not work in the child.\nStart workers with multiprocessing's 'spawn' or "
                 "'forkserver' method."
             )
+
+    def _check(self, failures: Iterable[str | None], count: int, problem: str | None) -> None:
+        """Raise for the first of `count` launches that failed, or for a `problem` in their wait."""
+        first, reason = next(((n, why) for n, why in enumerate(failures) if why), (0, problem))
+        if reason:
+            message = f"{self.device.name} failed to run a kernel: {reason}"
+            raise LaunchFailure(message, lost=count - first)
 
     def _refusal(self, log: str) -> CompileError:
         log = log.strip() or "It gave no reason."

@@ -154,3 +154,13 @@ def test_work_survives_a_restart_and_finds_its_kernels_on_disk(cluster_client, g
     wait(again, PATIENCE)
     stats = client.run(afjit.stats)[fresh]
     assert stats.launches and stats.disk_hits and not stats.compiles
+
+
+def test_chunks_travel_where_pickle_is_forbidden(grid):
+    from distributed.protocol import deserialize, serialize
+
+    x, allowed = afjit.asarray(grid), ["dask", "msgpack"]
+    for ours, theirs in [(x + 1, grid + 1), (x.T[::2], grid.T[::2]), (x.max(), grid.max())]:
+        arrived = deserialize(*serialize(ours, allowed, on_error="raise"), deserializers=allowed)
+        assert isinstance(arrived, afjit.Array if theirs.ndim else np.float64)
+        assert_matches(arrived, theirs)

@@ -110,3 +110,28 @@ def test_importing_quietens_openblas_and_loads_no_driver():
 
 def test_importing_keeps_the_users_openblas_setting():
     assert run_python(SPY, OPENBLAS_THREAD_TIMEOUT="20") == ["20", "20", "False"]
+
+
+class Duck:
+    def __array_function__(self, function, types, args, kwargs):
+        return function.__name__, args
+
+
+@pytest.mark.parametrize(
+    ("name", "args"),
+    [
+        *((name, (3,)) for name in "zeros ones empty arange eye identity tri".split()),
+        *((name, ([1],)) for name in "array asarray asanyarray require".split()),
+        *((name, ([1],)) for name in "ascontiguousarray asfortranarray".split()),
+        ("full", (3, 1)),
+        ("fromfunction", (abs, (3,))),
+        ("fromiter", ([1], int)),
+        ("frombuffer", (b"12345678",)),
+    ],
+)
+def test_like_decides_whose_array_is_made(name, args, default_settings):
+    make = getattr(afjit, name)
+    assert make(*args, like=Duck()) == getattr(np, name)(*args, like=Duck())
+    assert type(make(*args, like=afjit.ones(1))) is afjit.Array
+    with pytest.raises(TypeError, match="like"):
+        make(*args, like=3)

@@ -10,7 +10,7 @@ import numpy as np
 from afjit.array import interchange, values
 from afjit.array.core import Array
 from afjit.array.declarations import F, recent
-from afjit.array.fallback import Unsupported, implements
+from afjit.array.fallback import Unsupported, honouring_like, implements
 from afjit.array.maps import cast_node
 from afjit.array.registry import IMPLEMENTED, Implementation
 from afjit.array.standard import check_device
@@ -52,6 +52,7 @@ def _made(array: Any) -> Any:
     return values.take(array, fresh=True) if array.dtype in KERNEL_DTYPES else array
 
 
+@honouring_like
 def array(
     object: Any,
     dtype: Any = None,
@@ -108,6 +109,7 @@ def _from_numpy(item: Any, dtype: Any, copy: bool | None, order: Any, subok: boo
     )
 
 
+@honouring_like
 def asarray(
     a: Any,
     dtype: Any = None,
@@ -129,6 +131,7 @@ def asarray(
     return array(a, dtype, copy=copy, order=order)
 
 
+@honouring_like
 def asanyarray(
     a: Any,
     dtype: Any = None,
@@ -143,16 +146,19 @@ def asanyarray(
     return array(a, dtype, copy=copy, order=order, subok=True)
 
 
+@honouring_like
 def ascontiguousarray(a: Any, dtype: Any = None, *, like: Any = None) -> Any:
     """As `numpy.ascontiguousarray`."""
     return array(a, dtype, copy=None, order="C", ndmin=1)
 
 
+@honouring_like
 def asfortranarray(a: Any, dtype: Any = None, *, like: Any = None) -> Any:
     """As `numpy.asfortranarray`."""
     return array(a, dtype, copy=None, order="F", ndmin=1)
 
 
+@honouring_like
 def require(a: Any, dtype: Any = None, requirements: Any = None, *, like: Any = None) -> Any:
     """As `numpy.require`."""
     if not isinstance(a, Array):
@@ -216,6 +222,7 @@ def _register(function: F) -> F:
 
 
 @_register
+@honouring_like
 def empty(
     shape: Any, dtype: Any = None, order: Any = "C", *, device: Any = None, like: Any = None
 ) -> Any:
@@ -223,6 +230,7 @@ def empty(
 
 
 @_register
+@honouring_like
 def zeros(
     shape: Any, dtype: Any = None, order: Any = "C", *, device: Any = None, like: Any = None
 ) -> Any:
@@ -230,6 +238,7 @@ def zeros(
 
 
 @_register
+@honouring_like
 def ones(
     shape: Any, dtype: Any = None, order: Any = "C", *, device: Any = None, like: Any = None
 ) -> Any:
@@ -237,6 +246,7 @@ def ones(
 
 
 @_register
+@honouring_like
 def full(
     shape: Any,
     fill_value: Any,
@@ -341,6 +351,7 @@ def _plain(item: Any) -> Any:
 
 
 @_register
+@honouring_like
 def arange(
     start: Any = None,
     stop: Any = None,
@@ -425,6 +436,7 @@ def diagonal_numbers(rows: int, columns: int) -> Array:
 
 
 @_register
+@honouring_like
 def eye(
     N: Any,
     M: Any = None,

@@ -328,6 +328,18 @@ def implements(
     return decorate
 
 
+def honouring_like(function: Callable[P, R]) -> Callable[P, R]:
+    """For a function that makes an array: with another library's as `like`, that library does."""
+    original = getattr(np, function.__name__)
+
+    @wraps(function)
+    def public(*args: Any, **kwargs: Any) -> Any:
+        like = kwargs.get("like")
+        return (function if like is None or isinstance(like, Array) else original)(*args, **kwargs)
+
+    return public
+
+
 def dispatch(function: Any, types: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """`__array_function__`: a NumPy function was called on an afjit array."""
     if not all(issubclass(kind, Array | np.ndarray) for kind in types):

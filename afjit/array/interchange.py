@@ -44,10 +44,12 @@ def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> A
     if hasattr(type(x), "__sycl_usm_array_interface__"):
         result = from_sycl(x, borrow=not copy)
         return sharing.over(result._host) if copy is None and result._host is not None else result
-    if x.__dlpack_device__() == DLPACK_HOST:
-        host = np.from_dlpack(x)
-    else:
+    if x.__dlpack_device__() != DLPACK_HOST:
         host = np.from_dlpack(x, device="cpu", copy=copy)
+    elif copy is False and np.lib.NumpyVersion(np.__version__) >= "2.1.0":
+        host = np.from_dlpack(x, copy=False)
+    else:
+        host = np.from_dlpack(x)
     if copy:
         return values.take(host, fresh=False)
     return sharing.over(host) if copy is None else values.hosted(host)

@@ -252,6 +252,9 @@ def install(cls: Any) -> None:
         setattr(Scalar, name, _keeping_scalars(name))
     values.SCALAR_CLASSES["b"] = Scalar
     for kinds, abstract in (("iu", numbers.Integral), ("f", numbers.Real), ("c", numbers.Complex)):
-        scalar = type(f"{abstract.__name__}Scalar", (Scalar,), {"__slots__": ()})
+        scalar = type(
+            f"{abstract.__name__}Scalar", (Scalar,), {"__slots__": (), "__module__": __name__}
+        )
         abstract.register(scalar)
+        globals()[scalar.__name__] = scalar  # Dask pickles an array's class.
         values.SCALAR_CLASSES.update(dict.fromkeys(kinds, scalar))

@@ -11,7 +11,7 @@ from afjit.array import creation, fallback, maps, values
 from afjit.array.concatenation import join, joined
 from afjit.array.core import Array
 from afjit.array.declarations import registered
-from afjit.array.fallback import Unsupported, as_array, implements
+from afjit.array.fallback import Unsupported, as_array, honouring_like, implements
 from afjit.array.fast_paths import binary
 from afjit.array.picking import compress, copyto, extract, putmask, take, take_along_axis
 from afjit.array.shapes import broadcast_arrays, diagonal
@@ -91,6 +91,7 @@ def indices(dimensions: Any, dtype: Any = int, sparse: bool = False) -> Any:
 
 
 @registered(np.fromfunction)
+@honouring_like
 def fromfunction(
     function: Callable[..., Any], shape: Any, *, dtype: Any = float, like: Any = None, **kwargs: Any
 ) -> Any:
@@ -137,6 +138,7 @@ ogrid = _Grid(np.ogrid)
 
 
 @registered(np.identity)
+@honouring_like
 def identity(n: Any, dtype: Any = None, *, like: Any = None) -> Any:
     return creation.eye(n, dtype=dtype)
 
@@ -146,6 +148,7 @@ def _lower(rows: int, columns: int, k: Any) -> Array:
 
 
 @implements(np.tri, grows=True)
+@honouring_like
 def tri(N: Any, M: Any = None, k: Any = 0, dtype: Any = float, *, like: Any = None) -> Any:
     rows, columns = (max(extent, 0) for extent in shape_of((N, N if M is None else M)))
     return converted(_lower(rows, columns, k), _lazy_dtype((rows, columns), dtype), "C")

@@ -15,7 +15,7 @@ from afjit.ir.node import LEAF
 from afjit.runtime.buffer import export
 from afjit.runtime.counters import totals
 from afjit.runtime.execution import UNSHARED
-from afjit.runtime.queue import lock, sync
+from afjit.runtime.queue import drain, lock
 from afjit.runtime.storage import is_private
 
 #: Small accesses in a row, with no launch among them, after which an array rests.
@@ -61,7 +61,7 @@ def wake(array: Array) -> bool:
         if (array._host.shape, array._host.dtype) != (node.shape, node.dtype):
             return False
         if getrefcount(array._host) > UNSHARED:
-            sync()
+            drain()
             if getrefcount(array._host) > UNSHARED and not _reclaim_views(array):
                 # The search is slow, so it is made again only when the views have gone.
                 array._window = _HELD

@@ -18,7 +18,7 @@ from afjit.ir.node import FILL, HEAVY, IOTA, LEAF, VIEW, Node
 from afjit.planner.flatten import reachable
 from afjit.runtime.buffer import Buffer, adopt, blank, copy_of, export, leaf, lend, value_of
 from afjit.runtime.evaluation import eval_nodes
-from afjit.runtime.queue import lock, sync
+from afjit.runtime.queue import drain, lock
 from afjit.runtime.settings import settings
 from afjit.runtime.storage import evaluate_for_writing, is_private, track
 
@@ -203,7 +203,7 @@ def _from_memory(array: Any, borrow: bool) -> tuple[Node, Layout]:
 def detach_borrowers(array: Any) -> None:
     """Before a write to host memory, give the pending work that reads it a copy."""
     with lock:
-        sync()
+        drain()
         for reference in list(borrowed):
             if (buffer := reference()) is not None and np.may_share_memory(buffer.host, array):
                 buffer.keep_a_copy()

@@ -1,6 +1,6 @@
 """What the runtime asks of a backend. Nothing above it may assume that memory is shared."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from ctypes import c_size_t
 from typing import Any, Protocol
 
@@ -24,6 +24,15 @@ class DeviceError(RuntimeError):
 
 class CompileError(DeviceError):
     """The device's compiler refused a kernel. The message holds its log."""
+
+
+class LaunchFailure(DeviceError):
+    """A launch failed after the device had accepted it."""
+
+    def __init__(self, message: str, lost: int | None = None) -> None:
+        super().__init__(message)
+        #: How many of the latest launches may not have run, if that is known.
+        self.lost = lost
 
 
 class Memory:
@@ -50,8 +59,21 @@ class Backend(Protocol):
 
     name: str
     device: Device
-    #: Names the device, its driver's version and the build options, for the disk cache's key.
-    fingerprint: str
+    #: The filter string that opens this device, and its driver's name and version.
+    selector: str
+    driver: str
+    #: What the user should be told once, such as that a fast path is lost. "It" is the device.
+    notices: list[str]
+
+    @property
+    def fingerprint(self) -> str:
+        """Names the device, its driver's version and the build options, for the disk cache."""
+
+    def features(self) -> list[str]:
+        """What kernels use and could do without, the most valuable first."""
+
+    def turn_off(self, features: Collection[str]) -> None:
+        """Do without these. Called before anything is built."""
 
     def allocate(self, nbytes: int) -> Memory:
         """At least one byte, aligned for any dtype. Raises MemoryError."""
@@ -95,4 +117,4 @@ class Backend(Protocol):
         """
 
     def wait(self) -> None:
-        """Return when all launches have ended."""
+        """Return when all launches have ended. Raises LaunchFailure, once, if one failed."""

@@ -64,18 +64,24 @@ class Buffer:
 
     def is_at_hand(self) -> bool:
         """Whether `on_host` needs no wait and no transfer."""
-        return self.host is not None and (not self.queue or self.last_write <= self.queue.completed)
+        queue = self.queue
+        settled = not queue or (self.last_write <= queue.completed and not queue.failures)
+        return self.host is not None and settled
 
     def on_host(self) -> Bytes:
         """The bytes, for reading."""
         queue = self.queue
-        if queue is not None and self.last_write > queue.completed:
-            queue.wait()
+        if queue is not None:
+            if self.last_write > queue.completed:
+                queue.wait()
+            if queue.failures:
+                queue.check(self.last_write)
         if self.host is None:
             with lock:
                 if self.host is None:
                     host = np.empty(self.nbytes, np.uint8)
                     if self.nbytes:
+                        self.queue.wait()
                         self.queue.backend.download(self.memory, host)
                     self.host = host
         return self.host
@@ -101,6 +107,7 @@ class Buffer:
         memory = queue.backend.wrap(host)
         if memory is None:
             memory, self.last_use = queue.allocate(self.nbytes)
+            queue.wait()
             queue.backend.upload(memory, host)
             self.pooled = True
             if memory.host is not None:

@@ -1,8 +1,9 @@
 """Native binaries on disk, so that a second process compiles nothing.
 
-The folder holds two kinds of file. `<digest>.afjit-binary` is a compiled program, named by its
+The folder holds three kinds of file. `<digest>.afjit-binary` is a compiled program, named by its
 SHA-256. `<key>.afjit-kernel` names the binary that holds one kernel, so kernels that were built
-together share it. A damaged binary can crash a driver, so both are checked on every read.
+together share it. `<key>.afjit-note` is any other data, such as the verdict on a driver. A damaged
+binary can crash a driver, so all are checked on every read.
 
 Whatever goes wrong with the disk is a miss, or an entry that is not written.
 """
@@ -22,7 +23,8 @@ MAX_BYTES = 256 << 20
 _FORMAT = "afjit disk cache 1"
 _KERNEL = ".afjit-kernel"
 _BINARY = ".afjit-binary"
-_OURS = re.compile(r"[0-9a-f]{64}\.afjit-(kernel|binary|partial)")
+_NOTE = ".afjit-note"
+_OURS = re.compile(r"[0-9a-f]{64}\.afjit-(kernel|binary|note|partial)")
 _DIGEST_BYTES = 32
 # A file takes a whole block, however short it is.
 _BLOCK = 4096
@@ -60,17 +62,33 @@ def read(keys: Iterable[str]) -> dict[str, bytes]:
 
 def write(keys: Sequence[str], binary: bytes) -> None:
     """Store one binary that holds the kernels of all these keys."""
-    size = _on_disk(len(binary)) + len(keys) * _BLOCK
+    digest = hashlib.sha256(binary).digest()
+    entries = {name + _KERNEL: _entry(name, digest) for name in keys}
+    _write_files({digest.hex() + _BINARY: binary, **entries})
+
+
+def read_note(name: str) -> bytes | None:
+    with suppress(OSError), _open_folder() as folder:
+        entry = _read_file(folder, name + _NOTE)
+        if entry == _entry(name, entry[:-_DIGEST_BYTES]):
+            return entry[:-_DIGEST_BYTES]
+    return None
+
+
+def write_note(name: str, content: bytes) -> None:
+    _write_files({name + _NOTE: _entry(name, content)})
+
+
+def _write_files(contents: dict[str, bytes]) -> None:
+    size = sum(_on_disk(len(content)) for content in contents.values())
     if size > MAX_BYTES:
         return
-    digest = hashlib.sha256(binary).digest()
     with suppress(OSError):
         os.makedirs(settings.cache_dir, 0o700, exist_ok=True)
         with _open_folder() as folder:
             _make_room(folder, size)
-            _write_file(folder, digest.hex() + _BINARY, binary)
-            for name in keys:
-                _write_file(folder, name + _KERNEL, _entry(name, digest))
+            for name, content in contents.items():
+                _write_file(folder, name, content)
 
 
 def usage() -> tuple[int, int]:
@@ -89,9 +107,9 @@ def clear() -> None:
             _delete(folder, name)
 
 
-def _entry(name: str, digest: bytes) -> bytes:
+def _entry(name: str, content: bytes) -> bytes:
     """The checksum covers the key, so an entry copied under another name is a miss."""
-    return digest + hashlib.sha256(name.encode() + digest).digest()
+    return content + hashlib.sha256(name.encode() + content).digest()
 
 
 @contextmanager

@@ -1,8 +1,9 @@
 """`eval_nodes`, and the cache that lets a warm loop skip planning."""
 
 import gc
+import warnings
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import count
 from typing import Any
 
@@ -141,10 +142,21 @@ def _prepare(entry: Entry, queue: Queue) -> Executable | str:
     dtypes = {value.dtype for kernel in set(kernels) for value in kernel.values}
     dtypes.update(r.remainder.dtype for step in plan.steps for r in step.results if r.remainder)
     if not queue.device.float64 and not dtypes.isdisjoint((FLOAT64, COMPLEX128)):
+        _say_that_it_lacks_float64(queue.device.name)
         return "float64"
     if not all(_supported(kernel, queue, queue.device) for kernel in set(kernels)):
         return "float16" if np.dtype("float16") in dtypes else "kernel for this work"
     return build(plan, queue, settings.fast_math)
+
+
+@cache
+def _say_that_it_lacks_float64(name: str) -> None:
+    warnings.warn(
+        f"{name} has no usable float64, so that work runs in NumPy, unfused. Use float32, or "
+        "choose another device; `afjit info` lists them.",
+        RuntimeWarning,
+        stacklevel=2,
+    )
 
 
 def _evaluate_on_host(entry: Entry, flat: Flat) -> None:

@@ -19,6 +19,7 @@ from afjit.ir.program import Program
 from afjit.planner.copies import copy_launch, margins_launch, margins_program
 from afjit.planner.plan import Launch, Plan, Step
 from afjit.planner.schedule import schedule
+from afjit.runtime.backend import DeviceError
 from afjit.runtime.buffer import Buffer, adopt, copy_of, on_device
 from afjit.runtime.counters import totals
 from afjit.runtime.observers import observed
@@ -207,6 +208,8 @@ def _launch(
         if buffer.queue is not queue:
             buffer.move_to(queue)
         handles.append(buffer.memory.handle)  # type: ignore[union-attr]
+    for buffer in buffers if queue.failures else ():
+        queue.check(buffer.last_write)
     last = queue.submitted + len(launch.grids)
     for buffer in buffers:
         buffer.last_use = last
@@ -224,7 +227,14 @@ def _launch(
                 integers[parameter] += shifts[anchor]
         if settings.debug:
             _log(queue, launch, grid)
-        queue.launch(kernel, handles, b"".join([integers, *scalars, launch.padding]), grid)
+        try:
+            queue.launch(kernel, handles, b"".join([integers, *scalars, launch.padding]), grid)
+        except (DeviceError, MemoryError) as error:
+            # Of a range that was split, a part has run, perhaps over its own input.
+            if grid is not launch.grids[0]:
+                queue.failures.append((range(last, last + 1), str(error)))
+            queue.submitted = last
+            raise
 
 
 def _log(queue: Queue, launch: Launch, grid: Any) -> None:

@@ -3,16 +3,19 @@
 import atexit
 import os
 import threading
+import warnings
 from collections import deque
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import lru_cache
 from typing import Any
 
-from afjit.runtime.backend import Backend, Memory
+from afjit.runtime.backend import Backend, DeviceError, LaunchFailure, Memory
 from afjit.runtime.counters import totals
 from afjit.runtime.kernels import KernelCache
 from afjit.runtime.observers import observed, watching
 from afjit.runtime.settings import settings
+from afjit.runtime.vetting import vet
 
 #: Evaluation, and everything else that touches a queue, happens under this lock.
 lock = threading.RLock()
@@ -23,6 +26,7 @@ MAX_IN_FLIGHT = 256
 POOL_BYTES = 1 << 30
 #: Memory that is free but for launches in flight, past which we wait for them.
 _MAX_ORPHANED = 64 << 20
+_UNOBSERVED = nullcontext()
 
 
 @lru_cache(maxsize=1024)
@@ -33,14 +37,21 @@ def _size_class(nbytes: int) -> int:
 
 
 class Queue:
-    def __init__(self, backend: Backend) -> None:
+    def __init__(self, backend: Backend, verdict: str = "not run") -> None:
         self.backend = backend
+        #: How its driver did in the self-check.
+        self.verdict = verdict
         self.device = backend.device
         self.kernels = KernelCache(backend)
         self.shares_memory = backend.allocate(1).host is not None
         #: Launches are numbered from 1. All up to `completed` are known to have ended.
         self.submitted = 0
         self.completed = 0
+        #: The launches that failed, or followed one that did before it was noticed, and why.
+        self.failures: list[tuple[range, str]] = []
+        self._reported = 0
+        #: The launches in flight that the device accepted.
+        self._accepted: list[int] = []
         #: What those in flight need, which would crash the process if it were freed.
         self._held: list[Any] = []
         self._orphaned = 0
@@ -54,11 +65,9 @@ class Queue:
     def launch(self, kernel: Any, handles: list[Any], parameters: bytes, grid: Any) -> None:
         self._held.append(kernel)
         self.submitted += 1
-        if watching:
-            with observed("launch", ""):
-                self.backend.launch(kernel, handles, parameters, grid.extent, grid.group)
-        else:
+        with observed("launch", "") if watching else _UNOBSERVED:
             self.backend.launch(kernel, handles, parameters, grid.extent, grid.group)
+        self._accepted.append(self.submitted)
         totals.launches += 1
 
     def hold(self, item: Any) -> None:
@@ -70,15 +79,31 @@ class Queue:
             self.wait()
 
     def wait(self) -> None:
+        """Let all launches end. A failure is kept for those who read what it spoilt."""
         with lock:
             if self.completed < self.submitted:
-                if watching:
-                    with observed("wait", ""):
+                try:
+                    with observed("wait", "") if watching else _UNOBSERVED:
                         self.backend.wait()
-                else:
-                    self.backend.wait()
+                except (DeviceError, MemoryError) as error:
+                    lost = getattr(error, "lost", None) or len(self._accepted)
+                    first = min(self._accepted[-lost:], default=self.submitted + 1)
+                    self.failures.append((range(first, self.submitted + 1), str(error)))
                 self.completed = self.submitted
-            self._held, self._orphaned = [], 0
+            self._held, self._accepted, self._orphaned = [], [], 0
+
+    def check(self, launch: int) -> None:
+        """Raise if what this launch wrote cannot be trusted."""
+        for launches, reason in self.failures:
+            if launch in launches:
+                self._reported = len(self.failures)
+                raise LaunchFailure(f"The values of this array are lost, because {reason}")
+
+    def report(self) -> None:
+        """Raise the latest failure, if nobody has heard of it."""
+        if self._reported < len(self.failures):
+            self._reported = len(self.failures)
+            raise LaunchFailure(self.failures[-1][1])
 
     def allocate(self, nbytes: int) -> tuple[Memory, int]:
         """A block, and the last launch that may still be using it."""
@@ -168,30 +193,48 @@ def current() -> Queue | None:
     """The queue that the settings select, opened at first use. None means NumPy."""
     choice = settings.backend, settings.device
     if choice not in _queues:
-        from afjit.backends import open_backend
-
         with lock:
             if choice not in _queues:
-                for prepare in before_opening:
-                    prepare()
-                backend = open_backend(*choice)
-                _queues[choice] = None if backend is None else Queue(backend)
-                # Handlers run last first, so this one runs before any that the driver added.
-                atexit.register(sync)
+                _open(*choice)
     return _queues[choice]
 
 
+def _open(name: str | None, device: Any) -> None:
+    from afjit.backends import open_backend
+
+    for prepare in before_opening:
+        prepare()
+    verdicts: list[str] = []
+    backend = open_backend(name, device, lambda opened: verdicts.append(vet(opened)))
+    _queues[name, device] = None if backend is None else Queue(backend, verdicts[-1])
+    # Handlers run last first, so this one runs before any that the driver added.
+    atexit.register(drain)
+    if backend and backend.notices:
+        message = f"afjit runs on {backend.device.name}, but {'; '.join(backend.notices)}."
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
+
+
+def adopt(backend: Backend) -> None:
+    """Run on this backend, unchecked, under the present settings."""
+    _queues[settings.backend, settings.device] = Queue(backend)
+
+
+def drain() -> None:
+    for queue in filter(None, list(_queues.values())):
+        queue.wait()
+
+
 def sync() -> None:
-    """Wait for all launched work."""
-    for queue in list(_queues.values()):
-        if queue is not None:
-            queue.wait()
+    """Wait for all launched work. Raises if some of it failed, and no read has said so."""
+    drain()
+    for queue in filter(None, list(_queues.values())):
+        queue.report()
 
 
 def _before_fork() -> None:
     # A child forked with a kernel in flight waits for ever on threads that it does not have.
     lock.acquire()
-    sync()
+    drain()
 
 
 def _in_child() -> None:

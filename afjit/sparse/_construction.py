@@ -43,7 +43,9 @@ def entries_of(source: Any, shape: Any, dtype: Any) -> Parts:
         rows, indptr = _compressed(len(source.data), source.indices, source.indptr, own[1])
         return _from_coordinates(_data(source.data[: len(rows)], dtype), rows, expand(indptr), own)
     source = source.tocoo()
-    return _from_coordinates(_data(source.data, dtype), source.row, source.col, own)
+    # As in SciPy, this one form is summed in its own type, and only then converted.
+    structure, data = _from_coordinates(_data(source.data, None), source.row, source.col, own)
+    return structure, _data(data, dtype)
 
 
 def _shape(shape: Any) -> tuple[int, int]:

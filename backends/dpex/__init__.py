@@ -4,24 +4,25 @@
 that finds its kernels on disk never loads it.
 """
 
+from collections.abc import Mapping
 from typing import Any
 
-from afjit.backends.choice import describe
+from afjit.backends.choice import Candidate
 from afjit.backends.dpex.stack import import_dpctl
 from afjit.runtime.backend import Backend
 
 
-def open_device(device: Any) -> Backend:
+def open_device(device: Any, refused: Mapping[str, str]) -> Backend:
     """A backend on `device`: None for the best one, a filter string, or a `dpctl.SyclQueue`."""
     import_dpctl()
     from afjit.backends.dpex.backend import DpexBackend
     from afjit.backends.sycl.devices import open_queue
 
-    return DpexBackend(open_queue(device, spirv=True))
+    return DpexBackend(*open_queue(device, refused, spirv=True))
 
 
-def list_devices() -> list[str]:
+def candidates() -> list[Candidate]:
     import_dpctl()
-    from afjit.backends.sycl.devices import candidates
+    from afjit.backends.sycl.devices import listed
 
-    return describe(candidates(spirv=True))
+    return listed(spirv=True)

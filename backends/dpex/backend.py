@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from ctypes import c_uint64
+from functools import cache
 from hashlib import sha256
 from importlib.resources import files
 from typing import Any
@@ -26,14 +27,13 @@ class DpexBackend(SyclBackend):
 
     name = "dpex"
 
-    def __init__(self, queue: Any, *, _device_memory: bool = False) -> None:
-        super().__init__(queue, _device_memory=_device_memory)
-        folder = files("afjit.backends.dpex")
-        compiler = sha256(b"".join(folder.joinpath(name).read_bytes() for name in _COMPILER_FILES))
-        self.fingerprint += f"\n{RELEASES} {compiler.hexdigest()} {self.dialect}"
-        self._options = [option for option in self._options if "-cl-std" not in option]
-        if queue.sycl_device.backend.name == "level_zero":
-            self._options = [option.replace("-cl-", "-ze-") for option in self._options]
+    @property
+    def fingerprint(self) -> str:
+        return f"{super().fingerprint}\n{RELEASES} {_compiler_digest()}"
+
+    def features(self) -> list[str]:
+        # Its binary is the only form that it runs, and it has no float16.
+        return [name for name in super().features() if name in ("float64", "sub-groups")]
 
     def supports(self, program: Program) -> bool:
         try:
@@ -67,6 +67,11 @@ class DpexBackend(SyclBackend):
             self._native.disown_program(kernel.compiled, leaked=2, held=2)
         return kernel
 
+    def _build_options(self, fast_math: bool) -> str:
+        options = super()._build_options(fast_math).replace("-cl-std=CL3.0", "")
+        level_zero = self.queue.sycl_device.backend.name == "level_zero"
+        return options.replace("-cl-", "-ze-") if level_zero else options
+
     def _to_spirv(self, program: Program, fast_math: bool) -> bytes:
         to_spirv = _compiler()
         try:
@@ -81,6 +86,12 @@ class DpexBackend(SyclBackend):
         # This dpctl cannot pass a block of bytes.
         words = map(c_uint64, memoryview(parameters).cast("Q"))
         return [*(map(c_uint64, handles) if self._shared else handles), *words]
+
+
+@cache
+def _compiler_digest() -> str:
+    folder = files("afjit.backends.dpex")
+    return sha256(b"".join(folder.joinpath(n).read_bytes() for n in _COMPILER_FILES)).hexdigest()
 
 
 def _compiler() -> Any:

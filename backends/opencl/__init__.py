@@ -1,43 +1,41 @@
 """Kernels in OpenCL C through pyopencl, for the devices that Intel's runtime does not reach."""
 
 import os
+from collections.abc import Mapping
 from typing import Any
 
-from afjit.backends.choice import Candidate, choose, describe
+from afjit.backends.choice import Candidate, choose, selectors, without
 from afjit.backends.process_state import environment_kept, signals_kept
 from afjit.runtime.backend import Backend, DeviceError
 
 _ADVICE = "Install the GPU's OpenCL driver, or PoCL for a CPU (pocl-opencl-icd on Debian)"
 
 
-def open_device(device: Any) -> Backend:
+def open_device(device: Any, refused: Mapping[str, str]) -> Backend:
     """A backend on `device`: None for the best one, a filter string, or part of a name."""
     if not (device is None or isinstance(device, str)):
         raise DeviceError(
             "the opencl backend cannot use a dpctl queue.\n"
             "Choose the sycl backend, or name the device with a filter string such as 'gpu'."
         )
-    chosen = choose(_candidates(), device, "OpenCL", _ADVICE)
+    found = without(candidates(), refused)
+    chosen = choose(found, device, "OpenCL", _ADVICE)
     from afjit.backends.opencl.backend import OpenCLBackend
 
     with signals_kept(), environment_kept():
-        return OpenCLBackend(chosen.handle)
+        return OpenCLBackend(chosen.handle, selectors(found)[found.index(chosen)])
 
 
-def list_devices() -> list[str]:
-    return describe(_candidates())
-
-
-def _candidates() -> list[Candidate]:
+def candidates() -> list[Candidate]:
     # pyopencl reads the first on import; its cache fails on a read-only disk, and ours is enough.
     # It sets the second on import, for its loader to read at the first query.
     added = {"PYOPENCL_NO_CACHE", "PYOPENCL_HOME"} - os.environ.keys()
     os.environ.setdefault("PYOPENCL_NO_CACHE", "1")
     try:
         with signals_kept(), environment_kept():
-            from afjit.backends.opencl.devices import candidates
+            from afjit.backends.opencl.devices import listed
 
-            return candidates()
+            return listed()
     except ImportError as error:
         raise DeviceError(
             f"the opencl backend needs pyopencl, which cannot be imported ({error}).\n"

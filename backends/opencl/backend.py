@@ -1,7 +1,7 @@
 """The `Backend` protocol on one pyopencl queue, with device buffers and explicit transfers."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from math import prod
 from typing import Any, NamedTuple
 
@@ -41,10 +41,18 @@ class _Kernel(NamedTuple):
     unit: Unit
 
 
+def _failure(event: cl.Event) -> str | None:
+    try:
+        status = event.command_execution_status
+    except cl.Error as error:
+        return str(error)
+    return f"OpenCL status {status}" if status else None
+
+
 class OpenCLBackend(SourceBackend):
     name = "opencl"
 
-    def __init__(self, device: cl.Device) -> None:
+    def __init__(self, device: cl.Device, selector: str) -> None:
         extensions = device.extensions.split()
         float64 = "cl_khr_fp64" in extensions
         # Shuffles are built as OpenCL C 3.0.
@@ -70,6 +78,7 @@ class OpenCLBackend(SourceBackend):
                 sub_group=sub_group,
                 cpu=kind(device) == "cpu",
             ),
+            selector,
             driver=f"{device.platform.version} {device.version} {device.driver_version}",
             float_config=device.single_fp_config,
         )
@@ -123,23 +132,23 @@ class OpenCLBackend(SourceBackend):
             compiled.set_arg(buffers, parameters)
             sizes = tuple(extent[::-1]), tuple(group[::-1])
             event = cl.enqueue_nd_range_kernel(self.queue, compiled, *sizes)
-            self._unchecked.append(event)
-            # A GPU's driver may otherwise hold the kernel back until the next wait.
-            self.queue.flush()
         except cl.Error as error:
             raise self._translate(f"launch {extent} in groups of {group}", error) from error
+        self._unchecked.append(event)
         self._waiter.work += prod(extent) * statements
+        # A GPU's driver may otherwise hold the kernel back until the next wait. The launch has
+        # been accepted, so a failure here is for that wait to report.
+        with suppress(cl.Error):
+            self.queue.flush()
 
     def wait(self) -> None:
+        problem = None
         try:
             self._waiter.wait()
         except cl.Error as error:
-            self._unchecked.clear()
-            raise self._translate("run a kernel", error) from error
-        if self._unchecked:
-            events, self._unchecked = self._unchecked, []
-            if (code := min(event.command_execution_status for event in events)) < 0:
-                raise self._device_error("run a kernel", f"OpenCL error {code}")
+            problem = str(error)
+        events, self._unchecked = self._unchecked, []
+        self._check(map(_failure, events), len(events), problem)
 
     def _copy(self, target: Any, source: Any, nbytes: int) -> None:
         self._refuse_after_fork()

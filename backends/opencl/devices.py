@@ -9,7 +9,7 @@ import pyopencl as cl
 from afjit.backends.choice import Candidate
 
 
-def candidates() -> list[Candidate]:
+def listed() -> list[Candidate]:
     return [
         Candidate(
             handle=device,
@@ -20,9 +20,10 @@ def candidates() -> list[Candidate]:
             float64="cl_khr_fp64" in device.extensions.split(),
             compute_units=device.max_compute_units,
             obstacle=_obstacle(device),
+            integrated=kind(device) == "gpu" and bool(device.host_unified_memory),
         )
-        for platform in _listed(cl.get_platforms)
-        for device in _listed(platform.get_devices)
+        for platform in _answer(cl.get_platforms)
+        for device in _answer(platform.get_devices)
     ]
 
 
@@ -32,7 +33,7 @@ def kind(device: cl.Device) -> str:
     return "cpu" if device.type & cl.device_type.CPU else "accelerator"
 
 
-def _listed(query: Callable[[], Any]) -> Any:
+def _answer(query: Callable[[], Any]) -> Any:
     """OpenCL reports an empty list as an error."""
     try:
         return query()

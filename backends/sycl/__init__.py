@@ -1,32 +1,41 @@
 """Kernels in OpenCL C, built and launched through dpctl. No other package imports dpctl."""
 
+import re
+from collections.abc import Mapping
 from typing import Any
 
-from afjit.backends.choice import describe
+from afjit.backends.choice import Candidate
 from afjit.runtime.backend import Backend, DeviceError
 
 
-def open_device(device: Any) -> Backend:
+def open_device(device: Any, refused: Mapping[str, str]) -> Backend:
     """A backend on `device`: None for the best one, a filter string, or a `dpctl.SyclQueue`."""
     _require_dpctl()
     from afjit.backends.sycl.backend import SyclBackend
     from afjit.backends.sycl.devices import open_queue
 
-    return SyclBackend(open_queue(device))
+    return SyclBackend(*open_queue(device, refused))
 
 
-def list_devices() -> list[str]:
+def candidates() -> list[Candidate]:
     _require_dpctl()
-    from afjit.backends.sycl.devices import candidates
+    from afjit.backends.sycl.devices import listed
 
-    return describe(candidates())
+    return listed()
 
 
 def _require_dpctl() -> None:
     try:
-        import dpctl  # noqa: F401
+        import dpctl
     except ImportError as error:
-        raise DeviceError(
-            f"the sycl backend needs dpctl, which cannot be imported ({error}).\n"
-            "On x86-64 Linux, run: pip install dpctl intel-opencl-rt"
-        ) from error
+        raise _unusable(f"which cannot be imported ({error})") from error
+    # Earlier releases cannot pass a block of parameters, or leak each one.
+    if [int(number) for number in re.findall(r"\d+", dpctl.__version__)[:3]] < [0, 22, 1]:
+        raise _unusable(f"and this is {dpctl.__version__}")
+
+
+def _unusable(reason: str) -> DeviceError:
+    return DeviceError(
+        f"the sycl backend needs dpctl 0.22.1 or later, {reason}.\n"
+        "On x86-64 Linux, run: pip install --upgrade dpctl intel-opencl-rt"
+    )

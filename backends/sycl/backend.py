@@ -18,7 +18,7 @@ from afjit.backends.from_source import (
 )
 from afjit.backends.opencl_c import Dialect
 from afjit.backends.sycl import usm
-from afjit.backends.sycl.native import Native
+from afjit.backends.sycl.native import MISSING, Native
 from afjit.backends.waiting import Waiter
 from afjit.ir.device import Device
 from afjit.ir.program import Program
@@ -26,16 +26,13 @@ from afjit.runtime.backend import Bytes, Memory, address_of
 
 # The least that OpenCL lets a device accept.
 _LEAST_PARAMETER_BYTES = 1024
+_COMPLETE = dpctl.event_status_type.complete
 
-# dpctl renames its programs to kernel bundles after 0.22.
-if hasattr(dpctl.program, "create_kernel_bundle_from_source"):
-    _from_source = dpctl.program.create_kernel_bundle_from_source
-else:
-    _from_source = dpctl.program.create_program_from_source
-_BuildError: type[Exception] = (
-    getattr(dpctl.program, "SyclKernelBundleCompilationError", None)
-    or dpctl.program.SyclProgramCompilationError
-)
+
+def _renamed(name: str) -> Any:
+    """dpctl renames its programs to kernel bundles after 0.22, and warns of the old names."""
+    newer = name.replace("program", "kernel_bundle").replace("Program", "KernelBundle")
+    return getattr(dpctl.program, newer, None) or getattr(dpctl.program, name)
 
 
 class _Kernel(NamedTuple):
@@ -52,13 +49,16 @@ class SyclBackend(SourceBackend):
 
     name = "sycl"
 
-    def __init__(self, queue: dpctl.SyclQueue, *, _device_memory: bool = False) -> None:
+    def __init__(
+        self, queue: dpctl.SyclQueue, selector: str, *, _device_memory: bool = False
+    ) -> None:
         self.queue = queue
         device = queue.sycl_device
+        native = missing = None
         try:
             native = Native(queue) if device.backend == dpctl.backend_type.opencl else None
-        except (OSError, AttributeError, KeyError):
-            native = None
+        except MISSING as error:
+            missing = error
         self._native = native
         self._shared = (
             device.is_cpu and device.has_aspect_usm_system_allocations and not _device_memory
@@ -83,14 +83,23 @@ class SyclBackend(SourceBackend):
                 sub_group=sub_group,
                 cpu=device.is_cpu,
             ),
+            selector,
             driver=f"{device.sycl_platform.name} {device.driver_version}",
             float_config=native.float_config() if native else CORRECTLY_ROUNDED * device.is_gpu,
         )
+        if missing:
+            self.notices.append(
+                "it has no kernel cache on disk and no sub-groups, because "
+                f"dpctl {dpctl.__version__} lacks a symbol that afjit needs ({missing})"
+            )
+        if device.is_cpu and not device.has_aspect_usm_system_allocations:
+            self.notices.append("arrays are copied to it, because it cannot read ordinary memory")
         self._submit = queue.submit_async
-        self._waiter = Waiter(queue.wait)
-        # SYCL's wait swallows a kernel's failure, so it is read from the event. On a CPU, a
-        # kernel that fails takes the process with it instead.
-        self._unchecked: list[dpctl.SyclEvent] = []
+        # The queue's own wait aborts the process if the device is lost, and an event's swallows
+        # the error. So the last event is waited for, and then each is asked how it ended.
+        events: list[dpctl.SyclEvent] = []
+        self._unchecked = events
+        self._waiter = Waiter(lambda: [event.wait() for event in events[-1:]])
 
     def allocate(self, nbytes: int) -> Memory:
         if self._shared:
@@ -130,22 +139,27 @@ class SyclBackend(SourceBackend):
         if len(handles) != buffers or len(parameters) != size:
             raise ValueError(f"the kernel takes {buffers} buffers and {size} parameter bytes.")
         arguments = self._arguments(kernel, handles, parameters)
+        if not self._shared:
+            self._refuse_after_fork()
         try:
-            if self._shared:
-                self._submit(compiled, arguments, extent, group)
-            else:
-                self._refuse_after_fork()
-                self._unchecked.append(self._submit(compiled, arguments, extent, group))
+            self._unchecked.append(self._submit(compiled, arguments, extent, group))
         except (dpctl.SyclKernelSubmitError, dpctl.SyclKernelInvalidRangeError) as error:
             raise self._device_error(f"launch {extent} in groups of {group}", error) from error
         self._waiter.work += prod(extent) * statements
 
     def wait(self) -> None:
         self._waiter.wait()
-        if self._unchecked:
-            events, self._unchecked = self._unchecked, []
-            if self._native and (code := min(map(self._native.error_code, events))):
-                raise self._device_error("run a kernel", f"OpenCL error {code}")
+        events = self._unchecked.copy()
+        self._unchecked.clear()
+        # On a CPU, a kernel that fails takes the process with it, and asking costs microseconds.
+        if not (self._shared and events and events[-1].execution_status == _COMPLETE):
+            self._check(map(self._failure, events), len(events), None)
+
+    def _failure(self, event: dpctl.SyclEvent) -> str | None:
+        # SYCL may call a command that failed complete.
+        if self._native:
+            return self._native.failure(event)
+        return None if event.execution_status == _COMPLETE else "it did not complete"
 
     def _arguments(self, kernel: Any, handles: list[Any], parameters: bytes) -> list[Any]:
         if self._shared:
@@ -154,15 +168,15 @@ class SyclBackend(SourceBackend):
 
     def _compile(self, source: str, options: str) -> Any:
         try:
-            return _from_source(self.queue, source, options)
-        except _BuildError:
+            return _renamed("create_program_from_source")(self.queue, source, options)
+        except _renamed("SyclProgramCompilationError"):
             log = self._native.build_log(source, options) if self._native else ""
             raise self._refusal(log) from None
 
     def _from_spirv(self, module: bytes, options: str) -> Any | None:
         try:
-            return dpctl.program.create_program_from_spirv(self.queue, module, options)
-        except _BuildError:
+            return _renamed("create_program_from_spirv")(self.queue, module, options)
+        except _renamed("SyclProgramCompilationError"):
             return None
 
     def _from_binary(self, binary: bytes) -> Any | None:

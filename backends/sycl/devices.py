@@ -2,6 +2,8 @@
 
 import os
 import sys
+from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -9,23 +11,28 @@ from typing import Any
 
 import dpctl
 
-from afjit.backends.choice import Candidate, choose
+from afjit.backends.choice import Candidate, choose, selectors, without
 from afjit.backends.process_state import environment_kept, signals_kept
+from afjit.backends.sycl import native
 from afjit.runtime.backend import DeviceError
 
 _DRIVER = "libintelocl.so"
 
 
-def open_queue(device: Any, spirv: bool = False) -> dpctl.SyclQueue:
-    """An in-order queue for a filter string, for None, or on the context of the user's queue.
+def open_queue(
+    device: Any, refused: Mapping[str, str], spirv: bool = False
+) -> tuple[dpctl.SyclQueue, str]:
+    """An in-order queue, and the filter string of its device.
 
-    With `spirv`, the device is to run SPIR-V and need not compile OpenCL C.
+    `device` is a filter string, None, or the user's queue, whose context is then used. With
+    `spirv`, the device is to run SPIR-V and need not compile OpenCL C.
     """
+    found = without(listed(spirv), refused)
     if device is None or isinstance(device, str):
-        found = candidates(spirv)
-        chosen = choose(found, device, "SYCL", _advice(found)).handle
+        chosen = choose(found, device, "SYCL", _advice(found))
+        selector = selectors(found)[found.index(chosen)]
         # With no context named, dpctl uses the one that dpnp does, so they can share memory.
-        place: tuple[Any, ...] = (chosen,)
+        place: tuple[Any, ...] = (chosen.handle,)
     else:
         if not isinstance(device, dpctl.SyclQueue):
             raise DeviceError(f"device={device!r} is not a filter string or a dpctl.SyclQueue.")
@@ -34,17 +41,21 @@ def open_queue(device: Any, spirv: bool = False) -> dpctl.SyclQueue:
                 f"the queue's device, {device.sycl_device.name}, is unusable: {obstacle}.\n"
                 "Make the queue on an OpenCL device, as in dpctl.SyclQueue('opencl:gpu')."
             )
+        # By name, since a part of a device is not listed.
+        own = _candidate(device.sycl_device, spirv)
+        kinds = [(c.api, c.name, c.platform) for c in found]
+        selector = dict(zip(kinds, selectors(found))).get((own.api, own.name, own.platform), "")
         if device.is_in_order:
-            return device
+            return device, selector
         place = (device.sycl_context, device.sycl_device)
     try:
         with signals_kept(), environment_kept():
-            return dpctl.SyclQueue(*place, property="in_order")
+            return dpctl.SyclQueue(*place, property="in_order"), selector
     except dpctl.SyclQueueCreationError as error:
         raise DeviceError(f"no queue could be made on {place[-1].name}: {error}") from error
 
 
-def candidates(spirv: bool = False) -> list[Candidate]:
+def listed(spirv: bool = False) -> list[Candidate]:
     # The wheel's own ICD file names a path that does not exist. The loader reads this variable
     # once, at the first query, and still reads the system's ICD files too.
     drivers = [path for path in os.environ.get("OCL_ICD_FILENAMES", "").split(":") if path]
@@ -80,7 +91,14 @@ def _candidate(device: dpctl.SyclDevice, spirv: bool) -> Candidate:
         float64=device.has_aspect_fp64,
         compute_units=device.max_compute_units,
         obstacle=_obstacle(device, spirv),
+        integrated=device.is_gpu and _is_integrated(device),
     )
+
+
+def _is_integrated(device: dpctl.SyclDevice) -> bool:
+    with suppress(*native.MISSING):
+        return device.backend == dpctl.backend_type.opencl and native.shares_host_memory(device)
+    return False
 
 
 def _obstacle(device: dpctl.SyclDevice, spirv: bool) -> str | None:
@@ -92,8 +110,6 @@ def _obstacle(device: dpctl.SyclDevice, spirv: bool) -> str | None:
         return "it has no unified shared memory"
     if not (device.is_cpu or device.is_gpu):
         return "it is neither a CPU nor a GPU"
-    if not spirv and not (hasattr(dpctl, "RawKernelArg") and dpctl.RawKernelArg.is_available()):
-        return f"dpctl {dpctl.__version__} is too old to pass it a block of parameters"
     return None
 
 

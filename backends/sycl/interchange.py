@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 
 import dpctl
 import numpy as np
-from dpctl.memory import MemoryUSMShared, as_usm_memory
+from dpctl.memory import MemoryUSMDevice, MemoryUSMHost, MemoryUSMShared, as_usm_memory
 
 from afjit.ir.layout import Layout, contiguous
 from afjit.runtime.backend import Bytes, Memory
+
+_BLOCKS = (MemoryUSMDevice, MemoryUSMHost, MemoryUSMShared)
 
 
 class Foreign(NamedTuple):
@@ -61,6 +63,8 @@ def receive(item: Any) -> Foreign:
     layout = Layout(shape, tuple(interface.get("strides") or contiguous(shape).strides))
     low, high = (0, -1) if 0 in shape else layout.bounds()
     address, read_only = interface["data"]
+    # In dpctl's own blocks, which are always writable, the flag means the opposite.
+    read_only = read_only and not isinstance(item, _BLOCKS)
     address += (interface.get("offset", 0) + low) * dtype.itemsize
     nbytes = (high - low + 1) * dtype.itemsize
     queue = interface["syclobj"]

@@ -15,6 +15,7 @@ import dpctl.program
 _DEVICE_MAX_PARAMETER_SIZE = 0x1017
 _DEVICE_SINGLE_FP_CONFIG = 0x101B
 _DEVICE_EXTENSIONS = 0x1030
+_DEVICE_HOST_UNIFIED_MEMORY = 0x1035
 _PROGRAM_REFERENCE_COUNT = 0x1160
 _PROGRAM_DEVICES = 0x1163
 _PROGRAM_BINARY_SIZES = 0x1165
@@ -26,6 +27,9 @@ _EVENT_STATUS = 0x11D3
 _EXECUTABLE_STATE = 2
 _OPENCL_BACKEND = 1
 
+#: What is raised when a library or a symbol is not there.
+MISSING = (OSError, AttributeError, KeyError)
+
 _GET_NATIVE = "_ZNK4sycl3_V1{}{}9getNativeEv"
 _MAKE_BUNDLE = (
     "_ZN4sycl3_V16detail18make_kernel_bundleEmRKNS0_7contextEbNS0_12bundle_stateENS0_7backendE"
@@ -36,23 +40,37 @@ def _bind(library: ctypes.CDLL, name: str, result: Any, *arguments: Any) -> Any:
     return ctypes.CFUNCTYPE(result, *arguments)((name, library))
 
 
+def _libraries() -> tuple[ctypes.CDLL, ctypes.CDLL]:
+    """SYCL and OpenCL: the very copies that dpctl uses, whatever their version."""
+    sycl = ctypes.CDLL(dpctl.program._program.__file__, os.RTLD_NOLOAD)
+    return sycl, ctypes.CDLL("libOpenCL.so.1", os.RTLD_NOLOAD)
+
+
+def _getter(sycl: ctypes.CDLL, kind: str) -> Any:
+    return _bind(sycl, _GET_NATIVE.format(len(kind), kind), c_void_p, c_void_p)
+
+
+def shares_host_memory(device: dpctl.SyclDevice) -> bool:
+    sycl, cl = _libraries()
+    handle = c_void_p(_getter(sycl, "device")(device.addressof_ref()))
+    return bool(Native._integer(cl.clGetDeviceInfo, handle, _DEVICE_HOST_UNIFIED_MEMORY))
+
+
 class Native:
-    """The OpenCL side of one queue. Raises OSError or AttributeError if a symbol is missing."""
+    """The OpenCL side of one queue. Raises one of `MISSING` if a symbol is."""
 
     def __init__(self, queue: dpctl.SyclQueue) -> None:
-        # Both libraries must be the very copies that dpctl uses, whatever their version.
-        sycl = ctypes.CDLL(dpctl.program._program.__file__, os.RTLD_NOLOAD)
-        self._cl = cl = ctypes.CDLL("libOpenCL.so.1", os.RTLD_NOLOAD)
+        sycl, cl = _libraries()
+        self._cl = cl
         cl.clCreateProgramWithBinary.restype = cl.clCreateProgramWithSource.restype = c_void_p
-        self._getters = {
-            kind: _bind(sycl, _GET_NATIVE.format(len(kind), kind), c_void_p, c_void_p)
-            for kind in ("context", "device", "kernel", "event")
-        }
+        self._getters = {k: _getter(sycl, k) for k in ("context", "device", "kernel", "event")}
         self._make_bundle = _bind(
             sycl, _MAKE_BUNDLE, None, c_void_p, c_void_p, c_void_p, c_bool, c_int, c_int
         )
         self._new = _bind(sycl, "_Znwm", c_void_p, c_size_t)
-        capsule = dpctl.program._program.__pyx_capi__["SyclProgram_Make"]
+        # dpctl renames its programs to kernel bundles after 0.22.
+        capsules = dpctl.program._program.__pyx_capi__
+        capsule = capsules.get("SyclKernelBundle_Make") or capsules["SyclProgram_Make"]
         self._make_program = ctypes.PYFUNCTYPE(py_object, c_void_p)(_capsule_pointer(capsule))
         self._delete_bundle = _bind(sycl, "DPCTLKernelBundle_Delete", None, c_void_p)
         self._sycl_context = queue.sycl_context
@@ -85,7 +103,7 @@ class Native:
             return None
         return buffers[devices.index(self._device.value)].raw or None
 
-    def load(self, binary: bytes) -> dpctl.program.SyclProgram | None:
+    def load(self, binary: bytes) -> Any | None:
         """A program from a binary. A damaged one can crash the driver: check its sum first."""
         status, error = c_int(), c_int()
         program = c_void_p(
@@ -145,12 +163,15 @@ class Native:
             for _ in range(leaked):
                 self._cl.clReleaseProgram(program)
 
-    def error_code(self, event: dpctl.SyclEvent) -> int:
-        """The OpenCL error that ended a finished command, or 0."""
+    def failure(self, event: dpctl.SyclEvent) -> str | None:
+        """Why a command that should have ended has not ended well."""
         handle = self._handle("event", event)
-        status = self._integer(self._cl.clGetEventInfo, handle, _EVENT_STATUS)
+        answer = self._info(self._cl.clGetEventInfo, handle, _EVENT_STATUS)
         self._cl.clReleaseEvent(handle)
-        return min(status, 0)
+        if not answer:
+            return "the device does not answer"
+        status = int.from_bytes(answer, sys.byteorder, signed=True)
+        return f"OpenCL status {status}" if status else None
 
     def _handle(self, kind: str, wrapper: Any) -> c_void_p:
         """The OpenCL object under a dpctl one, with a reference that is the caller's."""

@@ -158,3 +158,27 @@ def test_the_users_own_queue(dpnp):
 def test_other_backends_have_no_sycl_interface():
     with afjit.options(backend="numpy"):
         assert not hasattr(pending(), "__sycl_usm_array_interface__")
+
+
+def test_from_dlpack_tells_the_producer_not_to_copy():
+    class Producer:
+        def __dlpack_device__(self):
+            return 1, 0
+
+        def __dlpack__(self, copy=None, **options):
+            if copy is False:
+                raise BufferError("would have to copy")
+            return np.ones(3).__dlpack__(**options)
+
+    assert afjit.from_dlpack(Producer()).tolist() == [1, 1, 1]
+    with pytest.raises(BufferError, match="would have to copy"):
+        afjit.from_dlpack(Producer(), copy=False)
+
+
+@pytest.mark.parametrize("kind", ["Shared", "Host", "Device"])
+def test_a_block_of_dpctls_is_borrowed_writable(kind):
+    import dpctl.memory
+
+    block = getattr(dpctl.memory, f"MemoryUSM{kind}")(16, queue=afjit.ones(1).sycl_queue)
+    afjit.asarray(block, copy=False)[:] = 7
+    assert block.copy_to_host().tolist() == [7] * 16

@@ -125,7 +125,7 @@ def test_lanes_exchange_values_of_every_type(backend, lanes):
 
 
 def test_a_device_with_its_own_memory_takes_pointers(backend):
-    apart = type(backend)(backend.queue, _device_memory=True)
+    apart = type(backend)(backend.queue, backend.selector, _device_memory=True)
     assert apart.fingerprint != backend.fingerprint
     dtype = np.dtype("complex64")
     body = [*START, Let("v", dtype, Load(0, dtype, "i")), Store(1, dtype, "p0 - 1 - i", "v")]

@@ -19,7 +19,7 @@ from hand_made import (
 from numpy.testing import assert_array_equal
 
 from afjit.ir.program import Let, Program, Store, WorkItem
-from afjit.runtime.backend import CompileError, DeviceError
+from afjit.runtime.backend import CompileError, DeviceError, LaunchFailure
 
 F32, F64 = np.dtype(np.float32), np.dtype(np.float64)
 LANES = 16
@@ -64,7 +64,7 @@ PROGRAMS = [MULTIPLY_ADD, DIVIDE_ROOT, STORE_SCALARS, POSITIONS, SWAP_LANES, ADD
 def backend(request):
     backend = selected_backend()
     if request.param == "device memory" and backend.name == "sycl":
-        return type(backend)(backend.queue, _device_memory=True)
+        return type(backend)(backend.queue, backend.selector, _device_memory=True)
     return backend
 
 
@@ -199,6 +199,28 @@ def test_a_bad_launch_is_refused_and_harms_nothing(backend, kernels, x):
     del memory
     x = x.astype(F32)
     assert_array_equal(run_elementwise(backend, kernels[ADD_ONE], x), x + 1)
+
+
+class Lost:
+    """The event of a launch on a device that has gone."""
+
+    command_execution_status, execution_status = -5, None
+
+    def wait(self):
+        pass
+
+
+def test_a_wait_says_once_how_many_launches_were_lost(backend, kernels, monkeypatch):
+    memory = to_device(backend, np.zeros(16, F32))
+    for _ in range(3):
+        backend.launch(kernels[ADD_ONE], [memory.handle] * 2, block(16), [16], [16])
+    backend._waiter.wait()
+    backend._unchecked[1:] = Lost(), Lost()
+    monkeypatch.setattr(backend, "_native", None, raising=False)
+    with pytest.raises(LaunchFailure, match="failed to run a kernel") as failure:
+        backend.wait()
+    assert failure.value.lost == 2
+    backend.wait()
 
 
 def test_fast_math_keeps_infinities(backend):

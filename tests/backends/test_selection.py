@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hand_made import add_constant, run_elementwise, run_python, selected_backend
 
+from afjit import backends
 from afjit.backends import list_devices, open_backend
 from afjit.backends.choice import Candidate, choose, describe
 from afjit.runtime.backend import DeviceError
@@ -44,6 +45,36 @@ def test_a_filter_picks_the_best_usable_match(wanted, chosen):
 def test_a_filter_with_no_usable_match_lists_what_there_is(wanted):
     with pytest.raises(DeviceError, match=f"AFJIT_DEVICE='{wanted}'.*Xeon.*no OpenCL C"):
         choose(MACHINE, wanted, "SYCL", "Install")
+
+
+@pytest.mark.parametrize(
+    ("present", "chosen"),
+    [
+        ("iris xeon", "xeon"),
+        ("gen9 xeon", "xeon"),
+        ("iris gen9", "gen9"),
+        ("iris", "iris"),
+        ("new-pocl xeon", "xeon"),
+        ("iris new-pocl", "new-pocl"),
+    ],
+)
+def test_the_default_is_a_gpu_only_if_it_has_float64_and_its_own_memory(present, chosen):
+    devices = [
+        Candidate("gen9", "opencl", "gpu", "UHD 630", "Intel(R) Graphics", True, 24, None, True),
+        Candidate("new-pocl", "opencl", "cpu", "cpu-haswell", "PoCL", True, 8, None),
+        *MACHINE,
+    ]
+    devices = [device for device in devices if device.handle in present.split()]
+    assert choose(devices, None, "SYCL", "Install").handle == chosen
+
+
+@pytest.mark.parametrize("reachable", [True, False])
+def test_a_card_that_sycl_does_not_list_is_used_or_pointed_out(reachable, monkeypatch):
+    card = Candidate("h100", "opencl", "gpu", "H100", "NVIDIA CUDA", True, 132, None)
+    monkeypatch.setattr(backends, "_CARDS", {__file__: "NVIDIA"})
+    monkeypatch.setattr("afjit.backends.opencl.candidates", lambda: [card] * reachable)
+    assert backends._automatic(None)[0] == ("opencl" if reachable else "sycl")
+    assert ("NVIDIA GPU that afjit cannot reach" in list_devices()[-1]) != reachable
 
 
 def test_each_listed_filter_selects_its_device():
@@ -109,8 +140,36 @@ def test_kernels_build_without_the_unstable_symbols(monkeypatch):
     monkeypatch.setattr("afjit.backends.sycl.native._MAKE_BUNDLE", "renamed")
     backend = open_backend("sycl", queue)
     (kernel,), binary = backend.build([add_constant(1)], False)
-    assert binary is None
+    assert binary is None and "no kernel cache" in backend.notices[0]
     assert run_elementwise(backend, kernel, np.ones(1, np.float32)) == 2
+
+
+@sycl_only
+def test_binaries_load_under_either_name_of_dpctls_capsule(monkeypatch):
+    from dpctl.program import _program
+
+    (name,) = {"SyclProgram_Make", "SyclKernelBundle_Make"} & _program.__pyx_capi__.keys()
+    capsule = _program.__pyx_capi__[name]
+    for name in ("SyclProgram_Make", "SyclKernelBundle_Make"):
+        monkeypatch.setattr(_program, "__pyx_capi__", {name: capsule})
+        backend = open_backend("sycl", None)
+        kernel = backend.load(backend.build([add_constant(1)], False)[1], add_constant(1))
+        assert run_elementwise(backend, kernel, np.ones(1, np.float32)) == 2
+        assert backend.device.sub_group and not backend.notices
+
+
+@sycl_only
+def test_a_dpctl_that_leaks_is_refused(monkeypatch):
+    monkeypatch.setattr("dpctl.__version__", "0.22.0+3.gabc")
+    with pytest.raises(DeviceError, match="needs dpctl 0.22.1 or later, and this is 0.22.0"):
+        open_backend("sycl", None)
+
+
+@sycl_only
+def test_a_cpu_is_known_to_share_the_hosts_memory():
+    from afjit.backends.sycl.native import shares_host_memory
+
+    assert shares_host_memory(selected_backend().queue.sycl_device)
 
 
 @sycl_only

@@ -1,16 +1,18 @@
 """After any failure, every array still has its value and later work succeeds."""
 
 import os
+import pickle
 import signal
-from itertools import count
+from itertools import count, product
 
 import numpy as np
 import pytest
 from oracle import assert_identical
 
 import afjit
+from afjit import _dask
 from afjit.runtime import evaluation
-from afjit.runtime.backend import CompileError, DeviceError
+from afjit.runtime.backend import CompileError, DeviceError, LaunchFailure
 from afjit.runtime.queue import current
 from afjit.runtime.storage import policy
 
@@ -72,6 +74,58 @@ def test_an_interrupt_just_after_a_launch(nth, monkeypatch):
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
+def lose(monkeypatch, lost):
+    """The next wait finds that so many of the last launches failed."""
+
+    def fail(wait):
+        wait()
+        raise LaunchFailure("the device fell off the bus", lost)
+
+    afjit.sync()
+    failing_once(monkeypatch, "wait", 0, fail)
+    monkeypatch.setattr(current(), "failures", [])
+    monkeypatch.setattr(current(), "_reported", 0)
+
+
+def test_the_outputs_of_a_failed_launch_raise_whenever_they_are_read(monkeypatch):
+    a = np.arange(1000.0)
+    x, overwritten = afjit.asarray(a), afjit.asarray(a)
+    lose(monkeypatch, 3)
+    afjit.eval(earlier := x + 1)
+    afjit.eval(spoilt := x * 2)
+    afjit.eval(derived := spoilt - 1)
+    overwritten[1:] += 1
+    afjit.eval(overwritten)
+    assert_identical(earlier, a + 1)
+    readers = [np.asarray, str, np.sort, lambda y: y[3], lambda y: float(y.sum())]
+    readers += [lambda y: np.asarray(y[2:5] + 1), lambda y: y.__setitem__(0, 1) or y[1]]
+    for array, read in product([spoilt, derived, overwritten] * 2, readers):
+        with pytest.raises(DeviceError, match="fell off the bus"):
+            read(array)
+    afjit.sync()
+    assert_identical(x * 2, a * 2)
+    spoilt[...] = x
+    assert_identical(spoilt, a)
+
+
+def test_sync_reports_a_failure_that_nobody_has_heard_of(monkeypatch):
+    lose(monkeypatch, None)
+    afjit.eval(x := afjit.arange(1000) * 2)
+    with pytest.raises(DeviceError, match="fell off the bus"):
+        afjit.sync()
+    afjit.sync()
+    with pytest.raises(DeviceError, match="values of this array are lost"):
+        x.tolist()
+
+
+def test_a_failure_in_a_dask_task_reaches_the_reader(monkeypatch):
+    lose(monkeypatch, None)
+    x = afjit.arange(1000) * 2
+    assert _dask._finished_size(x) == 8000
+    with pytest.raises(DeviceError, match="fell off the bus"):
+        pickle.dumps(x)
+
+
 def test_a_failed_build(monkeypatch):
     def refuse(*_):
         monkeypatch.undo()
@@ -111,7 +165,8 @@ def test_out_of_memory_names_the_size_and_loses_nothing(monkeypatch):
 def test_a_device_without_float64_says_so_and_never_narrows(monkeypatch, count_launches):
     monkeypatch.setattr(current(), "device", current().device._replace(float64=False))
     a = np.array([1, 1 + 2**-40])
-    with pytest.raises(RuntimeError, match="has no float64"):
+    evaluation._say_that_it_lacks_float64.cache_clear()
+    with pytest.raises(RuntimeError, match="has no float64"), pytest.warns(match="afjit info"):
         afjit.eval(afjit.asarray(a) * 3)
     before = afjit.stats().fallbacks["float64"]
     with afjit.options(strict=False), count_launches() as counted:
