@@ -134,7 +134,7 @@ def test_dpnp_arrays_are_copied_or_borrowed(dpnp, usm_type):
 def test_memory_that_the_host_cannot_reach(dpnp, monkeypatch):
     from afjit.backends.sycl import backend, interchange
 
-    own = backend.SyclBackend(queues.current().backend.queue, _device_memory=True)
+    own = backend.SyclBackend(queues.current().backend.queue, "", _device_memory=True)
     monkeypatch.setitem(queues._queues, ("sycl", "apart"), queues.Queue(own))
     monkeypatch.setattr(interchange, "_host_reaches", lambda block: False)
     theirs = dpnp.asarray(EXPECTED)[::-1, 1:]

@@ -121,10 +121,10 @@ def test_pending_work_pickles():
 def test_repeated_entries_and_a_dtype_are_handled_in_scipys_order(form):
     data, places, indptr = np.array([0.5, 0.75, 2.5]), np.array([0, 0, 1]), np.array([0, 2, 3])
     source = {
-        "coo": scipy.sparse.coo_array((data, (places, places))),
+        "coo": sp.coo_array((data, (places, places))),
         "coordinates": (data, (places, places)),
-        "csr": scipy.sparse.csr_array((data, places, indptr)),
-        "csc": scipy.sparse.csc_array((data, places, indptr)),
+        "csr": sp.csr_array((data, places, indptr)),
+        "csc": sp.csc_array((data, places, indptr)),
     }[form]
     actual = afjit.sparse.csr_array(source, dtype=np.int64).toarray()
-    np.testing.assert_array_equal(actual, scipy.sparse.csr_array(source, dtype=np.int64).toarray())
+    np.testing.assert_array_equal(actual, sp.csr_array(source, dtype=np.int64).toarray())
