@@ -171,6 +171,7 @@ def test_raises_as_numpy_does(statement, host_below):
 def test_every_attribute_of_ndarray_is_there():
     # These serve subclasses and NumPy's own pickles, and afjit has neither.
     needless = {"__array_finalize__", "__array_wrap__", "__setstate__", "__buffer__"}
+    needless |= {"tostring", "newbyteorder", "itemset", "ptp"}  # NumPy 2.0 lists what it removed.
     public = {name for name in dir(np.ndarray) if name.endswith("__") or name[0] != "_"}
     assert public - set(dir(afjit.Array)) <= needless
 
