@@ -1,6 +1,51 @@
-"""Installs the top-level `backends/` folder as `afjit.backends`; the rest is in pyproject.toml."""
+"""Compiles the hot modules, and installs `backends/` as `afjit.backends`.
 
-from setuptools import find_packages, setup
+A module is compiled if a `.pxd` file beside it declares its C types. The rest is in pyproject.toml.
+"""
+
+import os
+from pathlib import Path
+
+import numpy
+from Cython.Build import cythonize
+from Cython.Compiler.Options import get_directive_defaults
+from setuptools import Extension, find_packages, setup
+from setuptools.command.build_ext import build_ext
+from setuptools.errors import BaseError, CCompilerError
+
+
+class AllOrNothing(build_ext):
+    """Compiled modules call each other in C, so if one fails to build, all run as Python."""
+
+    def finalize_options(self) -> None:
+        super().finalize_options()
+        self.parallel = self.parallel or os.cpu_count()
+
+    def run(self) -> None:
+        try:
+            super().run()
+        except (BaseError, CCompilerError) as error:
+            self.warn(f"afjit will run uncompiled, which is slower on small arrays: {error}")
+            for built in self.get_outputs():
+                Path(built).unlink(missing_ok=True)
+            self.extensions = []
+
+
+def extension(declarations: Path) -> Extension:
+    source = declarations.with_suffix(".pyx")
+    return Extension(
+        ".".join(declarations.with_suffix("").parts),
+        [str(source if source.exists() else source.with_suffix(".py"))],
+        depends=list(map(str, declarations.parent.glob(f"{declarations.stem}*.h"))),
+        include_dirs=[numpy.get_include(), str(declarations.parent)],
+        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_25_API_VERSION")]
+        + [("NPY_TARGET_VERSION", "NPY_1_25_API_VERSION")],
+        extra_compile_args=["-O2", "-g0", "-fno-plt", "-ftree-vectorize"],
+    )
+
+
+# As decorators these would need Cython at run time. No compiled class is ever in a dead cycle.
+get_directive_defaults().update(auto_pickle=False, no_gc=True, freelist=64)
 
 setup(
     packages=[
@@ -9,5 +54,10 @@ setup(
         *(f"afjit.backends.{name}" for name in find_packages("backends")),
     ],
     package_dir={"afjit": "afjit", "afjit.backends": "backends"},
-    package_data={"afjit": ["py.typed"], "": ["*.cl"]},
+    package_data={"afjit": ["py.typed"], "": ["*.cl", "*.pxd", "*.pyx", "*.h"]},
+    ext_modules=cythonize(
+        list(map(extension, sorted(Path("afjit").glob("*/*.pxd")))),
+        build_dir="build",
+    ),
+    cmdclass={"build_ext": AllOrNothing},
 )

@@ -9,25 +9,28 @@ from afjit import _first_import
 # isort: split
 import numpy as _numpy
 
-from afjit import _namespace, _numpy1
+from afjit import _numpy1
+from afjit.arrays import scalars as _scalars
+
+# isort: split
 from afjit._control import eval as eval
 from afjit._elementwise import elementwise as elementwise
 from afjit._explain import explain as explain
 from afjit._jit import jit as jit
 from afjit._profile import profile as profile
-from afjit.array import ownership as _ownership
-from afjit.array.adapters import *
-from afjit.array.core import Array as Array
-
-# This rebinds `array` from the subpackage to the function. Imports find the subpackage by name.
-from afjit.array.creation import *
-from afjit.array.interchange import from_dlpack as from_dlpack
-from afjit.array.joining import *
-from afjit.array.library import *
-from afjit.array.numeric import *
-from afjit.array.patterns import *
-from afjit.array.products import *
-from afjit.array.reductions import (
+from afjit.arrays.array import Array as Array
+from afjit.interop import namespace as _namespace, protocols as _protocols
+from afjit.interop.interchange import from_dlpack as from_dlpack
+from afjit.interop.standard import NamespaceInfo as __array_namespace_info__
+from afjit.routines import methods as _methods
+from afjit.routines.adapters import *
+from afjit.routines.creation import *
+from afjit.routines.joining import *
+from afjit.routines.library import *
+from afjit.routines.numeric import *
+from afjit.routines.patterns import *
+from afjit.routines.products import *
+from afjit.routines.reductions import (
     all as all,
     amax as amax,
     amin as amin,
@@ -57,12 +60,11 @@ from afjit.array.reductions import (
     sum as sum,
     var as var,
 )
-from afjit.array.searching import *
-from afjit.array.shapes import *
-from afjit.array.standard import NamespaceInfo as __array_namespace_info__
-from afjit.array.ufunc_names import *
-from afjit.array.ufuncs import clip as clip, where as where
-from afjit.array.views import (
+from afjit.routines.searching import *
+from afjit.routines.shapes import *
+from afjit.routines.ufunc_names import *
+from afjit.routines.ufuncs import clip as clip, where as where
+from afjit.routines.views import (
     broadcast_to as broadcast_to,
     copy as copy,
     imag as imag,
@@ -100,9 +102,8 @@ else:
     __all__ = list(_numpy.__all__)
     _namespace.complete(globals(), _numpy, __all__)
     _sys.meta_path.insert(0, _namespace.NumpyModules())
-    # Both came with the ufuncs.
+    # It came with the ufuncs.
     globals().pop("np", None)
-    globals().pop("Ufunc", None)
 
     def __getattr__(name: str) -> _typing.Any:
         if name in _OWN_MODULES:

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from afjit.array import tracing, values
-from afjit.array.core import Array
-from afjit.array.fallback import arrays_in
+from afjit.arrays import tracing, values
+from afjit.arrays.arguments import arrays_in
+from afjit.arrays.values import Value
 from afjit.ir.node import FILL, Node
 from afjit.runtime.evaluation import eval_nodes
 from afjit.runtime.queue import lock
@@ -14,9 +14,9 @@ def roots_of(arrays: tuple[Any, ...]) -> list[Node]:
     """The nodes that evaluating these arrays, or lists of them, computes."""
     roots: dict[Node, None] = {}
     for array in arrays_in(arrays, []):
-        storage = values.storage_of(array) if isinstance(array, Array) else None
-        if storage is not None and storage._node.kind is not FILL:
-            roots[storage._node] = None
+        storage = values.storage_of(array) if isinstance(array, Value) else None
+        if storage is not None and storage.node.kind is not FILL:
+            roots[storage.node] = None
     return list(roots)
 
 

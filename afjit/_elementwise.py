@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from afjit.array import maps, ufuncs
-from afjit.array.core import Array
-from afjit.array.fallback import Unsupported
-from afjit.ir.dtypes import KERNEL_DTYPES, DType
+from afjit.arrays import maps
+from afjit.arrays.array import Array
+from afjit.arrays.fallback import Unsupported
+from afjit.ir.dtypes import KERNEL_DTYPES, WEAK, DType
 from afjit.ir.node import MAP, node
 from afjit.ir.ops import DIVIDE, Op, Signature, signature
+from afjit.routines import ufuncs
 from afjit.runtime.backend import CompileError
 from afjit.runtime.evaluation import eval_nodes
 from afjit.runtime.storage import user_frame
@@ -106,7 +107,7 @@ class Elementwise:
             if (len(parts),) != (dtype.shape or (1,)) or any(map(np.ndim, parts)):
                 raise ValueError(f"Parameter {key!r} must have shape {dtype.shape}.")
             operands += [_operand(key, part, dtype.base) for part in parts]
-        return maps.apply(self._signature, operands)
+        return maps.compute(self._signature, operands)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return elementwise, self._definition
@@ -125,7 +126,7 @@ def _operand(key: str, item: Any, dtype: DType) -> Any:
         raise TypeError(
             f"{key!r} must be a number or a numeric array, not {type(item).__name__}."
         ) from None
-    weak = type(operand) in ufuncs.WEAK
+    weak = type(operand) in WEAK
     given = np.result_type(operand, dtype) if weak else operand.dtype
     if not np.can_cast(given, dtype, "same_kind"):
         raise TypeError(f"{key!r} is declared {dtype}, which cannot hold {given}. Use astype.")

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from afjit.array import fallback, tracing, values
-from afjit.array.core import Array
-from afjit.array.registry import written_by
+from afjit.arrays import fallback, tracing, values
+from afjit.arrays.arguments import written_by
+from afjit.arrays.values import Value
 from afjit.runtime import observers
 from afjit.runtime.counters import totals
 
@@ -47,7 +47,7 @@ def _draw(function: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any
             drawn = function(*args)
             return values.take(drawn, fresh=True) if type(drawn) is np.ndarray else drawn
     writes = written_by(function, args, kwargs)
-    if name == "random.shuffle" and not isinstance(writes[0], Array):
+    if name == "random.shuffle" and not isinstance(writes[0], Value):
         # The fallback would shuffle its own copy of a list.
         return function(*args, **kwargs)
     return fallback.run(function, args, kwargs, writes, True, name)
@@ -58,7 +58,7 @@ def _method(original: Any) -> Callable[..., Any]:
 
     @wraps(original)
     def method(self: Any, *args: Any, **kwargs: Any) -> Any:
-        if _expects_numpy(sys._getframe(1)) and not any(isinstance(arg, Array) for arg in args):
+        if _expects_numpy(sys._getframe(1)) and not any(isinstance(arg, Value) for arg in args):
             return original(self, *args, **kwargs)
         return _draw(original.__get__(self), name, args, kwargs)
 
@@ -91,7 +91,7 @@ def _drawing(cls: Any) -> Any:
 
 def _plain(seed: Any) -> Any:
     # A copy, because a seed sequence keeps what it is given.
-    return values.read(seed).copy()[()] if isinstance(seed, Array) else seed
+    return values.read(seed).copy()[()] if isinstance(seed, Value) else seed
 
 
 @_drawing

@@ -4,8 +4,7 @@ import typing as _typing
 
 import numpy.fft as _model
 
-from afjit._namespace import complete as _complete
-from afjit.array import fourier as _fourier  # noqa: F401
+from afjit.interop.namespace import complete as _complete
 
 if _typing.TYPE_CHECKING:
     from numpy.fft import *  # noqa: F403

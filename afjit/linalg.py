@@ -4,7 +4,7 @@ import typing as _typing
 
 import numpy.linalg as _model
 
-from afjit._namespace import complete as _complete
+from afjit.interop.namespace import complete as _complete
 
 if _typing.TYPE_CHECKING:
     from numpy.linalg import *  # noqa: F403

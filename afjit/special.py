@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from afjit.array import maps, reductions, ufunc_names as u, ufuncs
-from afjit.array.creation import asarray
-from afjit.array.fallback import Unsupported, as_array
-from afjit.array.ufuncs import choose, where
-from afjit.ir.dtypes import FLOAT32, FLOAT64
+from afjit.arrays import maps
+from afjit.arrays.fallback import Unsupported, as_array
+from afjit.arrays.maps import choose
+from afjit.ir.dtypes import FLOAT32, FLOAT64, NUMBERS, WEAK
 from afjit.ir.ops import OPS, signature
+from afjit.routines import reductions, ufunc_names as u, ufuncs
+from afjit.routines.creation import asarray
+from afjit.routines.ufuncs import where
 
 __all__ = [
     "erf",
@@ -55,8 +57,8 @@ def _apply(name: str, out: Any, *items: Any) -> Any:
         raise TypeError(f"afjit.special.{name} takes real numbers only.")
     dtype = FLOAT32 if all(x.dtype == FLOAT32 for x in operands) else FLOAT64
     # A number is an argument of the kernel, and needs no memory.
-    operands = [dtype.type(i) if type(i) in ufuncs.NUMBERS else x for i, x in zip(items, operands)]
-    return _deliver(maps.apply(signature(OPS[name], (dtype,) * len(items), dtype), operands), out)
+    operands = [dtype.type(i) if type(i) in NUMBERS else x for i, x in zip(items, operands)]
+    return _deliver(maps.compute(signature(OPS[name], (dtype,) * len(items), dtype), operands), out)
 
 
 def erf(x: Any, /, out: Any = None) -> Any:
@@ -126,7 +128,7 @@ def logsumexp(
     With `return_sign`, the logarithm of the sum's magnitude, and the sum's sign.
     """
     arrays = [_numbers("logsumexp", item) for item in ((a,) if b is None else (a, b))]
-    weak = [item if type(item) in ufuncs.WEAK else x.dtype for item, x in zip((a, b), arrays)]
+    weak = [item if type(item) in WEAK else x.dtype for item, x in zip((a, b), arrays)]
     dtype = np.result_type(*weak, 1.0)
     a, *weights = [x.astype(dtype, copy=False) for x in arrays]
     if weights:

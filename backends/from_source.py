@@ -5,7 +5,8 @@ import os
 import platform
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import starmap
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -50,6 +51,23 @@ class SourceBackend(ABC):
         self._processor = _instruction_set() if dialect.cpu else ""
         self._loaded: WeakValueDictionary[bytes, Unit] = WeakValueDictionary()
         self._process = os.getpid()
+        #: The events of the launches since the last wait, and how many came before those.
+        self._events: list[Any] = []
+        self._earlier = 0
+
+    @property
+    def accepted(self) -> int:
+        return self._earlier + len(self._events)
+
+    def _note(self, submit: Callable[..., Any], *arguments: Any) -> None:
+        # Python runs no signal handler inside `extend`, so a launch never goes uncounted.
+        self._events.extend(starmap(submit, (arguments,)))
+
+    def _take_events(self) -> list[Any]:
+        events = self._events.copy()
+        self._earlier += len(events)
+        del self._events[:]
+        return events
 
     @property
     def fingerprint(self) -> str:

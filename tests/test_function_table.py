@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import afjit
-from afjit.array.registry import IMPLEMENTED, is_library
+from afjit.arrays.table import TABLE
 
 PAGE = Path(__file__).parent.parent / "docs" / "functions.md"
 
@@ -51,12 +51,8 @@ OBJECTS = {
 }
 
 
-def kind_of(name, ours, theirs):
-    if theirs in IMPLEMENTED:
-        return IMPLEMENTED[theirs].how
-    if ours is theirs:
-        return "host"
-    return "library" if is_library(name) else "fallback"
+def kind_of(ours, theirs):
+    return "host" if ours is theirs else TABLE[theirs].how if theirs in TABLE else "library"
 
 
 def functions():
@@ -72,7 +68,7 @@ def functions():
         for name in ours.__all__:
             original = getattr(theirs, name)
             if isroutine(original) or isinstance(original, np.ufunc):
-                yield prefix + name, kind_of(prefix + name, getattr(ours, name), original)
+                yield prefix + name, kind_of(getattr(ours, name), original)
 
 
 def page():

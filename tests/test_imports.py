@@ -1,4 +1,5 @@
 import ast
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -7,36 +8,50 @@ import afjit
 
 PACKAGE = Path(afjit.__file__).parent
 BACKENDS = Path(__import__("afjit.backends").backends.__file__).parent
-#: What each stage may import of afjit. The runtime reaches a backend only when it first needs one.
-ALLOWED = {
-    "ir": ["afjit.ir"],
-    "planner": ["afjit.ir", "afjit.planner"],
-    "runtime": ["afjit.ir", "afjit.planner", "afjit.runtime"],
-    "array": ["afjit.ir", "afjit.planner", "afjit.runtime", "afjit.array"],
-    "backends": ["afjit.ir", "afjit.runtime.backend", "afjit.backends"],
-}
+#: Each floor may import itself and those before it. Backends are loaded by the runtime.
+FLOORS = ["ir", "planner", "runtime", "arrays", "routines", "interop"]
 
 
-def imports(path, top_level_only=False):
-    tree = ast.parse(path.read_text())
-    for statement in tree.body if top_level_only else ast.walk(tree):
+def modules():
+    found = {}
+    for root, prefix in ((PACKAGE, ["afjit"]), (BACKENDS, ["afjit", "backends"])):
+        for path in root.rglob("*.py"):
+            parts = [*prefix, *path.relative_to(root).with_suffix("").parts]
+            found[".".join(parts).removesuffix(".__init__")] = path
+    return found
+
+
+MODULES = modules()
+
+
+def imports(name):
+    """Every module that one imports, inside functions too."""
+    for statement in ast.walk(ast.parse(MODULES[name].read_text())):
         if isinstance(statement, ast.Import):
             yield from (alias.name for alias in statement.names)
         elif isinstance(statement, ast.ImportFrom):
-            yield statement.module
+            for alias in statement.names:
+                member = f"{statement.module}.{alias.name}"
+                yield member if member in MODULES else statement.module
 
 
-@pytest.mark.parametrize("stage", ALLOWED)
-def test_imports_run_one_way(stage):
-    files = list((BACKENDS if stage == "backends" else PACKAGE / stage).rglob("*.py"))
-    assert files
-    for path in files:
-        for module in imports(path, top_level_only=stage in ("runtime", "array")):
-            if module.startswith("afjit"):
-                assert module.startswith(tuple(ALLOWED[stage])), f"{path} imports {module}"
+@pytest.mark.parametrize("floor", [*FLOORS, "backends"])
+def test_imports_run_one_way_between_floors(floor):
+    below = ["ir", "runtime.backend"] if floor == "backends" else FLOORS[: FLOORS.index(floor) + 1]
+    allowed = tuple(f"afjit.{name}" for name in [*below, "backends"])
+    members = [name for name in MODULES if name.startswith(f"afjit.{floor}.")]
+    assert members
+    for name in members:
+        for module in imports(name):
+            assert module.startswith(allowed) or not module.startswith("afjit."), (name, module)
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    graph = {name: set(imports(name)) & set(MODULES) for name in MODULES}
+    assert len(list(TopologicalSorter(graph).static_order())) == len(MODULES)
 
 
 def test_only_the_sycl_backend_imports_dpctl():
-    for path in {*PACKAGE.rglob("*.py"), *BACKENDS.rglob("*.py")}:
-        if path.parent.name != "sycl":
-            assert not any(module.startswith("dpctl") for module in imports(path)), path
+    for name in MODULES:
+        if not name.startswith("afjit.backends.sycl"):
+            assert not any(module.startswith("dpctl") for module in imports(name)), name

@@ -21,48 +21,44 @@ def weighted(x):
 
 
 def counted(function):
-    """The function under jit, and a list that grows with each trace."""
-    traces = []
+    """The function under jit, and a list that grows each time that it runs."""
+    runs = []
 
     def traced(*args, **kwargs):
-        traces.append(None)
+        runs.append(None)
         return function(*args, **kwargs)
 
-    return afjit.jit(traced), traces
+    return afjit.jit(traced), runs
 
 
-def test_a_function_is_traced_once_a_signature_and_floats_are_parameters(rng, count_launches):
+def test_a_function_runs_each_time_and_its_floats_need_no_new_kernel(rng, count_launches):
     def plain(x, scale, y):
         return afjit.where(x > scale, 0.5 * scale * x + y, -scale)
 
-    function, traces = counted(plain)
+    function, runs = counted(plain)
     x, y = rng.random((2, 100), "f4")
     function(x, 0.25, y)
     with count_launches() as launched:
         result = function(y, 0.6, x)
     assert type(result) is np.ndarray and result.flags.writeable
     assert_identical(result, np.where(y > 0.6, 0.5 * 0.6 * y + x, -0.6))
-    assert (len(traces), launched.launches, launched.compiles) == (1, 1, 0)
-    function(x[:50], 1.0, y[:50])
-    function(x.astype("f8"), 1.0, y)
-    assert len(traces) == 3
+    assert (len(runs), launched.launches, launched.compiles) == (2, 1, 0)
 
 
-def test_a_float_whose_value_is_needed_becomes_part_of_the_signature():
+def test_a_float_argument_is_a_float():
     function = afjit.jit(lambda x, t: x * math.exp(t) if t > 0 else x - t)
     x = np.arange(4.0)
     for t in (1.0, 2.0, -1.0, 1.0):
         assert_identical(function(x, t), x * math.exp(t) if t > 0 else x - t)
 
 
-def test_arguments_of_one_memory_order_share_a_trace(rng):
-    function, traces = counted(lambda x: (x[1:] - x[:-1]).sum(0))
+def test_results_are_of_the_arguments_kind(rng):
+    function = afjit.jit(lambda x: (x[1:] - x[:-1]).sum(0))
     a = rng.integers(0, 9, (6, 6))
     for x in (a, a.T, a[::-1], afjit.asarray(a), afjit.asarray(a).T * 1):
         result = function(x)
         assert isinstance(result, afjit.Array) == isinstance(x, afjit.Array)
         assert_identical(result, np.diff(np.asarray(x), axis=0).sum(0))
-    assert len(traces) == 2
 
 
 def test_results_can_be_nested_arguments_views_and_copies():
@@ -130,9 +126,11 @@ def test_library_calls_gathers_and_random_numbers_are_repeated(rng):
         function(cases[0][0], np.full(7, 4))
 
 
-def test_branching_on_traced_data_is_a_clear_error():
+def test_a_function_may_branch_on_values_but_its_graph_may_not():
+    function = afjit.jit(lambda x: x + 1 if x.sum() > 0 else -x)
+    assert (function(np.ones(3))[0], function(np.full(3, -5.0))[0]) == (2, 5)
     with pytest.raises(TypeError, match="cannot branch on an array's values"):
-        afjit.jit(lambda x: x if x.sum() > 0 else -x)(np.ones(3))
+        function.graph(np.ones(3))
     assert_identical(afjit.asarray(np.ones(3)) + 1, np.full(3, 2.0))
 
 
@@ -219,11 +217,10 @@ def through(holder, get):
 )
 def test_an_array_is_read_again_however_it_is_reached(make):
     w, x = np.ones(3), np.ones(3)
-    function, traces = counted(make(w))
+    function = afjit.jit(make(w))
     function(x)
     w[:] = 2
     assert_identical(function(x), w)
-    assert len(traces) == 1
 
 
 def test_containers_that_grow_are_seen():
@@ -236,16 +233,15 @@ def test_containers_that_grow_are_seen():
     assert function(x)[0] == 6
 
 
-def test_equal_arguments_that_differ_have_their_own_traces():
+def test_equal_arguments_that_differ_are_told_apart():
     x, function = np.arange(3), afjit.jit(lambda x, p: x * p.value)
     for p in (Frozen(2), Frozen(2.0), types.SimpleNamespace(value=3)):
         assert_identical(function(x, p), x * p.value)
     sign = afjit.jit(lambda x, z: x * math.copysign(1, z.real))
     assert (sign(x, 0j)[1], sign(x, complex(-0.0, 0))[1]) == (1, -1)
-    part, traces = counted(lambda x, s: x[s] * 2)
+    part = afjit.jit(lambda x, s: x[s] * 2)
     for stop in (1, 2, 1):
         assert_identical(part(x, slice(stop)), x[:stop] * 2)
-    assert len(traces) == 2
 
 
 def test_writes_to_containers_reach_the_caller():
@@ -284,7 +280,7 @@ def test_stored_results_are_real_arrays():
         assert np.array(state.y)[0] == np.array(log[-1])[0] == 2 * n and len(log) == n
 
 
-def test_counting_traces_does_not_stop_replays():
+def test_side_effects_happen_on_every_call():
     count, counts, state = 0, {"n": 0}, types.SimpleNamespace(n=0)
 
     @afjit.jit
@@ -297,7 +293,7 @@ def test_counting_traces_does_not_stop_replays():
 
     for size in (2, 3, 2, 3):
         function(np.ones(size))
-    assert count == counts["n"] == state.n == 2
+    assert count == counts["n"] == state.n == 4
 
 
 def test_errstate_inside_the_function_is_obeyed():
@@ -311,7 +307,7 @@ def test_errstate_inside_the_function_is_obeyed():
         inverse(np.zeros(3))
 
 
-def test_what_stand_ins_cannot_show_is_still_right():
+def test_memory_order_types_and_a_new_shape_are_the_plain_functions():
     a = np.arange(6.0).reshape(2, 3)
     flat = afjit.jit(lambda x: x.ravel("K") * 2)
     for x in (a.T.copy(), a.T):
@@ -326,13 +322,13 @@ def test_what_stand_ins_cannot_show_is_still_right():
     assert reshaping(a).shape == a.shape == (3, 2)
 
 
-def test_a_call_that_raises_does_not_stop_later_replays():
-    function, traces = counted(lambda a: afjit.linalg.inv(a))
+def test_a_call_that_raises_leaves_later_calls_right():
+    function, runs = counted(lambda a: afjit.linalg.inv(a))
     with pytest.raises(np.linalg.LinAlgError):
         function(np.zeros((2, 2)))
     for _ in range(3):
         assert_matches(function(np.eye(2)), np.eye(2))
-    assert len(traces) == 2
+    assert len(runs) == 4
 
 
 @pytest.mark.parametrize("convert", [np.asarray, afjit.asarray])
@@ -350,7 +346,7 @@ def test_results_have_the_memory_order_of_the_plain_function(convert, arrange, r
         return a * 2 + a, a.T + 1, a.astype("float32"), a
 
     x = rng.random((4, 6, 5))
-    jitted, traces = counted(function)
+    jitted = afjit.jit(function)
     for _ in range(2):
         given = arrange(np if convert is np.asarray else afjit, convert(x))
         results = jitted(given)
@@ -358,18 +354,16 @@ def test_results_have_the_memory_order_of_the_plain_function(convert, arrange, r
         for got, want in zip(results[:-1], function(arrange(np, x))):
             assert_identical(got, want)
             assert got.strides == want.strides
-    assert len(traces) == 1
 
 
-def test_a_write_to_a_transposed_argument_is_replayed(rng):
+def test_a_write_to_a_transposed_argument_reaches_the_caller(rng):
     def function(a, b):
         a[1:] += b[:-1]
 
-    jitted, traces = counted(function)
+    jitted = afjit.jit(function)
     a, b = rng.random((2, 6, 6))
     expected = a.copy()
     for _ in range(2):
         jitted(a.T, b)
         function(expected.T, b)
     assert_identical(a, expected)
-    assert len(traces) == 1

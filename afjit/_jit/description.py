@@ -1,14 +1,18 @@
 """A traced graph, as operator nodes and the edges between them."""
 
+import inspect
 import json
 from collections.abc import Callable
 from typing import Any
 
 from afjit._explain import name_of
 from afjit._jit import trees
+from afjit._jit.crossing import crossing
 from afjit._jit.trace import Argument, Output, Traced, describe, is_array
+from afjit.arrays import tracing
 from afjit.ir.layout import Layout, compose, contiguous
-from afjit.ir.node import LEAF, VIEW, Node
+from afjit.ir.node import LEAF, VIEW
+from afjit.planner.flatten import flatten, graph_of
 
 
 class GraphDescription:
@@ -19,38 +23,39 @@ class GraphDescription:
     `source`. A view is no node: it is an edge with the edge that it is a `view_of`.
     """
 
-    def __init__(
-        self,
-        function: Callable[..., Any],
-        traced: Traced,
-        structure: Any,
-        leaves: list[Any],
-        names: list[str],
-    ) -> None:
-        if traced.irregular:
-            raise TypeError(f"This function has no graph: it {traced.irregular}.")
-        self._function, self._structure, self._names = function, structure, names
+    def __init__(self, function: Callable[..., Any], args: Any, kwargs: Any) -> None:
+        leaves: list[Any] = []
+        self._structure = trees.flatten((args, kwargs), leaves)
+        #: The float arguments whose values the function turned out to need.
+        self._fixed: frozenset[int] = frozenset()
+        while True:
+            try:
+                self._traced = traced = Traced(function, self._structure, leaves, self._fixed)
+                break
+            except tracing.NeedsValue as needed:
+                self._fixed |= needed.arguments
+        self._function, self._floats = function, [x for x in leaves if type(x) is float]
+        self._names = _names(function, self._structure, len(args), kwargs)
         self._expected = list(map(describe, leaves))
         self.nodes: list[dict[str, Any]] = []
         self.edges: list[dict[str, Any]] = []
 
-        replay = traced.replay
-        arguments = [(name, leaf) for name, leaf in zip(names, leaves) if is_array(leaf)]
-        captured = traced.current_captures() or []
-        arguments += [(f"captured {n}", array) for n, array in enumerate(captured)]
-        inputs = [self._edge("input", x.shape, x.dtype, name=name) for name, x in arguments]
-        for number, (_, dtype) in enumerate(traced.formulas):
-            inputs.append(self._edge("input", (), dtype, name=f"float {number}"))
-
-        edges = {vertex: inputs[place] for vertex, place in replay.inputs}
-        for number, vertex in enumerate(replay.graph.vertices):
+        names = [name for name, leaf in zip(self._names, leaves) if is_array(leaf)]
+        names += [f"float {number}" for number in range(len(traced.formulas))]
+        inputs = [
+            self._edge("input", x.shape, x.dtype, name=n) for n, x in zip(names, traced.inputs)
+        ]
+        by_node = dict(zip(traced.inputs, inputs))
+        flat = flatten([end for end in dict.fromkeys(traced.ends) if end.kind is not LEAF])
+        edges = {n: by_node[node] for n, node in enumerate(flat.nodes) if node in by_node}
+        for number, vertex in enumerate(graph_of(flat).vertices):
             if vertex.kind is VIEW:
                 edges[number] = self._view(
                     "intermediate", edges[vertex.args[0]], vertex.data, vertex.dtype
                 )
             elif vertex.kind is not LEAF:
                 operands = [
-                    edges[arg] if arg >= 0 else self._constant((), replay.scalars[~arg])
+                    edges[arg] if arg >= 0 else self._constant((), flat.scalars[~arg])
                     for arg in vertex.args
                 ]
                 edges[number] = self._edge(
@@ -67,20 +72,17 @@ class GraphDescription:
             elif number not in edges:
                 edges[number] = self._edge("constant", vertex.shape, vertex.dtype)
 
+        by_node |= {node: edges[number] for number, node in enumerate(flat.nodes)}
         ends = [
-            self._edge("constant", end.shape, end.dtype)
-            if type(end) is Node
-            else edges[end]
-            if end >= 0
-            else inputs[~end]
-            for end in replay.outputs
+            by_node[end] if end in by_node else self._edge("constant", end.shape, end.dtype)
+            for end in traced.ends
         ]
         for result in traced.results:
             if type(result) is Output:
                 self._output(ends[result.number], result.layout, result.dtype)
             elif type(result) is Argument:
                 self._output(inputs[result.number])
-        for number, end in zip(traced.written, ends[traced.new_storages :]):
+        for number, end in zip(traced.written, ends[len(ends) - len(traced.written) :]):
             self._output(end)["written_to"] = inputs[number]
 
     def _edge(self, kind: str, shape: Any, dtype: Any, **more: Any) -> int:
@@ -144,7 +146,20 @@ class GraphDescription:
                     f"Argument {name!r} is {_words(given)}, "
                     f"but this graph expects {_words(expected)}."
                 )
-        return self._function(*args, **kwargs)
+        floats = [leaf for leaf in leaves if type(leaf) is float]
+        traced = self._traced
+        if any(repr(floats[place]) != repr(self._floats[place]) for place in self._fixed):
+            traced = GraphDescription(self._function, args, kwargs)._traced
+        return crossing(lambda *given: traced.run(list(given)), leaves, {})
+
+
+def _names(function: Any, structure: Any, positional: int, keywords: Any) -> list[str]:
+    """How the user would write each leaf of the arguments."""
+    parameters = inspect.signature(function).parameters.values()
+    named = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    labels = [named[n] if n < len(named) else f"args[{n - len(named)}]" for n in range(positional)]
+    parts = (*structure[1][0][1], *structure[1][1][1])
+    return [p for part, label in zip(parts, (*labels, *keywords)) for p in trees.paths(part, label)]
 
 
 def _is_array(description: Any) -> bool:

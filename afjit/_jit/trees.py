@@ -15,23 +15,6 @@ def flatten(tree: Any, leaves: list[Any]) -> Any:
     return None
 
 
-def flatten_tuples(tree: Any, leaves: list[Any]) -> Any:
-    """As `flatten`, but a list or a dict is a leaf, so that `rebuild` does not copy it."""
-    kind = type(tree)
-    if kind is tuple or (issubclass(kind, tuple) and hasattr(kind, "_fields")):
-        return kind, tuple([flatten_tuples(item, leaves) for item in tree]), None
-    leaves.append(tree)
-    return None
-
-
-def mutable_parts(tree: Any) -> set[int]:
-    """The ids of the lists and dicts in `tree`."""
-    if type(tree) not in (list, dict) and not isinstance(tree, tuple):
-        return set()
-    found = set() if isinstance(tree, tuple) else {id(tree)}
-    return found.union(*map(mutable_parts, tree.values() if type(tree) is dict else tree))
-
-
 def rebuild(structure: Any, leaves: Iterator[Any]) -> Any:
     if structure is None:
         return next(leaves)

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 
 DType = np.dtype[Any]
+#: In a compiled signature. Cython reads `int` as Python's own, whatever the `.pxd` file says.
+Integer = int
 Shape = tuple[int, ...]
 
 BOOL = np.dtype("bool")
@@ -17,6 +19,11 @@ COMPLEX128 = np.dtype("complex128")
 KERNEL_DTYPES: frozenset[DType] = frozenset(
     np.dtype(code)
     for code in ("?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16")
+)
+#: Python numbers, which take their type from the array that they meet.
+WEAK: frozenset[type] = frozenset([int, float, complex])
+NUMBERS: frozenset[type] = (
+    WEAK | {bool} | {np.dtype(c).type for c in np.typecodes["All"] if np.dtype(c) in KERNEL_DTYPES}
 )
 
 

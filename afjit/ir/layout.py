@@ -106,6 +106,12 @@ def contiguous(shape: Shape) -> Layout:
 
 
 @lru_cache(maxsize=4096)
+def in_c_order(strides: Shape) -> bool:
+    moving = [abs(stride) for stride in strides if stride]
+    return moving == sorted(moving, reverse=True)
+
+
+@lru_cache(maxsize=4096)
 def compose(outer: Layout, inner: Layout) -> Layout | None:
     """Follow `outer`, whose positions count the elements of `inner` in C order, then `inner`.
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from itertools import count
 from math import prod
 from typing import Any, Final, NamedTuple
 
@@ -27,7 +26,7 @@ CALL: Final = "call"  # a Call; the bases of its operands
 
 HEAVY: Final = 8
 
-_next_serial = count().__next__
+_serial = 0
 
 
 class Reduction(NamedTuple):
@@ -52,42 +51,90 @@ class Call(NamedTuple):
     operands: tuple[tuple[DType, Layout], ...]
 
 
-class Node:
-    """An immutable array value. Evaluating it turns it into a leaf, which frees its operands."""
+class Held:
+    """What knows how many others keep it for later use. A local variable is no holder.
+
+    A hold is taken before it is needed and dropped last, so that an exception in between can
+    only leave the count too high, which costs a copy and never a result.
+    """
+
+    __slots__ = ("holds",)
+
+    holds: int
+
+
+class Node(Held):
+    """An immutable array value. Evaluating it turns it into a leaf, which frees its operands.
+
+    Storages and other nodes hold it. It holds its operands, or as a leaf its buffer.
+    """
 
     __slots__ = ("kind", "data", "args", "shape", "dtype", "depth", "serial", "passed_over")
+    __slots__ += ("__weakref__",)  # type: ignore[assignment]
 
-    def __init__(
-        self, kind: str, data: Any, args: tuple[Any, ...], shape: Shape, dtype: DType, depth: int
-    ) -> None:
-        self.kind = kind
-        self.data = data
-        #: Nodes, and NumPy scalars.
-        self.args = args
-        self.shape = shape
-        self.dtype = dtype
-        #: The longest chain of pending work that ended here when this node was made. A link that
-        #: often ends a kernel counts as `HEAVY` operations, so loops of those are cut sooner.
-        self.depth = depth
-        #: Creation order, which is a topological order and the user's own.
-        self.serial = _next_serial()
-        #: Set when a kernel has computed this value without storing it.
-        self.passed_over: Any = None
+    kind: str
+    data: Any
+    #: Nodes, and NumPy scalars.
+    args: tuple[Any, ...]
+    shape: Shape
+    dtype: DType
+    #: The longest chain of pending work that ended here when this node was made. A link that
+    #: often ends a kernel counts as `HEAVY` operations, so loops of those are cut sooner.
+    depth: int
+    #: Creation order, which is a topological order and the user's own.
+    serial: int
+    #: Set when a kernel has computed this value without storing it.
+    passed_over: Any
 
-    def settle(self, buffer: Any) -> None:
-        self.data = buffer
-        self.kind = LEAF
-        self.args = ()
-        self.depth = 0
-        self.passed_over = None
+    def settle(self, buffer: Held) -> None:
+        if self.kind is not LEAF:
+            buffer.holds += 1
+            args = self.args
+            self.data = buffer
+            self.kind = LEAF
+            self.args = ()
+            self.depth = 0
+            self.passed_over = None
+            _release(args)
+
+    def __del__(self) -> None:
+        if self.kind is LEAF:
+            buffer: Held = self.data
+            buffer.holds -= 1
+        else:
+            _release(self.args)
+
+
+def _release(args: tuple[Any, ...]) -> None:
+    for arg in args:
+        if isinstance(arg, Node):
+            operand: Node = arg
+            operand.holds -= 1
 
 
 def node(kind: str, data: Any, args: tuple[Any, ...], shape: Shape, dtype: DType) -> Node:
+    global _serial
     depth = 0
     for arg in args:
-        if type(arg) is Node and arg.depth > depth:
-            depth = arg.depth
-    return Node(kind, data, args, shape, dtype, depth + (1 if kind in (MAP, UPDATE) else HEAVY))
+        if isinstance(arg, Node):
+            operand: Node = arg
+            operand.holds += 1
+            if operand.depth > depth:
+                depth = operand.depth
+    if kind is LEAF:
+        buffer: Held = data
+        buffer.holds += 1
+    elif kind is MAP or kind is UPDATE or (kind is VIEW and not operand.args):
+        depth += 1
+    elif kind is not FILL and kind is not IOTA:
+        depth += HEAVY
+    result: Node = Node.__new__(Node)
+    result.kind, result.data, result.args = kind, data, args
+    result.shape, result.dtype, result.depth = shape, dtype, depth
+    result.holds, result.passed_over = 0, None
+    _serial += 1
+    result.serial = _serial
+    return result
 
 
 class Vertex(NamedTuple):
@@ -98,7 +145,7 @@ class Vertex(NamedTuple):
     args: tuple[int, ...]
     shape: Shape
     dtype: DType
-    #: Something outside the graph refers to it, so its value may be asked for later.
+    #: Something outside the graph holds it or its buffer, so its value may be asked for later.
     external: bool = False
     #: For a view or update of a buffer: the anchor that its offsets move with, else -1.
     anchor: int = -1

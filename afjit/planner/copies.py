@@ -5,14 +5,13 @@ from functools import cache, lru_cache, partial
 from struct import pack
 
 from afjit.ir.device import Device
-from afjit.ir.dtypes import DType
-from afjit.ir.layout import Layout
+from afjit.ir.dtypes import DType, Shape
+from afjit.ir.layout import Layout, complement
 from afjit.ir.node import FILL, LEAF, UPDATE, VIEW, Graph, Vertex
 from afjit.ir.program import If, Load, Program, Quotient, Store, WorkItem
 from afjit.planner.fusion import fuse
-from afjit.planner.grid import Grid
-from afjit.planner.lowering import lower
-from afjit.planner.plan import Launch, launch_of
+from afjit.planner.grid import Grid, Launch, launch_of
+from afjit.planner.lowering import Lowered, lower
 from afjit.planner.statements import Writer
 
 #: The margins of a grid take several launches, which cost more than this many slow elements.
@@ -20,14 +19,30 @@ _MARGIN_ELEMENTS = 4096
 _MARGIN_PIECES, _MARGIN_GROUP = 4, 256
 
 
-@lru_cache(maxsize=256)
-def copy_launch(
-    shape: tuple[int, ...], strides: tuple[int, ...], dtype: DType, fill: bool, device: Device
-) -> Launch:
-    """A kernel that sets a region of one buffer from the same region of another, or to a scalar.
+def copies_around(
+    region: Layout | None, size: int, dtype: DType, fill: bool, device: Device
+) -> tuple[Launch, ...]:
+    """Launches that set what `region` leaves of `size` elements, or with no region all of them."""
+    pieces = region and complement(region, size)
+    if pieces and (launch := _margins_launch(pieces, dtype, fill, device)):
+        return (launch,)
+    pieces = pieces or [Layout((size,), (1,))]
+    return tuple([copy_of_region(piece, dtype, fill, device, -1) for piece in pieces])
 
-    The region's offset is anchor 0.
-    """
+
+def copy_of_region(region: Layout, dtype: DType, fill: bool, device: Device, anchor: int) -> Launch:
+    """A launch that sets a region of one buffer from the same region of another, or to a scalar."""
+    lowered = _copy(region.shape, region.strides, dtype, fill, device)
+    integers = list(lowered.integers)
+    for parameter, _ in lowered.anchored:
+        integers[parameter] += region.offset
+    anchored = [(parameter, anchor) for parameter, _ in lowered.anchored if anchor >= 0]
+    return launch_of(lowered._replace(integers=integers, anchored=tuple(anchored)), device)
+
+
+@lru_cache(maxsize=256)
+def _copy(shape: Shape, strides: Shape, dtype: DType, fill: bool, device: Device) -> Lowered:
+    """The kernel for a region at offset 0, which is anchor 0."""
     region = Layout(shape, strides)
     size = (region.bounds()[1] + 2,)
     value = Vertex(FILL, True, (~0,), shape, dtype)
@@ -40,10 +55,10 @@ def copy_launch(
     )
     graph = Graph(vertices, (2,), (dtype,), (0,))
     (group,) = fuse(graph, frozenset(), device).groups
-    return launch_of(lower(graph, group, device), device)
+    return lower(graph, group, device)
 
 
-def margins_launch(
+def _margins_launch(
     pieces: Sequence[Layout], dtype: DType, fill: bool, device: Device
 ) -> Launch | None:
     """One launch of `margins_program` for pieces whose last stride is 1, if they are small."""
@@ -57,12 +72,13 @@ def margins_launch(
         integers += [size, *(1, 1, *shape)[-2:], *(0, 0, *strides)[-3:-1], offset]
     integers += [0] * (6 * _MARGIN_PIECES - len(integers))
     group = min(_MARGIN_GROUP, device.max_group, device.max_group_shape[0])
-    lowered, _, _, padding = copy_launch((1,), (1,), dtype, fill, device)
+    lowered, _, _, padding, _ = copy_of_region(Layout((1,), (1,)), dtype, fill, device, -1)
     return Launch(
         lowered._replace(outer=(sum(sizes),)),
         (Grid((), [-(-max(sizes) // group) * group], [group]),),
         (pack(f"{len(integers)}q", *integers),),
         padding,
+        margins_program(dtype, fill),
     )
 
 

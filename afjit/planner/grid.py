@@ -2,10 +2,12 @@
 
 from itertools import product
 from math import prod
+from struct import pack
 from typing import NamedTuple
 
 from afjit.ir.device import Device
-from afjit.ir.kernel import Mapping
+from afjit.ir.kernel import GRID_PARAMETERS, Mapping
+from afjit.ir.program import Program
 from afjit.planner.lowering import Lowered
 
 #: Drivers refuse a range of 2**31 work-items, and GPUs more groups than this in a slow dimension.
@@ -21,6 +23,25 @@ class Grid(NamedTuple):
     parameters: tuple[int, ...]
     extent: list[int]
     group: list[int]
+
+
+class Launch(NamedTuple):
+    lowered: Lowered
+    grids: tuple[Grid, ...]
+    #: For each grid, the int64 parameters as bytes. Then what pads the scalars after them.
+    integers: tuple[bytes, ...]
+    padding: bytes
+    #: What runs, if that is not the schedule of `lowered`.
+    program: Program | None = None
+
+
+def launch_of(lowered: Lowered, device: Device) -> Launch:
+    launches = grids(lowered, device)
+    rest = lowered.integers[GRID_PARAMETERS:]
+    form = f"{len(lowered.integers)}q"
+    padding = -sum(dtype.itemsize for dtype in lowered.kernel.scalars) % 8
+    integers = tuple([pack(form, *grid.parameters, *rest) for grid in launches])
+    return Launch(lowered, launches, integers, bytes(padding))
 
 
 def lanes_of(device: Device) -> int:

@@ -1,50 +1,38 @@
 """The plan for a graph: its launches and host calls, and the life of every buffer."""
 
 from math import prod
-from struct import pack
 from typing import NamedTuple
 
 from afjit.ir.device import Device
 from afjit.ir.dtypes import DType
-from afjit.ir.kernel import GRID_PARAMETERS
-from afjit.ir.layout import Layout, may_overlap
+from afjit.ir.layout import may_overlap
 from afjit.ir.node import FILL, LEAF, UPDATE, Graph, Vertex
+from afjit.planner.copies import copies_around, copy_of_region
 from afjit.planner.fusion import fuse
-from afjit.planner.grid import Grid, grids
+from afjit.planner.grid import Launch, launch_of
 from afjit.planner.group import Group, IndexMap, Read
 from afjit.planner.lowering import Lowered, lower
 from afjit.planner.simplify import simplify
 
 
 class Remainder(NamedTuple):
-    """Where the elements that an update leaves alone come from."""
+    """How the elements that an update leaves alone get into its result."""
 
     #: A stored vertex, or `~k` for scalar `k`.
     source: int
-    #: What the update writes, in elements of `dtype`. None if that is another type than the
-    #: base's, and the whole base is to be copied first.
-    region: Layout | None
-    dtype: DType
-    anchor: int
+    #: They copy or fill from the source, before the kernel runs.
+    copies: tuple[Launch, ...]
     #: Nothing needs the source afterwards, but the kernel reads what it writes. The region is
-    #: then the smaller part, so it is written elsewhere and copied back.
+    #: then the smaller part, so it is written elsewhere, and `copies` take it back to the source.
     copy_back: bool
 
 
 class Result(NamedTuple):
     vertex: int
     nbytes: int
-    #: Vertices whose buffer it may overwrite, if nothing else turns out to hold that buffer.
-    donors: tuple[int, ...]
+    #: The vertex whose buffer it overwrites, or -1.
+    donor: int
     remainder: Remainder | None
-
-
-class Launch(NamedTuple):
-    lowered: Lowered
-    grids: tuple[Grid, ...]
-    #: For each grid, the int64 parameters as bytes. Then what pads the scalars after them.
-    integers: tuple[bytes, ...]
-    padding: bytes
 
 
 class Step(NamedTuple):
@@ -69,11 +57,19 @@ class Plan(NamedTuple):
     #: The leaves that are read, and the vertices that the steps store.
     leaves: tuple[int, ...]
     stored: tuple[int, ...]
-    overwrites: bool
+    #: The anchors that must have their planned offsets, because copies go around a region there.
+    fixed: tuple[int, ...]
+
+    def launches(self) -> list[Launch]:
+        found = [step.launch for step in self.steps if step.launch]
+        remainders = [r.remainder for step in self.steps for r in step.results if r.remainder]
+        return found + [copy for remainder in remainders for copy in remainder.copies]
 
 
-def make_plan(original: Graph, wanted: frozenset[int], device: Device) -> Plan:
-    """Plan `original`, also storing the vertices in `wanted`."""
+def make_plan(
+    original: Graph, wanted: frozenset[int], device: Device, moving: bool = False
+) -> Plan:
+    """Plan `original`, also storing the vertices in `wanted`. With `moving`, fix no anchor."""
     graph, origins = simplify(original, device)
     also = frozenset(n for n, sources in enumerate(origins) if not wanted.isdisjoint(sources))
     fused = fuse(graph, also, device)
@@ -87,12 +83,13 @@ def make_plan(original: Graph, wanted: frozenset[int], device: Device) -> Plan:
         if group.position in fused.calls:
             number = fused.calls[group.position]
             inputs = vertices[number].args
-            results = [Result(number, _nbytes(vertices[number]), (), None)]
+            results = [Result(number, _nbytes(vertices[number]), -1, None)]
         else:
             lowered = lower(graph, group, device)
             launch, inputs = launch_of(lowered, device), lowered.inputs
-            results = _results(graph, group, lowered, needed_later)
+            results = _results(graph, group, lowered, needed_later, device, moving)
         touched = {*inputs, *(result.vertex for result in results)}
+        touched.update(result.donor for result in results if result.donor >= 0)
         touched.update(
             r.remainder.source for r in results if r.remainder and r.remainder.source >= 0
         )
@@ -112,7 +109,13 @@ def make_plan(original: Graph, wanted: frozenset[int], device: Device) -> Plan:
         ),
         tuple(number for number in seen if vertices[number].kind is LEAF),
         tuple(result.vertex for step in steps for result in step.results),
-        any(r.donors or (r.remainder and r.remainder.copy_back) for s in steps for r in s.results),
+        tuple(
+            vertices[r.vertex].anchor
+            for step in steps
+            for r in step.results
+            if r.remainder
+            and not (r.remainder.copy_back or moving or vertices[r.vertex].anchor < 0)
+        ),
     )
 
 
@@ -120,16 +123,14 @@ def _nbytes(vertex: Vertex) -> int:
     return vertex.size * vertex.dtype.itemsize
 
 
-def launch_of(lowered: Lowered, device: Device) -> Launch:
-    launches = grids(lowered, device)
-    rest = lowered.integers[GRID_PARAMETERS:]
-    form = f"{len(lowered.integers)}q"
-    padding = -sum(dtype.itemsize for dtype in lowered.kernel.scalars) % 8
-    integers = tuple([pack(form, *grid.parameters, *rest) for grid in launches])
-    return Launch(lowered, launches, integers, bytes(padding))
-
-
-def _results(graph: Graph, group: Group, lowered: Lowered, needed_later: set[int]) -> list[Result]:
+def _results(
+    graph: Graph,
+    group: Group,
+    lowered: Lowered,
+    needed_later: set[int],
+    device: Device,
+    moving: bool,
+) -> list[Result]:
     """Choose where each output may be written: over a dead input, when that cannot be seen."""
     vertices = graph.vertices
     reads: dict[int, list[tuple[Read, DType]]] = {}
@@ -154,33 +155,36 @@ def _results(graph: Graph, group: Group, lowered: Lowered, needed_later: set[int
         vertex = vertices[number]
         outputs = [output for output in group.outputs if output.vertex == number]
         at, dtype = outputs[0].at, vertices[outputs[0].value.vertex].dtype
-        donors: list[int] = []
-        remainder = None
+        donor, remainder = -1, None
         if vertex.kind is UPDATE:
             source, region = vertex.args[0], vertex.data[0]
             written = len(outputs) * prod(region.shape) * dtype.itemsize
+            # A region of another type than the base's has no known complement.
             known = region if dtype == vertex.dtype else None
+            dead = source not in taken
             if written >= _nbytes(vertex):
                 pass
             elif vertices[source].kind is FILL:
                 if vertices[source].data:
-                    remainder = Remainder(vertices[source].args[0], known, vertex.dtype, -1, False)
+                    fills = copies_around(known, vertex.size, vertex.dtype, True, device)
+                    remainder = Remainder(vertices[source].args[0], fills, False)
+            elif dead and harmless(source, at, dtype, vertex.anchor):
+                donor = source
+            elif dead and known and 2 * written < _nbytes(vertex):
+                back = copy_of_region(known, dtype, False, device, vertex.anchor)
+                remainder = Remainder(source, (back,), True)
             else:
-                dead = source not in taken
-                if dead and harmless(source, at, dtype, vertex.anchor):
-                    donors = [source]
-                copy_back = dead and not donors and bool(known) and 2 * written < _nbytes(vertex)
-                remainder = Remainder(source, known, vertex.dtype, vertex.anchor, copy_back)
+                known = None if moving and vertex.anchor >= 0 else known
+                around = copies_around(known, vertex.size, vertex.dtype, False, device)
+                remainder = Remainder(source, around, False)
+            if donor >= 0 or remainder:
                 taken.add(source)
         else:
-            donors = [
-                source
-                for source in reads
-                if source not in taken
-                and vertices[source].dtype == dtype
-                and vertices[source].size == vertex.size
-                and harmless(source, at, dtype, -1)
-            ][:2]
-            taken.update(donors)
-        results[number] = Result(number, _nbytes(vertex), tuple(donors), remainder)
+            for source in reads:
+                alike = vertices[source].dtype == dtype and vertices[source].size == vertex.size
+                if alike and source not in taken and harmless(source, at, dtype, -1):
+                    donor = source
+                    taken.add(source)
+                    break
+        results[number] = Result(number, _nbytes(vertex), donor, remainder)
     return [results[number] for number in lowered.outputs]

@@ -69,6 +69,10 @@ class Backend(Protocol):
     def fingerprint(self) -> str:
         """Names the device, its driver's version and the build options, for the disk cache."""
 
+    @property
+    def accepted(self) -> int:
+        """How many launches the driver has taken. It is exact whenever an exception arrives."""
+
     def features(self) -> list[str]:
         """What kernels use and could do without, the most valuable first."""
 

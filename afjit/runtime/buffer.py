@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from afjit.ir.dtypes import DType
-from afjit.ir.layout import Layout, contiguous, window
-from afjit.ir.node import LEAF, Node
-from afjit.runtime.backend import Bytes, Memory, address_of
+from afjit.ir import node as nodes
+from afjit.ir.dtypes import DType, Integer, Shape
+from afjit.ir.layout import contiguous, window
+from afjit.ir.node import LEAF, Held, Node
+from afjit.runtime.backend import Bytes
 from afjit.runtime.counters import totals
 from afjit.runtime.queue import Queue, current, lock
 
@@ -21,12 +21,10 @@ _BYTE = np.dtype(np.uint8)
 
 #: Memory that only pending work holds, past which that work is evaluated.
 MAX_PINNED_BYTES = 64 << 20
-#: `mark` is the bytes in use at which to look for such memory again. It falls with them.
-growth = SimpleNamespace(mark=MAX_PINNED_BYTES)
 
 
-class Buffer:
-    """Whoever holds the only reference to a buffer may write to it, unless it is `borrowed`."""
+class Buffer(Held):
+    """Leaves and snapshots hold it, and so does a lender. Its only holder may write to it."""
 
     __slots__ = (
         "nbytes",
@@ -38,14 +36,15 @@ class Buffer:
         "last_write",
         "last_use",
         "extremes",
+        "idle",
         "__weakref__",
     )
 
     def __init__(self, nbytes: int, host: Bytes | None) -> None:
-        self.nbytes = nbytes
+        self.nbytes, self.holds = nbytes, 0
         #: The bytes on the host and on `queue`'s device. At least one is set; both are current.
-        self.host = host
-        self.memory: Memory | None = None
+        self.host: Any = host
+        self.memory: Any = None
         self.queue: Any = None
         self.pooled = False
         self.borrowed = False
@@ -53,11 +52,13 @@ class Buffer:
         self.last_write = self.last_use = 0
         #: A dtype, and the least and greatest element as that, if they are known. A write ends it.
         self.extremes: tuple[DType, int, int] | None = None
-        if growth.mark > totals.live_bytes + 2 * MAX_PINNED_BYTES:
-            growth.mark = totals.live_bytes + 2 * MAX_PINNED_BYTES
+        #: The host may write to it: no launch and no note of `extremes` came after its last write.
+        self.idle = False
+        if totals.next_review > totals.live_bytes + 2 * MAX_PINNED_BYTES:
+            totals.next_review = totals.live_bytes + 2 * MAX_PINNED_BYTES
         totals.live_bytes += nbytes
 
-    def __del__(self, totals: Any = totals) -> None:
+    def __del__(self) -> None:
         totals.live_bytes -= self.nbytes
         if self.memory is not None:
             self.queue.give_back(self.memory, self.last_use, self.pooled)
@@ -67,6 +68,13 @@ class Buffer:
         queue = self.queue
         settled = not queue or (self.last_write <= queue.completed and not queue.failures)
         return self.host is not None and settled
+
+    def is_idle(self) -> bool:
+        """Whether `for_writing` needs no wait and no transfer."""
+        return self.idle or self.queue is None or (self.is_at_hand() and self._is_unused())
+
+    def _is_unused(self) -> bool:
+        return self.memory.host is not None and self.last_use <= self.queue.completed
 
     def on_host(self) -> Bytes:
         """The bytes, for reading."""
@@ -88,12 +96,15 @@ class Buffer:
 
     def for_writing(self) -> Bytes:
         """The bytes, for the host to change."""
+        if self.idle:
+            return self.host
         host, self.extremes = self.on_host(), None
         if self.memory is not None:
             if self.memory.host is None:
                 self._leave_device()
             elif self.last_use > self.queue.completed:
                 self.queue.wait()
+        self.idle = True
         return host
 
     def move_to(self, queue: Queue) -> None:
@@ -120,15 +131,15 @@ class Buffer:
         if self.memory is not None:
             self._leave_device()
         self.borrowed = False
+        self.holds -= 1
 
     def _leave_device(self) -> None:
-        assert self.memory is not None
         self.queue.give_back(self.memory, self.last_use, self.pooled)
         self.memory, self.queue, self.pooled = None, None, False
         self.last_write = self.last_use = 0
 
 
-def on_device(queue: Queue, nbytes: int) -> Buffer:
+def on_device(queue: Queue, nbytes: Integer) -> Buffer:
     """A new buffer for a kernel to fill."""
     memory, last_use = queue.allocate(nbytes)
     buffer = Buffer(nbytes, memory.host)
@@ -155,13 +166,6 @@ def adopt(array: Any) -> Buffer:
     return Buffer(array.nbytes, np.ndarray(array.nbytes, _BYTE, array))
 
 
-def lend(array: Any) -> Buffer:
-    """A buffer over a C-contiguous, aligned array that stays its owner's, and is only read."""
-    buffer = adopt(array)
-    buffer.borrowed = True
-    return buffer
-
-
 def copy_of(array: Any) -> Buffer:
     """A buffer with the elements of `array`, in C order and native byte order."""
     if array.nbytes < _POOLED_FROM and array.dtype.isnative:
@@ -171,8 +175,8 @@ def copy_of(array: Any) -> Buffer:
     return buffer
 
 
-def leaf(buffer: Buffer, shape: tuple[int, ...], dtype: DType) -> Node:
-    return Node(LEAF, buffer, (), shape, dtype, 0)
+def leaf(buffer: Buffer, shape: Shape, dtype: DType) -> Node:
+    return nodes.node(LEAF, buffer, (), shape, dtype)
 
 
 def value_of(evaluated: Node) -> Any:
@@ -180,27 +184,14 @@ def value_of(evaluated: Node) -> Any:
     return window(evaluated.data.on_host(), evaluated.dtype, contiguous(evaluated.shape))
 
 
-class _Export:
-    """The base of a snapshot. While it lives, its buffer is neither overwritten nor reused."""
+class Snapshot:
+    """The base of an ndarray whose buffer is neither overwritten nor reused while it lives."""
 
-    __slots__ = ("buffer", "host", "__array_interface__", "__weakref__")
+    __slots__ = ("buffer", "host")
 
-    buffer: Buffer
-    host: Bytes
-    __array_interface__: dict[str, Any]
+    def __init__(self, buffer: Buffer) -> None:
+        buffer.holds += 1
+        self.buffer, self.host = buffer, buffer.host
 
-
-def export(buffer: Buffer, dtype: DType, layout: Layout, writable: bool = False) -> Any:
-    """An ndarray that keeps its values whatever happens to the array that it came from."""
-    holder = _Export()
-    holder.buffer, holder.host = buffer, buffer.on_host()
-    shape, strides, offset = layout
-    start = 0 if 0 in shape else offset * dtype.itemsize
-    holder.__array_interface__ = {
-        "version": 3,
-        "typestr": dtype.str,
-        "shape": shape,
-        "strides": tuple([stride * dtype.itemsize for stride in strides]),
-        "data": (address_of(holder.host) + start, not writable),
-    }
-    return np.asarray(holder)
+    def __del__(self) -> None:
+        self.buffer.holds -= 1

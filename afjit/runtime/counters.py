@@ -1,7 +1,8 @@
 """Running totals of what afjit has done."""
 
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from copy import copy
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from afjit.runtime.settings import settings
@@ -11,7 +12,7 @@ class FallbackError(RuntimeError):
     """Work had no kernel while `strict` was set."""
 
 
-@dataclass(slots=True)
+@dataclass
 class Stats:
     """Totals since the process began."""
 
@@ -31,14 +32,24 @@ class Stats:
         return getattr(self, name)
 
 
-totals = Stats()
+class Totals:
+    """The counts behind `Stats`, as they run."""
+
+    def __init__(self) -> None:
+        self.launches = self.compiles = self.disk_hits = self.host_runs = 0
+        self.library_calls: Counter[str] = Counter()
+        self.fallbacks: Counter[str] = Counter()
+        self.pool_bytes = self.live_bytes = 0
+        #: The bytes in use at which to look again for memory that only pending work holds.
+        self.next_review = 64 << 20
+
+
+totals = Totals()
 
 
 def stats() -> Stats:
     """A snapshot of the running totals."""
-    return replace(
-        totals, library_calls=totals.library_calls.copy(), fallbacks=totals.fallbacks.copy()
-    )
+    return Stats(**{each.name: copy(getattr(totals, each.name)) for each in fields(Stats)})
 
 
 def count_fallback(name: str, reason: str = "it has no kernel") -> None:

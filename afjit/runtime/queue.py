@@ -10,6 +10,7 @@ from contextlib import nullcontext
 from functools import lru_cache
 from typing import Any
 
+from afjit.ir.dtypes import Integer
 from afjit.runtime.backend import Backend, DeviceError, LaunchFailure, Memory
 from afjit.runtime.counters import totals
 from afjit.runtime.kernels import KernelCache
@@ -63,9 +64,12 @@ class Queue:
         self._busy = False
 
     def launch(self, kernel: Any, handles: list[Any], parameters: bytes, grid: Any) -> None:
+        """Submit launch number `submitted`, which the caller has counted."""
         self._held.append(kernel)
-        self.submitted += 1
-        with observed("launch", "") if watching else _UNOBSERVED:
+        if watching:
+            with observed("launch", ""):
+                self.backend.launch(kernel, handles, parameters, grid.extent, grid.group)
+        else:
             self.backend.launch(kernel, handles, parameters, grid.extent, grid.group)
         self._accepted.append(self.submitted)
         totals.launches += 1
@@ -105,7 +109,7 @@ class Queue:
             self._reported = len(self.failures)
             raise LaunchFailure(self.failures[-1][1])
 
-    def allocate(self, nbytes: int) -> tuple[Memory, int]:
+    def allocate(self, nbytes: Integer) -> tuple[Memory, int]:
         """A block, and the last launch that may still be using it."""
         if nbytes > self.device.max_allocation:
             raise MemoryError(
@@ -134,7 +138,7 @@ class Queue:
                 f"Unable to allocate {nbytes:,} bytes on {self.device.name}."
             ) from None
 
-    def give_back(self, memory: Memory, last_launch: int, reusable: bool) -> None:
+    def give_back(self, memory: Memory, last_launch: Integer, reusable: bool) -> None:
         if not reusable and last_launch <= self.completed:
             return
         self._returned.append((memory, last_launch, reusable))
@@ -179,7 +183,7 @@ class Queue:
             self._held.append(memory)
             self._orphaned += memory.nbytes
 
-    def _resize_pool(self, change: int) -> None:
+    def _resize_pool(self, change: Integer) -> None:
         self._pooled += change
         totals.pool_bytes += change
 

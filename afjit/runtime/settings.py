@@ -1,6 +1,7 @@
 """The settings: read from `AFJIT_*` variables, and overridden by `afjit.options`."""
 
 import os
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,7 +20,7 @@ def _flag(value: Any) -> bool:
 def _count(value: Any) -> int:
     if not str(value).isdecimal():
         raise ValueError("a whole number of elements, 0 or more")
-    return int(value)
+    return min(int(value), sys.maxsize)
 
 
 def _backend(value: Any) -> str | None:
@@ -90,7 +91,7 @@ def options(**changes: Any) -> Iterator[None]:
     The keywords are `backend`, `device`, `cache_dir`, `host_below`, `strict`, `verify`,
     `fast_math` and `debug`. They apply to work that is evaluated inside the block.
     """
-    for name in changes.keys() - _PARSERS.keys():
+    for name in set(changes).difference(_PARSERS):
         raise TypeError(f"{name!r} is not an afjit setting. There are: {', '.join(_PARSERS)}.")
     parsed = {name: _parse(name, value, name) for name, value in changes.items()}
     before = {name: getattr(settings, name) for name in parsed}

@@ -5,18 +5,19 @@ from collections.abc import Iterable
 from functools import lru_cache
 from itertools import islice
 from math import prod
-from sys import getrefcount
 from types import CodeType, FrameType
 from typing import Any
 from weakref import ref
 
-from afjit.ir.dtypes import BOOL
-from afjit.ir.node import FILL, IOTA, LEAF, UPDATE, Node
+import numpy as np
+
+from afjit.ir.dtypes import Integer
+from afjit.ir.node import FILL, IOTA, LEAF, UPDATE, Held, Node
 from afjit.planner.flatten import reachable
-from afjit.runtime.buffer import MAX_PINNED_BYTES, growth
+from afjit.runtime import buffer as buffers
+from afjit.runtime.buffer import MAX_PINNED_BYTES
 from afjit.runtime.counters import totals
 from afjit.runtime.evaluation import eval_nodes
-from afjit.runtime.execution import UNSHARED
 from afjit.runtime.queue import lock
 from afjit.runtime.settings import settings
 from afjit.runtime.verification import note_line
@@ -35,9 +36,56 @@ _MAX_LOOP_VARIABLES = 8
 class Storage:
     """The current value of an array and of its views. A write gives it a new node."""
 
-    __slots__ = ("_node", "__weakref__")
+    __slots__ = ("node", "loans", "__weakref__")
 
-    _node: Any
+    node: Node
+    #: How many ndarrays can write to its memory. While one can, nothing else holds its node.
+    loans: int
+
+    def hold(self, node: Node) -> None:
+        node.holds += 1
+        former: Node = self.node
+        self.node = node
+        former.holds -= 1
+
+    def is_private(self) -> bool:
+        """Whether it is evaluated, and nothing else can see its value."""
+        if self.node.kind is not LEAF or self.node.holds != 1:
+            return False
+        buffer: Held = self.node.data
+        return buffer.holds == 1
+
+    def size(self) -> int:
+        return prod(self.node.shape)
+
+    def nbytes(self) -> int:
+        return _nbytes(self.node)
+
+    def is_pending(self) -> bool:
+        return self.node.kind is not LEAF and self.node.kind is not FILL
+
+    def __del__(self) -> None:
+        self.node.holds -= 1
+
+
+def storing(node: Node) -> Storage:
+    node.holds += 1
+    result: Storage = Storage.__new__(Storage)
+    result.node, result.loans = node, 0
+    return result
+
+
+class Loan:
+    """The base of an ndarray that writes to a storage's memory, which stays put meanwhile."""
+
+    __slots__ = ("storage", "buffer")
+
+    def __init__(self, storage: Storage) -> None:
+        storage.loans += 1
+        self.storage, self.buffer = storage, storage.node.data
+
+    def __del__(self) -> None:
+        self.storage.loans -= 1
 
 
 class Policy:
@@ -50,6 +98,7 @@ class Policy:
         #: Where a chain passed the soft limit. If it comes back there deeper, it is in a loop.
         self.first_site: Any = None
         self.first_depth = 0
+        #: Nothing is evaluated unasked, and no value is looked at, as while a graph is traced.
         self.suspended = False
 
 
@@ -58,13 +107,13 @@ policy = Policy()
 pending: list[ref[Storage]] = []
 
 
-def track(storage: Storage, soft: int = SOFT_DEPTH) -> None:
+def track(storage: Storage, soft: Integer) -> None:
     """Note that `storage` has a new, pending node."""
     pending.append(ref(storage))
     if (
-        storage._node.depth > soft
+        storage.node.depth > soft
         or len(pending) > policy.room
-        or totals.live_bytes > growth.mark
+        or totals.live_bytes > totals.next_review
         or settings.verify
     ):
         review(storage, soft)
@@ -74,14 +123,14 @@ def pending_storages() -> list[Storage]:
     """Those that are alive and have work to do, oldest first."""
     with lock:
         count = len(pending)
-        alive = {id(s): s for r in pending[:count] if (s := r()) is not None and _has_work(s._node)}
+        alive = {id(s): s for r in pending[:count] if (s := r()) is not None and _has_work(s.node)}
         pending[:count] = map(ref, alive.values())
         policy.room = 1024 + 2 * len(alive)
     return list(alive.values())
 
 
-def _has_work(node: Node | None) -> bool:
-    return node is not None and node.kind not in (LEAF, FILL, IOTA)
+def _has_work(node: Node) -> bool:
+    return node.kind not in (LEAF, FILL, IOTA)
 
 
 def user_frame() -> FrameType:
@@ -103,11 +152,11 @@ def _position(code: CodeType, offset: int) -> Any:
 def review(storage: Storage, soft: int) -> None:
     if settings.verify:
         frame = user_frame()
-        note_line(storage._node.serial, f"{frame.f_code.co_filename}:{frame.f_lineno}")
+        note_line(storage.node.serial, f"{frame.f_code.co_filename}:{frame.f_lineno}")
     if policy.suspended:
         return
-    if storage._node.depth > soft:
-        frame, depth = user_frame(), storage._node.depth
+    if storage.node.depth > soft:
+        frame, depth = user_frame(), storage.node.depth
         site = frame.f_code, _position(frame.f_code, frame.f_lasti)
         if depth <= policy.first_depth or policy.first_site is None:
             policy.first_site, policy.first_depth = site, depth
@@ -118,7 +167,7 @@ def review(storage: Storage, soft: int) -> None:
                 policy.sites.clear()
             policy.sites.add(site)
             _cut(storage, soft)
-    if totals.live_bytes > growth.mark:
+    if totals.live_bytes > totals.next_review:
         _release_pinned_memory()
     elif len(pending) > policy.room:
         pending_storages()
@@ -126,17 +175,17 @@ def review(storage: Storage, soft: int) -> None:
 
 def _cut(storage: Storage, soft: int) -> None:
     """Evaluate a long chain, with the loop's other variables and the summaries taken on the way."""
-    size = prod(storage._node.shape)
+    size = prod(storage.node.shape)
     others = [other for other in pending_storages() if other is not storage]
-    small = [other for other in others if 16 * prod(other._node.shape) <= size]
-    deep = [other for other in others if other._node.depth > soft // 2]
+    small = [other for other in others if 16 * prod(other.node.shape) <= size]
+    deep = [other for other in others if other.node.depth > soft // 2]
     # The operand of the last operation is as deep, and is about to be dropped.
-    deep = [other for other in deep if all(other._node is not arg for arg in storage._node.args)]
+    deep = [other for other in deep if all(other.node is not arg for arg in storage.node.args)]
     _evaluate([storage, *small, *(deep if len(deep) <= _MAX_LOOP_VARIABLES else ())])
 
 
 def _evaluate(storages: Iterable[Storage]) -> None:
-    eval_nodes(sorted({storage._node for storage in storages}, key=lambda node: node.serial))
+    eval_nodes(sorted({storage.node for storage in storages}, key=lambda node: node.serial))
 
 
 def _nbytes(node: Node) -> int:
@@ -147,13 +196,8 @@ def _release_pinned_memory() -> None:
     """Evaluate the storages whose graphs hold much more memory than their results would."""
     with lock:
         storages = pending_storages()
-        uses = reachable([storage._node for storage in storages])
-        probe = Node(LEAF, None, (), (), BOOL, 0)
-        uses[probe] = 0
-        del probe
-        extra = {node: getrefcount(node) - uses[node] for node in uses if node.kind is LEAF}
-        unheld = min(extra.values())
-        dead = [node for node, count in extra.items() if count == unheld and node.data is not None]
+        uses = reachable([storage.node for storage in storages])
+        dead = [node for node in uses if node.kind is LEAF and node.holds == uses[node]]
         sizes = [0 if node.data.borrowed else node.data.nbytes for node in dead]
         chosen, everything = [], 0
         if sum(sizes) > MAX_PINNED_BYTES:
@@ -167,22 +211,16 @@ def _release_pinned_memory() -> None:
                 return sum(size for place, size in enumerate(sizes) if mask >> place & 1)
 
             for storage in storages:
-                mask = masks.get(storage._node, 0)
-                if pinned(mask) > 2 * _nbytes(storage._node):
+                mask = masks.get(storage.node, 0)
+                if pinned(mask) > 2 * _nbytes(storage.node):
                     chosen.append(storage)
                     everything |= mask
-            if pinned(everything) <= 2 * sum(_nbytes(storage._node) for storage in chosen):
+            if pinned(everything) <= 2 * sum(_nbytes(storage.node) for storage in chosen):
                 chosen = []
             masks.clear()
-            node = arg = None  # type: ignore[assignment]
-        del uses, extra, dead
+        del uses, dead
         _evaluate(chosen)
-        growth.mark = totals.live_bytes + MAX_PINNED_BYTES // 2
-
-
-def is_private(storage: Storage) -> bool:
-    """Whether nothing but this storage can see its evaluated value."""
-    return getrefcount(storage._node) == UNSHARED == getrefcount(storage._node.data)
+        totals.next_review = totals.live_bytes + MAX_PINNED_BYTES // 2
 
 
 def _reads(reader: Node, value: Node) -> bool:
@@ -198,13 +236,34 @@ def _reads(reader: Node, value: Node) -> bool:
     return False
 
 
-def evaluate_for_writing(storage: Storage) -> None:
-    """Evaluate a storage, with what else reads its value if that is less work than copying it."""
+def make_private(storage: Storage) -> None:
+    """Evaluate a storage into memory that nothing else sees.
+
+    What else reads its value is evaluated too, if that is less work than a copy.
+    """
     with lock:
-        readers = []
-        if getrefcount(storage._node) > UNSHARED:
-            others = [other for other in pending_storages() if other is not storage]
-            readers = [other for other in others if _reads(other._node, storage._node)]
-        # A pending write will be stored whatever happens, so it costs nothing to do it now.
-        extra = sum(_nbytes(other._node) for other in readers if other._node.kind is not UPDATE)
-        _evaluate([storage, *(readers if extra < _nbytes(storage._node) else ())])
+        if storage.node.kind is not FILL:
+            readers = []
+            if storage.node.holds > 1:
+                others = [other for other in pending_storages() if other is not storage]
+                readers = [other for other in others if _reads(other.node, storage.node)]
+            # A pending write will be stored whatever happens, so it costs nothing to do it now.
+            extra = sum([_nbytes(other.node) for other in readers if other.node.kind is not UPDATE])
+            _evaluate([storage, *(readers if extra < _nbytes(storage.node) else ())])
+        # Memory on loan cannot move. Only a race with the loan's start lets another hold it.
+        if not storage.is_private() and not storage.loans:
+            materialise(storage)
+
+
+def materialise(storage: Storage) -> None:
+    """Give a storage that is constant or evaluated new memory with its value."""
+    with lock:
+        node: Node = storage.node
+        if node.kind is not FILL:
+            buffer = buffers.copy_of(buffers.value_of(node))
+        elif node.data and any(node.args[0].tobytes()):
+            buffer, memory = buffers.blank(node.shape, node.dtype)
+            memory[...] = node.args[0]
+        else:
+            buffer = buffers.adopt(np.zeros(node.shape, node.dtype))
+        storage.hold(buffers.leaf(buffer, node.shape, node.dtype))

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from afjit.array import creation, folds, joining, ufuncs, values
-from afjit.array.core import Array
+from afjit.arrays import maps, values
+from afjit.arrays.array import Array
 from afjit.ir.dtypes import FLOAT16, FLOAT32
+from afjit.routines import creation, folds, joining, ufuncs
 from afjit.sparse._entries import Entries
 
 #: Columns of a dense matrix that one pass over the entries keeps sums for.
@@ -56,7 +57,7 @@ def extreme(ufunc: Any, entries: Entries, axis: int | None) -> Any:
         return reduce() if entries.structure.count == prod(shape) else reduce(initial=zero)
     entries = _by_rows(entries, axis)
     stored, full = _along_rows(ufunc, entries), values.owner(entries.structure.full_rows)
-    return ufuncs.choose(full, stored, ufuncs.call(ufunc, (stored, zero), {}))
+    return maps.choose(full, stored, ufuncs.call(ufunc, (stored, zero), {}))
 
 
 def product(entries: Entries, dense: Array) -> Array:

@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from afjit.array import fallback, ufuncs, values
-from afjit.array.core import Array
-from afjit.array.fallback import Unsupported
-from afjit.array.views import axes_of
+from afjit.arrays import fallback, values
+from afjit.arrays.array import Array
+from afjit.arrays.fallback import Unsupported
+from afjit.arrays.values import Value
 from afjit.ir.dtypes import DType
+from afjit.routines import ufuncs
+from afjit.routines.views import axes_of
 from afjit.runtime.counters import totals
 from afjit.sparse import _aggregates, _elementwise
 from afjit.sparse._construction import entries_of, is_scipy_sparse
@@ -193,7 +195,7 @@ class csr_array:
         if not copy and self.dtype == dtype:
             return self
         data = self._entries.data.astype(dtype, casting=casting)
-        if not isinstance(data, Array):
+        if not isinstance(data, Value):
             raise ValueError(f"A csr_array cannot hold {data.dtype}. Give it a NumPy number type.")
         return self._with_data(data)
 

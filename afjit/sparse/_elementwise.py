@@ -5,8 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from afjit.array import maps, ufuncs, values
-from afjit.array.core import Array
+from afjit.arrays import values
+from afjit.arrays.array import Array
+from afjit.arrays.values import Value
+from afjit.ir import builders
+from afjit.routines import ufuncs
 from afjit.sparse._entries import Entries
 
 # An operand is `Entries`, an array, an ndarray or a scalar. A result is `Entries` or an array.
@@ -25,7 +28,7 @@ def densely(ufunc: Any, operands: Sequence[Any], kwargs: dict[str, Any]) -> Any:
 def apply_function(function: Callable[[Array], Any], entries: Entries) -> Any:
     """An elementwise function of afjit arrays."""
     # A constant folds, so asking takes no kernel.
-    zero = values.owner(values.fill(entries.data.dtype.type(0), (1,)))
+    zero = values.owner(builders.fill(entries.data.dtype.type(0), (1,)))
     if np.asarray(function(zero)).any():
         return function(entries.dense())
     return entries._replace(data=function(entries.data))
@@ -60,7 +63,7 @@ def _keeps_zeros(ufunc: Any, operands: Sequence[Any]) -> bool:
 
 
 def _with_scalar(ufunc: Any, operands: Sequence[Any]) -> Any:
-    operands = [values.read(x)[()] if isinstance(x, Array) else x for x in operands]
+    operands = [values.read(x)[()] if isinstance(x, Value) else x for x in operands]
     adds = ufunc is np.add or ufunc is np.subtract
     if not _keeps_zeros(ufunc, operands):
         if adds:
@@ -78,7 +81,7 @@ def _with_scalar(ufunc: Any, operands: Sequence[Any]) -> Any:
 
 
 def _shape_of_both(a: Any, b: Any) -> tuple[int, int]:
-    rows, columns = maps.broadcast_shapes(a, b)
+    rows, columns = builders.broadcast_shapes(a, b)
     return rows, columns
 
 

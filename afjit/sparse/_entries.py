@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from afjit.array import calls, ufuncs, values
-from afjit.array.core import Array
+from afjit.arrays import calls, maps, values
+from afjit.arrays.array import Array
+from afjit.ir import builders
 from afjit.ir.node import Node
+from afjit.routines import ufuncs
 from afjit.sparse._sampling import sample, take
 from afjit.sparse._structure import Structure
 
@@ -27,7 +29,7 @@ class Entries(NamedTuple):
     def with_data(self, data: Array) -> Entries:
         """New values for the entries that count."""
         if self.present is not None:
-            data = ufuncs.choose(self.present, data, data.dtype.type(0))
+            data = maps.choose(self.present, data, data.dtype.type(0))
         return self._replace(data=data)
 
     def dropping_zeros(self) -> Entries:
@@ -76,7 +78,7 @@ class Entries(NamedTuple):
     def dense(self) -> Array:
         structure, dtype = self.structure, self.data.dtype
         if not structure.count:
-            return values.owner(values.fill(dtype.type(0), structure.shape))
+            return values.owner(builders.fill(dtype.type(0), structure.shape))
         operands = [self.data, values.owner(structure.rows), values.owner(structure.columns)]
         return calls.deferred(
             "toarray", _scatter(structure.shape), operands, structure.shape, dtype
@@ -87,10 +89,10 @@ def _spread(data: Array, source: Node) -> Array:
     """`data[source]`, but zero where that is -1."""
     zero = data.dtype.type(0)
     if not data.size:
-        return values.owner(values.fill(zero, source.shape))
+        return values.owner(builders.fill(zero, source.shape))
     place = values.owner(source)
     safe = values.node_of(ufuncs.call(np.maximum, (place, 0), {}))
-    return ufuncs.choose(place >= 0, take(data, safe), zero)
+    return maps.choose(place >= 0, take(data, safe), zero)
 
 
 @lru_cache(maxsize=256)

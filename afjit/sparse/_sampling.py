@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from afjit.array import maps, values
-from afjit.array.core import Array
+from afjit.arrays import values
+from afjit.arrays.array import Array
+from afjit.ir import builders
 from afjit.ir.dtypes import FLOAT16, FLOAT32, INT64, DType, Shape
 from afjit.ir.layout import Layout, compose, contiguous
 from afjit.ir.node import CALL, FILL, GATHER, IOTA, LEAF, MAP, REDUCE, VIEW, Node, Reduction, node
@@ -36,11 +37,11 @@ def sample(array: Any, shape: Shape, coordinates: Sequence[Node]) -> Array:
     """`broadcast_to(array, shape)[coordinates]`, for coordinates that are known to be in range."""
     dtype, (count,) = array.dtype.newbyteorder("="), coordinates[0].shape
     if not count:
-        return values.owner(values.fill(dtype.type(0), (0,)))
+        return values.owner(builders.fill(dtype.type(0), (0,)))
     with lock:
         whole = values.node_of(array)
         answer = _Sampler(coordinates).answer(whole, contiguous(whole.shape).broadcast(shape))
-    return values.owner(maps.stretch(answer, (count,)))
+    return values.owner(builders.stretch(answer, (count,)))
 
 
 def take(entries: Array, places: Node) -> Array:
@@ -53,7 +54,7 @@ def take(entries: Array, places: Node) -> Array:
     ):
         return sample(entries, entries.shape, [places])
     del graph
-    return values.owner(_gather(source, maps.cast_node(places, INT64)))
+    return values.owner(_gather(source, builders.cast_node(places, INT64)))
 
 
 def _gather(source: Node, positions: Node) -> Node:
@@ -61,17 +62,17 @@ def _gather(source: Node, positions: Node) -> Node:
 
 
 def _binary(name: str, dtype: DType, a: Any, b: Any) -> Node:
-    shape = maps.broadcast_shapes(a.shape, b.shape)
-    return maps.map_node(signature(OPS[name], (dtype, dtype), dtype), [a, b], shape)
+    shape = builders.broadcast_shapes(a.shape, b.shape)
+    return builders.map_node(signature(OPS[name], (dtype, dtype), dtype), [a, b], shape)
 
 
 def _reduce(op: Op, inner: Shape, operand: Node) -> Node:
     """Reduce the last axes, which have these extents once they are broadcast."""
     outer = operand.shape[: -len(inner)]
     if prod(inner) == 1:
-        return values.select(operand, contiguous(outer), operand.dtype)
+        return builders.select(operand, contiguous(outer), operand.dtype)
     axes = tuple(range(len(outer), len(operand.shape)))
-    operand = maps.stretch(operand, outer + inner)
+    operand = builders.stretch(operand, outer + inner)
     return node(REDUCE, Reduction(op, axes), (operand,), outer, operand.dtype)
 
 
@@ -83,7 +84,7 @@ class _Sampler:
     """An answer has one axis for the coordinates, then the whole axes. Any may be broadcast."""
 
     def __init__(self, coordinates: Sequence[Node]) -> None:
-        self.coordinates = [maps.cast_node(each, INT64) for each in coordinates]
+        self.coordinates = [builders.cast_node(each, INT64) for each in coordinates]
         (self.count,) = coordinates[0].shape
 
     def answer(self, root: Node, at: Layout) -> Node:
@@ -113,16 +114,16 @@ class _Sampler:
         whole = self._whole_axes(at)
         moving = [(c, s) for c, s, n in zip(self.coordinates, at.strides, at.shape) if s and n > 1]
         if source.kind is FILL or not moving:
-            return values.select(source, whole, source.dtype)
+            return builders.select(source, whole, source.dtype)
         column = contiguous((self.count, *[1] * (len(whole.shape) - 1)))
         terms: list[Any] = []
         for coordinate, stride in moving:
-            term = values.select(coordinate, column, INT64)
+            term = builders.select(coordinate, column, INT64)
             terms.append(
                 term if stride == 1 else _binary("multiply", INT64, term, np.int64(stride))
             )
         if whole.size > 1:
-            terms.append(values.positions(whole))
+            terms.append(builders.positions(whole))
         elif whole.offset:
             terms.append(np.int64(whole.offset))
         position = terms[0]
@@ -166,8 +167,8 @@ class _Sampler:
         def build(*answers: Node) -> Node:
             remaining = iter(answers)
             operands = [next(remaining) if type(arg) is Node else arg for arg in value.args]
-            shape = maps.broadcast_shapes(*[answer.shape for answer in answers])
-            return maps.map_node(value.data, operands, shape)
+            shape = builders.broadcast_shapes(*[answer.shape for answer in answers])
+            return builders.map_node(value.data, operands, shape)
 
         return (requests, build) if requests else None
 
@@ -183,10 +184,10 @@ class _Sampler:
 
         def build() -> Node:
             # Each factor is stored with its summed axis last, so that a dot product reads two runs.
-            a = values.select(value.args[0], left, left_dtype)
-            b = values.select(value.args[1], right.transposed((1, 0)), right_dtype)
+            a = builders.select(value.args[0], left, left_dtype)
+            b = builders.select(value.args[1], right.transposed((1, 0)), right_dtype)
             a, b = self._read(a, _extended(rows, along)), self._read(b, _extended(columns, along))
             total = _reduce(OPS["add"], (depth,), _binary("multiply", wide, a, b))
-            return maps.cast_node(total, value.dtype)
+            return builders.cast_node(total, value.dtype)
 
         return (), build

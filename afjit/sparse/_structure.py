@@ -21,7 +21,10 @@ def index_dtype(largest: int) -> type:
 
 def constant(array: Any) -> Node:
     """A node over an array that is never written again."""
-    return leaf(adopt(array), array.shape, array.dtype)
+    node = leaf(adopt(array), array.shape, array.dtype)
+    # The structure keeps it, so no kernel may write over it.
+    node.holds += 1
+    return node
 
 
 class Structure:

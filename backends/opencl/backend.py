@@ -88,7 +88,6 @@ class OpenCLBackend(SourceBackend):
             self.queue = cl.CommandQueue(self._context)
         self._waiter = Waiter(self.queue.finish)
         # A kernel's failure may show only in its event.
-        self._unchecked: list[cl.Event] = []
 
     def allocate(self, nbytes: int) -> Memory:
         self._refuse_after_fork()
@@ -131,10 +130,9 @@ class OpenCLBackend(SourceBackend):
                 compiled.set_arg(position, handle)
             compiled.set_arg(buffers, parameters)
             sizes = tuple(extent[::-1]), tuple(group[::-1])
-            event = cl.enqueue_nd_range_kernel(self.queue, compiled, *sizes)
+            self._note(cl.enqueue_nd_range_kernel, self.queue, compiled, *sizes)
         except cl.Error as error:
             raise self._translate(f"launch {extent} in groups of {group}", error) from error
-        self._unchecked.append(event)
         self._waiter.work += prod(extent) * statements
         # A GPU's driver may otherwise hold the kernel back until the next wait. The launch has
         # been accepted, so a failure here is for that wait to report.
@@ -147,7 +145,7 @@ class OpenCLBackend(SourceBackend):
             self._waiter.wait()
         except cl.Error as error:
             problem = str(error)
-        events, self._unchecked = self._unchecked, []
+        events = self._take_events()
         self._check(map(_failure, events), len(events), problem)
 
     def _copy(self, target: Any, source: Any, nbytes: int) -> None:

@@ -97,8 +97,7 @@ class SyclBackend(SourceBackend):
         self._submit = queue.submit_async
         # The queue's own wait aborts the process if the device is lost, and an event's swallows
         # the error. So the last event is waited for, and then each is asked how it ended.
-        events: list[dpctl.SyclEvent] = []
-        self._unchecked = events
+        events = self._events
         self._waiter = Waiter(lambda: [event.wait() for event in events[-1:]])
 
     def allocate(self, nbytes: int) -> Memory:
@@ -142,15 +141,14 @@ class SyclBackend(SourceBackend):
         if not self._shared:
             self._refuse_after_fork()
         try:
-            self._unchecked.append(self._submit(compiled, arguments, extent, group))
+            self._note(self._submit, compiled, arguments, extent, group)
         except (dpctl.SyclKernelSubmitError, dpctl.SyclKernelInvalidRangeError) as error:
             raise self._device_error(f"launch {extent} in groups of {group}", error) from error
         self._waiter.work += prod(extent) * statements
 
     def wait(self) -> None:
         self._waiter.wait()
-        events = self._unchecked.copy()
-        self._unchecked.clear()
+        events = self._take_events()
         # On a CPU, a kernel that fails takes the process with it, and asking costs microseconds.
         if not (self._shared and events and events[-1].execution_status == _COMPLETE):
             self._check(map(self._failure, events), len(events), None)

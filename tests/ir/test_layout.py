@@ -2,7 +2,6 @@ import numpy as np
 from hypothesis import given, strategies as st
 from hypothesis.extra import numpy as arrays
 
-from afjit.array.basic_index import index_layout
 from afjit.ir.layout import (
     collapse,
     complement,
@@ -12,6 +11,7 @@ from afjit.ir.layout import (
     memory_order,
     window,
 )
+from afjit.ir.slicing import index_layout
 
 SHAPES = arrays.array_shapes(min_dims=1, max_dims=4, max_side=5)
 

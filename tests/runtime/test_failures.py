@@ -10,7 +10,7 @@ import pytest
 from oracle import assert_identical
 
 import afjit
-from afjit import _dask
+from afjit.interop import dask as _dask
 from afjit.runtime import evaluation
 from afjit.runtime.backend import CompileError, DeviceError, LaunchFailure
 from afjit.runtime.queue import current

@@ -7,13 +7,14 @@ import pytest
 from oracle import assert_identical
 
 import afjit
+from afjit.arrays import values
 from afjit.runtime import evaluation, queue, storage
 
 MB = 2**20
 
 
 def handle(array):
-    return array._node.data.memory
+    return values.storage_of(array).node.data.memory
 
 
 def test_a_dead_input_is_overwritten_and_a_live_one_is_not():

@@ -1,0 +1,85 @@
+"""Calling a function with lazy arrays in the place of ndarrays, and with no copy either way."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from afjit.arrays import arguments, values
+from afjit.arrays.values import Value
+from afjit.runtime.queue import sync
+
+
+def _converted(item: Any, convert: Callable[[Any], Any], seen: set[int]) -> Any:
+    """`item` with each array in it converted. Lists and dicts stay the caller's own objects."""
+    if isinstance(item, Value | np.ndarray):
+        return convert(item)
+    kind = type(item)
+    if kind is tuple or (isinstance(item, tuple) and hasattr(kind, "_fields")):
+        parts = [_converted(part, convert, seen) for part in item]
+        if any(part is not old for part, old in zip(parts, item)):
+            return tuple(parts) if kind is tuple else kind(*parts)
+    elif (kind is dict or kind is list) and id(item) not in seen:
+        seen.add(id(item))
+        if kind is dict or not arguments.is_data(item):
+            for key, old in list(item.items() if kind is dict else enumerate(item)):
+                if (part := _converted(old, convert, seen)) is not old:
+                    item[key] = part
+    return item
+
+
+class _Call:
+    """The crossing of one call's arrays into afjit, and back."""
+
+    def __init__(self) -> None:
+        #: By the id of an array on either side: that array, and the one on the other.
+        self.pairs: dict[int, tuple[Any, Any]] = {}
+        self.borrowed: list[Any] = []
+        self.given_ours = False
+
+    def inward(self, array: Any) -> Any:
+        self.given_ours |= isinstance(array, Value)
+        if not values.holdable(array) or not array.dtype.isnative:
+            return array
+        if id(array) not in self.pairs:
+            ours = values.borrowing(np.asarray(array))
+            self.pairs[id(array)], self.pairs[id(ours)] = (array, ours), (ours, array)
+            self.borrowed.append(ours)
+        return self.pairs[id(array)][1]
+
+    def outward(self, array: Any) -> Any:
+        if not isinstance(array, Value):
+            return array
+        if id(array) not in self.pairs:
+            if self.given_ours:
+                return array
+            plain = values.lend(array) if values.is_mutable(array) else values.read(array)[()]
+            self.pairs[id(array)] = array, plain
+        return self.pairs[id(array)][1]
+
+    def finish(self, everything: Any) -> Any:
+        found: list[Any] = []
+        _converted(everything, lambda array: found.append(array) or array, set())  # type: ignore[func-returns-value]
+        try:
+            values.realise([array for array in found if isinstance(array, Value)])
+            return _converted(everything, self.outward, set())
+        finally:
+            # The caller is free to change an ndarray as soon as we return.
+            sync()
+            for array in self.borrowed:
+                values.stop_borrowing(array)
+                given = self.pairs[id(array)][1]
+                if given.shape != array.shape:
+                    given.shape = array.shape
+
+
+def crossing(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
+    call, result = _Call(), None
+    args, kwargs = _converted((args, kwargs), call.inward, set())
+    try:
+        result = function(*args, **kwargs)
+    finally:
+        if call.borrowed:
+            held = [x for x in (*args, *kwargs.values()) if not isinstance(x, Value)]
+            result = call.finish([result, *held])[0]
+    return result

@@ -1,0 +1,27 @@
+cimport cython
+from afjit.arrays cimport errors, maps, values, writes
+from afjit.arrays.table cimport Routine
+from afjit.arrays.values cimport Value
+from afjit.ir cimport builders
+from afjit.runtime cimport native
+from afjit.runtime.counters cimport Totals
+from afjit.runtime.native cimport Function, Loops
+from afjit.runtime.settings cimport Settings
+
+cdef Totals totals
+cdef Settings settings
+
+cdef class Ufunc(Function):
+    cdef readonly object original, op
+    cdef readonly Routine routine
+    cdef int arity
+    cdef Loops loops
+    cdef dict signatures
+
+    @cython.locals(count=Py_ssize_t)
+    cdef call(self, tuple args, dict kwargs)
+
+cpdef apply(Ufunc op, a, b, out)
+cdef bint _fits(x, y, out) except -1
+cdef _at_once(Ufunc op, x, y, out)
+cdef _lazily(Ufunc op, list operands, out)

@@ -1,0 +1,165 @@
+"""The funnel: every operator and ufunc enters `apply`, which runs it now or makes a node."""
+
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from afjit.arrays import errors, maps, table, values, writes
+from afjit.arrays.values import Value
+from afjit.ir import builders
+from afjit.ir.dtypes import KERNEL_DTYPES, WEAK, Shape
+from afjit.ir.ops import BY_UFUNC, signature
+from afjit.runtime import native
+from afjit.runtime.counters import totals
+from afjit.runtime.native import Function, Loops
+from afjit.runtime.settings import settings
+
+_METHODS = ("reduce", "accumulate", "reduceat", "outer", "at")
+
+
+class Ufunc(Function):
+    """A NumPy ufunc whose results are lazy."""
+
+    def __init__(self, original: Any) -> None:
+        self.original = self.__wrapped__ = original
+        self.__name__, self.__doc__, self.__module__ = original.__name__, original.__doc__, "afjit"
+        #: Its entry in the table, which takes the calls that have more than operands and `out`.
+        self.routine = table.routine(original)
+        self.routine.public = self
+        self.op = BY_UFUNC.get(original)
+        self.arity = original.nin if self.op else -1
+        self.loops = Loops(original)
+        #: By the dtypes or Python types of the operands. None where NumPy's loop is no kernel's.
+        self.signatures: dict[Any, Any] = {}
+
+    def call(self, args: tuple[Any, ...], kwargs: dict[str, Any] | None) -> Any:
+        count, out = len(args), None
+        if kwargs is not None and len(kwargs) == 1 and "out" in kwargs:
+            out = kwargs["out"]
+        elif kwargs is not None:
+            count = 0
+        elif count == self.arity + 1 and count > 1:
+            count, out = count - 1, args[count - 1]
+        if count != self.arity or args[count - 1] is None or type(out) is tuple:
+            return self.routine.call(args, kwargs)
+        return apply(self, args[0], args[1] if count == 2 else None, out)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if name not in _METHODS:
+            return getattr(self.original, name)
+        method = table.ufunc_method(self.original, name)
+        setattr(self, name, method)
+        return method
+
+    def __repr__(self) -> str:
+        return repr(self.original)
+
+    def __reduce__(self) -> str:
+        return self.__name__
+
+
+native.quicken(Ufunc)
+
+
+def ufunc(original: Any) -> Ufunc:
+    """afjit's form of one of NumPy's ufuncs."""
+    known = table.routine(original).public
+    return known if isinstance(known, Ufunc) else Ufunc(original)
+
+
+def apply(op: Ufunc, a: Any, b: Any, out: Any) -> Any:
+    """`op(a, b, out=out)`, where `b` is None for an op of one operand."""
+    x = values.small(a)
+    if x is not None:
+        y = None if b is None else values.small(b)
+        if (b is None or y is not None) and _fits(x, y, out):
+            return _at_once(op, x, y, out)
+    operands = [a] if b is None else [a, b]
+    result = _lazily(op, operands, out)
+    if result is None:
+        return op.routine.general(tuple(operands), None if out is None else {"out": out})
+    return result
+
+
+def _fits(x: Any, y: Any, out: Any) -> bool:
+    """Whether the result of these small operands is small too."""
+    if out is None:
+        both = native.is_ndarray(x) and native.is_ndarray(y)
+        return not both or native.broadcast_size(x, y) < settings.host_below
+    return values.is_array(out) and values.size_of(out) < settings.host_below
+
+
+def _at_once(op: Ufunc, x: Any, y: Any, out: Any) -> Any:
+    totals.host_runs += 1
+    if out is not None:
+        op.loops.call(x, y, values.writable(out))
+        return out
+    result = op.loops.call(x, y, None)
+    return values.hosted(result) if native.holdable(result) else result
+
+
+def _lazily(op: Ufunc, operands: list[Any], out: Any) -> Any:
+    """The result, or None for what only the general form of a ufunc knows."""
+    for item in operands:
+        selection = values.selection_of(item)
+        if selection is not None:
+            result = selection.apply(op, operands, out)
+            if result is not None:
+                return result
+    shape: Shape = ()
+    kinds = []
+    for item in operands:
+        if isinstance(item, Value):
+            shape = builders.broadcast(shape, values.shape_of(item))
+            kinds.append(values.dtype_of(item))
+        elif native.is_number(item):
+            kinds.append(type(item) if type(item) in WEAK else np.dtype(type(item)))
+        elif native.holdable(item) and item.ndim:
+            shape = builders.broadcast(shape, item.shape)
+            kinds.append(item.dtype)
+        else:
+            return None
+    if out is not None and not (values.is_array(out) and values.shape_of(out) == shape):
+        return None
+    if maps.runs_on_host(operands, prod(shape)):
+        hosts = [values.read(x) if isinstance(x, Value) else x for x in operands]
+        return _at_once(op, hosts[0], hosts[1] if len(hosts) == 2 else None, out)
+    key = tuple(kinds)
+    typed = op.signatures[key] if key in op.signatures else _resolve(op, key)
+    if typed is None or errors.must_check():
+        return None
+    if out is not None and (typed.output != values.dtype_of(out) or not writes.is_allowed(out)):
+        return None
+    exact, arrays = [], 0
+    for item in operands:
+        if type(item) in WEAK:
+            try:
+                item = typed.inputs[len(exact)].type(item)
+            except OverflowError:
+                return None
+        elif type(item) is bool:
+            item = np.bool_(item)
+        else:
+            arrays += not native.is_number(item)
+        exact.append(item)
+    if not arrays:
+        return None
+    result = maps.build(typed, exact, shape)
+    if out is None:
+        return result
+    writes.assign(out, result)
+    return out
+
+
+def _resolve(op: Ufunc, kinds: tuple[Any, ...]) -> Any:
+    typed = None
+    # `power` has checks and short cuts that depend on the exponent.
+    if op.original is not np.power:
+        loop = op.original.resolve_dtypes((*kinds, None))
+        if KERNEL_DTYPES.issuperset(loop):
+            typed = signature(op.op, loop[:-1], loop[-1])
+    op.signatures[kinds] = typed
+    return typed

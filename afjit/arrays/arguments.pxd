@@ -1,0 +1,23 @@
+cimport cython
+from afjit.arrays cimport values
+from afjit.arrays.values cimport Value
+from afjit.runtime cimport native
+from afjit.runtime.settings cimport Settings
+
+cdef Settings settings
+cdef object _LARGE, _INERT
+cdef int _LARGEST, _UNKNOWN, _SHAPE, _SQUARE, _PAIRS, _BROADCAST, _CONTRACTION, _RANGE, _SAMPLES
+cdef int _DATA, _LIKE, _JOINED
+
+cpdef list arrays_in(items, list found)
+cpdef bint is_data(items) except -1
+
+@cython.locals(place=Py_ssize_t)
+cpdef for_numpy(tuple items, bint guarded)
+cdef _for_numpy(item, bint guarded)
+
+@cython.locals(size=double)
+cpdef bint is_small_work(int rule, tuple hosts) except -1
+
+@cython.locals(count=double)
+cdef double _count(item) except? -1

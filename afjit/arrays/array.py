@@ -1,0 +1,485 @@
+"""`afjit.Array`: the interface of `numpy.ndarray`, over the funnel and the table."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+from weakref import WeakSet
+
+import numpy as np
+
+from afjit.arrays import apply, indexing, table, values
+from afjit.arrays.apply import Ufunc
+from afjit.arrays.values import Value
+from afjit.ir.dtypes import DType, Shape
+from afjit.runtime import native
+
+_ADD, _SUBTRACT, _MULTIPLY = map(apply.ufunc, (np.add, np.subtract, np.multiply))
+_DIVIDE, _FLOOR, _MOD = map(apply.ufunc, (np.divide, np.floor_divide, np.remainder))
+_POWER, _SQUARE, _SQRT, _INVERSE = map(apply.ufunc, (np.power, np.square, np.sqrt, np.reciprocal))
+_AND, _OR, _XOR = map(apply.ufunc, (np.bitwise_and, np.bitwise_or, np.bitwise_xor))
+_LEFT, _RIGHT, _INVERT = map(apply.ufunc, (np.left_shift, np.right_shift, np.invert))
+_EQ, _NE, _LT = map(apply.ufunc, (np.equal, np.not_equal, np.less))
+_LE, _GT, _GE = map(apply.ufunc, (np.less_equal, np.greater, np.greater_equal))
+_NEGATIVE, _POSITIVE, _ABSOLUTE = map(apply.ufunc, (np.negative, np.positive, np.absolute))
+_DIVMOD, _MATMUL = map(apply.ufunc, (np.divmod, np.matmul))
+_PYTHON = {
+    getattr(np, ufunc): getattr(operator, f"__{name}__", divmod)
+    for ufunc, name in zip(
+        """add subtract multiply divide floor_divide remainder power left_shift right_shift matmul
+        divmod bitwise_and bitwise_or bitwise_xor equal not_equal less less_equal greater
+        greater_equal""".split(),
+        """add sub mul truediv floordiv mod pow lshift rshift matmul divmod and or xor eq ne lt le
+        gt ge""".split(),
+    )
+}
+
+
+def _operate(op: Ufunc, a: Any, b: Any, other: Any) -> Any:
+    """`a op b`, of which `other` may not be ours."""
+    if not (isinstance(other, Value) or native.is_number(other) or values.holdable(other)):
+        handler = getattr(type(other), "__array_ufunc__", NotImplemented)
+        if handler is None:
+            return NotImplemented
+        if handler is NotImplemented and not isinstance(other, np.generic):
+            if getattr(other, "__array_priority__", 0) > 0:
+                return NotImplemented
+        plain = handler is NotImplemented or isinstance(other, np.ndarray)
+        if plain and not isinstance(other, (list, tuple)):
+            # Masked arrays, matrices, strings and the like: NumPy's operator knows their ways.
+            python = _PYTHON[op.original]
+            result = python(a, values.snapshot(b)) if other is a else python(values.snapshot(a), b)
+            return values.take(result, True) if values.holdable(result) else result
+    return apply.apply(op, a, b, None) if op.arity == 2 else op.routine.call((a, b), None)
+
+
+def _update(op: Ufunc, array: Value, other: Any) -> Any:
+    if array._scalar:
+        return NotImplemented
+    return (
+        op.routine.general((array, other, array), None)
+        if other is None
+        else apply.apply(op, array, other, array)
+    )
+
+
+def _power(array: Value, other: Any, out: Any) -> Any:
+    """The short cuts of `ndarray.__pow__`, or None. They differ from `power` in a few values."""
+    if array._scalar or (type(other) is not int and type(other) is not float):
+        return None
+    if type(other) is int and other == 2:
+        return apply.apply(_SQUARE, array, None, out)
+    if other == (-1 if type(other) is int else 0.5) and values.dtype_of(array).kind in "fc":
+        return apply.apply(_INVERSE if other < 0 else _SQRT, array, None, out)
+    return None
+
+
+def _attribute(name: str) -> property:
+    return property(table.method(f"get {name}"), table.method(f"set {name}"))
+
+
+class Interface(Value):
+    """A lazy array with the interface of `numpy.ndarray`."""
+
+    __slots__ = ()
+    __array_priority__ = 1.0
+
+    @property
+    def shape(self) -> Shape:
+        return values.shape_of(self)
+
+    @shape.setter
+    def shape(self, shape: Any) -> None:
+        table.method("set shape")(self, shape)
+
+    @property
+    def dtype(self) -> DType:
+        return values.dtype_of(self)
+
+    @dtype.setter
+    def dtype(self, dtype: Any) -> None:
+        table.method("set dtype")(self, dtype)
+
+    @property
+    def itemsize(self) -> int:
+        return values.dtype_of(self).itemsize
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.itemsize
+
+    @property
+    def strides(self) -> Shape:
+        host, size = values.host_of(self), self.itemsize
+        return (
+            tuple([n * size for n in values.layout_of(self)[1]]) if host is None else host.strides
+        )
+
+    @property
+    def T(self) -> Any:
+        host = None if self._scalar else values.at_hand(self)
+        if host is not None:
+            return values.viewing(self, native.transposed(host))
+        return self if self._scalar else self.transpose()
+
+    def __len__(self) -> int:
+        if self._host is not None:
+            return native.length(self._host)
+        shape = values.shape_of(self)
+        if not shape:
+            raise TypeError("len() of unsized object")
+        return shape[0]
+
+    def __iter__(self) -> Iterator[Any]:
+        if not values.shape_of(self):
+            raise TypeError("iteration over a 0-d array")
+        return map(self.__getitem__, range(len(self)))
+
+    def __contains__(self, item: Any) -> bool:
+        return bool(np.any(self == item))
+
+    def __getitem__(self, key: Any) -> Any:
+        return indexing.get_item(self, key)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        indexing.set_item(self, key, value)
+
+    def __delitem__(self, key: Any) -> None:
+        raise ValueError("cannot delete array elements")
+
+    def __add__(self, other: Any) -> Any:
+        return _operate(_ADD, self, other, other)
+
+    def __radd__(self, other: Any) -> Any:
+        return _operate(_ADD, other, self, other)
+
+    def __iadd__(self, other: Any) -> Any:
+        return _update(_ADD, self, other)
+
+    def __sub__(self, other: Any) -> Any:
+        return _operate(_SUBTRACT, self, other, other)
+
+    def __rsub__(self, other: Any) -> Any:
+        return _operate(_SUBTRACT, other, self, other)
+
+    def __isub__(self, other: Any) -> Any:
+        return _update(_SUBTRACT, self, other)
+
+    def __mul__(self, other: Any) -> Any:
+        return _operate(_MULTIPLY, self, other, other)
+
+    def __rmul__(self, other: Any) -> Any:
+        return _operate(_MULTIPLY, other, self, other)
+
+    def __imul__(self, other: Any) -> Any:
+        return _update(_MULTIPLY, self, other)
+
+    def __truediv__(self, other: Any) -> Any:
+        return _operate(_DIVIDE, self, other, other)
+
+    def __rtruediv__(self, other: Any) -> Any:
+        return _operate(_DIVIDE, other, self, other)
+
+    def __itruediv__(self, other: Any) -> Any:
+        return _update(_DIVIDE, self, other)
+
+    def __floordiv__(self, other: Any) -> Any:
+        return _operate(_FLOOR, self, other, other)
+
+    def __rfloordiv__(self, other: Any) -> Any:
+        return _operate(_FLOOR, other, self, other)
+
+    def __ifloordiv__(self, other: Any) -> Any:
+        return _update(_FLOOR, self, other)
+
+    def __mod__(self, other: Any) -> Any:
+        return _operate(_MOD, self, other, other)
+
+    def __rmod__(self, other: Any) -> Any:
+        return _operate(_MOD, other, self, other)
+
+    def __imod__(self, other: Any) -> Any:
+        return _update(_MOD, self, other)
+
+    def __lshift__(self, other: Any) -> Any:
+        return _operate(_LEFT, self, other, other)
+
+    def __rlshift__(self, other: Any) -> Any:
+        return _operate(_LEFT, other, self, other)
+
+    def __ilshift__(self, other: Any) -> Any:
+        return _update(_LEFT, self, other)
+
+    def __rshift__(self, other: Any) -> Any:
+        return _operate(_RIGHT, self, other, other)
+
+    def __rrshift__(self, other: Any) -> Any:
+        return _operate(_RIGHT, other, self, other)
+
+    def __irshift__(self, other: Any) -> Any:
+        return _update(_RIGHT, self, other)
+
+    def __xor__(self, other: Any) -> Any:
+        return _operate(_XOR, self, other, other)
+
+    def __rxor__(self, other: Any) -> Any:
+        return _operate(_XOR, other, self, other)
+
+    def __ixor__(self, other: Any) -> Any:
+        return _update(_XOR, self, other)
+
+    def __matmul__(self, other: Any) -> Any:
+        return _operate(_MATMUL, self, other, other)
+
+    def __rmatmul__(self, other: Any) -> Any:
+        return _operate(_MATMUL, other, self, other)
+
+    def __divmod__(self, other: Any) -> Any:
+        return _operate(_DIVMOD, self, other, other)
+
+    def __rdivmod__(self, other: Any) -> Any:
+        return _operate(_DIVMOD, other, self, other)
+
+    def __and__(self, other: Any) -> Any:
+        return _operate(_AND, self, other, other)
+
+    def __rand__(self, other: Any) -> Any:
+        return _operate(_AND, other, self, other)
+
+    def __iand__(self, other: Any) -> Any:
+        return _update(_AND, self, other)
+
+    def __or__(self, other: Any) -> Any:
+        return _operate(_OR, self, other, other)
+
+    def __ror__(self, other: Any) -> Any:
+        return _operate(_OR, other, self, other)
+
+    def __ior__(self, other: Any) -> Any:
+        return _update(_OR, self, other)
+
+    def __eq__(self, other: Any) -> Any:
+        return _operate(_EQ, self, other, other)
+
+    def __ne__(self, other: Any) -> Any:
+        return _operate(_NE, self, other, other)
+
+    def __lt__(self, other: Any) -> Any:
+        return _operate(_LT, self, other, other)
+
+    def __le__(self, other: Any) -> Any:
+        return _operate(_LE, self, other, other)
+
+    def __gt__(self, other: Any) -> Any:
+        return _operate(_GT, self, other, other)
+
+    def __ge__(self, other: Any) -> Any:
+        return _operate(_GE, self, other, other)
+
+    def __neg__(self) -> Any:
+        return apply.apply(_NEGATIVE, self, None, None)
+
+    def __pos__(self) -> Any:
+        return apply.apply(_POSITIVE, self, None, None)
+
+    def __abs__(self) -> Any:
+        return apply.apply(_ABSOLUTE, self, None, None)
+
+    def __invert__(self) -> Any:
+        return apply.apply(_INVERT, self, None, None)
+
+    def __pow__(self, other: Any, modulus: Any = None) -> Any:
+        if modulus is not None:
+            return NotImplemented
+        result = _power(self, other, None)
+        return _operate(_POWER, self, other, other) if result is None else result
+
+    def __rpow__(self, other: Any, modulus: Any = None) -> Any:
+        return _operate(_POWER, other, self, other)
+
+    def __ipow__(self, other: Any) -> Any:  # type: ignore[misc]
+        result = _power(self, other, self)
+        return _update(_POWER, self, other) if result is None else result
+
+    def __imatmul__(self, other: Any) -> Any:
+        return table.method("__imatmul__")(self, other)
+
+    def __bool__(self) -> bool:
+        return bool(values.read(self))
+
+    def __int__(self) -> int:
+        return int(values.read(self))
+
+    def __float__(self) -> float:
+        return float(values.read(self))
+
+    def __complex__(self) -> complex:
+        return complex(values.read(self))
+
+    def __index__(self) -> int:
+        if values.shape_of(self) or values.dtype_of(self).kind not in "iu":
+            raise TypeError("only integer scalar arrays can be converted to a scalar index")
+        return int(values.read(self))
+
+    def __repr__(self) -> str:
+        return repr(values.read(self))
+
+    def __str__(self) -> str:
+        return str(values.read(self))
+
+    def __format__(self, specification: str) -> str:
+        return format(values.read(self), specification)
+
+    def item(self, *index: Any) -> Any:
+        return values.read(self).item(*index)
+
+    def tolist(self) -> Any:
+        return values.read(self).tolist()
+
+    def __copy__(self) -> Any:
+        return self.copy("K")
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        return self.copy("K")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return table.routine(np.asarray), (values.read(self).copy("K"),)
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
+        if dtype is not None and dtype != self.dtype:
+            if copy is False:
+                raise ValueError("Unable to avoid copy while creating an array as requested.")
+            return values.read(self).astype(dtype)
+        return values.read(self).copy("K") if copy else values.snapshot(self)
+
+    @property
+    def __array_struct__(self) -> Any:
+        # NumPy tries this before `__array_interface__`, and keeps the capsule and so the snapshot.
+        return values.snapshot(self).__array_struct__
+
+    def __array_ufunc__(self, ufunc: Any, method: Any, *inputs: Any, **kwargs: Any) -> Any:
+        for item in inputs + kwargs.get("out", ()):
+            if not (isinstance(item, (Value, np.ndarray)) or native.is_number(item)):
+                if hasattr(type(item), "__array_ufunc__"):
+                    return NotImplemented
+        op: Ufunc = apply.ufunc(ufunc)
+        if method == "__call__":
+            return op.call(inputs, kwargs or None)
+        return getattr(op, method)(*inputs, **kwargs)
+
+    __array_function__ = table.method("__array_function__")
+    __array_namespace__ = table.method("__array_namespace__")
+    __bytes__ = table.method("__bytes__")
+    __dlpack__ = table.method("__dlpack__")
+    __dlpack_device__ = table.method("__dlpack_device__")
+    __array_interface__ = _attribute("__array_interface__")
+    __sycl_usm_array_interface__ = _attribute("__sycl_usm_array_interface__")
+    __usm_ndarray__ = _attribute("__usm_ndarray__")
+    _typ = _attribute("_typ")
+
+    base = _attribute("base")
+    ctypes = _attribute("ctypes")
+    data = _attribute("data")
+    device = _attribute("device")
+    flags = _attribute("flags")
+    flat = _attribute("flat")
+    imag = _attribute("imag")
+    mT = _attribute("mT")
+    real = _attribute("real")
+    sycl_queue = _attribute("sycl_queue")
+    to_numpy = _attribute("to_numpy")
+
+    all = table.method("all", np.all)
+    any = table.method("any", np.any)
+    argmax = table.method("argmax", np.argmax)
+    argmin = table.method("argmin", np.argmin)
+    argpartition = table.method("argpartition", np.argpartition)
+    argsort = table.method("argsort", np.argsort)
+    cumprod = table.method("cumprod", np.cumprod)
+    cumsum = table.method("cumsum", np.cumsum)
+    diagonal = table.method("diagonal", np.diagonal)
+    dot = table.method("dot", np.dot)
+    max = table.method("max", np.max)
+    mean = table.method("mean", np.mean)
+    min = table.method("min", np.min)
+    nonzero = table.method("nonzero", np.nonzero)
+    prod = table.method("prod", np.prod)
+    ravel = table.method("ravel", np.ravel)
+    repeat = table.method("repeat", np.repeat)
+    round = table.method("round", np.round)
+    searchsorted = table.method("searchsorted", np.searchsorted)
+    squeeze = table.method("squeeze", np.squeeze)
+    std = table.method("std", np.std)
+    sum = table.method("sum", np.sum)
+    swapaxes = table.method("swapaxes", np.swapaxes)
+    take = table.method("take", np.take)
+    trace = table.method("trace", np.trace)
+    var = table.method("var", np.var)
+
+    astype = table.method("astype")
+    byteswap = table.method("byteswap")
+    choose = table.method("choose")
+    clip = table.method("clip")
+    compress = table.method("compress")
+    conj = table.method("conj")
+    conjugate = table.method("conjugate")
+    copy = table.method("copy")
+    dump = table.method("dump")
+    dumps = table.method("dumps")
+    fill = table.method("fill")
+    flatten = table.method("flatten")
+    getfield = table.method("getfield")
+    partition = table.method("partition")
+    put = table.method("put")
+    reshape = table.method("reshape")
+    resize = table.method("resize")
+    setfield = table.method("setfield")
+    setflags = table.method("setflags")
+    sort = table.method("sort")
+    to_device = table.method("to_device")
+    tobytes = table.method("tobytes")
+    tofile = table.method("tofile")
+    transpose = table.method("transpose")
+    view = table.method("view")
+
+
+class ArrayType(type):
+    """The class of `afjit.Array`."""
+
+    def __new__(meta, name: str, bases: Any, names: Any, lazy: bool = False, **options: Any) -> Any:
+        # C code reads a subclass's instances as ndarrays, so that is what they must be.
+        if lazy or bases == (Interface,) and names.get("__module__") == "afjit":
+            return type.__new__(meta, name, bases, names)
+        bases = tuple([np.ndarray if base is Array else base for base in bases])
+        subclass = type(name, bases, names, **options)
+        _subclasses.add(subclass)
+        return subclass
+
+    def __instancecheck__(cls, item: Any) -> bool:
+        return type(cls).__subclasscheck__(cls, type(item))
+
+    def __subclasscheck__(cls, other: Any) -> bool:
+        if type.__subclasscheck__(cls, other):
+            return True
+        return cls is Array and any([kind in _subclasses for kind in other.__mro__])
+
+    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        return cls.__new__(cls, *args, **kwargs)  # type: ignore[call-overload]
+
+    def __getitem__(cls, item: Any) -> Any:
+        return cls
+
+
+def _construct(cls: Any, *args: Any, **kwargs: Any) -> Any:
+    if cls is not Array:
+        return np.ndarray.__new__(cls, *args, **kwargs)
+    return table.method("__new__")(*args, **kwargs)
+
+
+_subclasses: Any = WeakSet()
+
+if TYPE_CHECKING:
+    Array = Interface
+else:
+    Array = native.publish(Interface, ArrayType, _construct)

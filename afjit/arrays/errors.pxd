@@ -1,0 +1,1 @@
+cpdef bint must_check() except -1

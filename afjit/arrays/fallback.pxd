@@ -1,0 +1,8 @@
+cimport cython
+from afjit.arrays cimport arguments, values
+from afjit.arrays.values cimport Value
+from afjit.runtime cimport native
+
+@cython.locals(place=Py_ssize_t, source=Py_ssize_t)
+cpdef brought_back(result, tuple given, tuple hosts, bint guarded, bint fresh)
+cdef _view_like(result, array, host, bint guarded)

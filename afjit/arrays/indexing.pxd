@@ -1,0 +1,12 @@
+from afjit.arrays cimport arguments, fallback, values, writes
+from afjit.arrays.table cimport Routine
+from afjit.arrays.values cimport Value
+from afjit.ir cimport slicing
+from afjit.runtime cimport native
+from afjit.runtime.settings cimport Settings
+
+cdef Settings settings
+cdef Routine _gather, _scatter
+
+cpdef get_item(Value array, key)
+cpdef set_item(Value array, key, value)

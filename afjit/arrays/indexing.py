@@ -1,0 +1,65 @@
+"""`array[key]` and `array[key] = value`. The table has the routines for keys that hold arrays."""
+
+from typing import Any
+
+import numpy as np
+
+from afjit.arrays import arguments, fallback, table, values, writes
+from afjit.arrays.values import Value
+from afjit.ir import slicing
+from afjit.runtime import native
+from afjit.runtime.settings import settings
+from afjit.runtime.storage import policy
+
+_gather = table.method("__getitem__")
+_scatter = table.method("__setitem__")
+
+
+def get_item(array: Value, key: Any) -> Any:
+    host = values.at_hand(array)
+    if host is not None:
+        picks = isinstance(key, Value) or native.is_ndarray(key)
+        index = values.small(key) if picks else key
+        found = None if index is None and key is not None else native.get(host, index)
+        if native.is_ndarray(found):
+            return values.take(found, True) if picks else values.viewing(array, found)
+        if found is not None:
+            return found
+    if not slicing.is_basic(key):
+        hosts = arguments.for_numpy((array, key), False)
+        if hosts is None:
+            return _gather.call((array, key), None)
+        return fallback.brought_back(hosts[0][hosts[1]], (array,), hosts[:1], False, True)
+    host = values.host_of(array)
+    if host is not None:
+        found = host[key]
+        return values.viewing(array, found) if native.is_ndarray(found) else found
+    layout, scalar = slicing.index_layout(values.layout_of(array), key)
+    view = values.view_of(array, layout, values.dtype_of(array))
+    if not scalar:
+        return view
+    if policy.suspended or (not values.shape_of(array) and array._storage.is_pending()):
+        return values.result_of(values.node_of(view))
+    return values.read(view)[()]
+
+
+def set_item(array: Value, key: Any, value: Any) -> None:
+    source = values.small(value)
+    if source is not None and values.can_write_at_once(array):
+        if native.put(values.writable(array), key, source, settings.host_below):
+            return
+    if not slicing.is_basic(key):
+        hosts = arguments.for_numpy((array, key, value), False)
+        if hosts is None:
+            _scatter.call((array, key, value), None)
+        else:
+            values.writable(array)[hosts[1]] = hosts[2]
+        return
+    items = key if type(key) is tuple else (key,)
+    # With an ellipsis, an element too is a view.
+    closed = any([item is ... for item in items])
+    target = get_item(array, items if closed else (*items, ...))
+    if not closed and not values.shape_of(target) and np.ndim(value):
+        values.lend(array)[key] = np.asarray(value)
+    else:
+        writes.assign(target, value)

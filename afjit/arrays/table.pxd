@@ -1,0 +1,16 @@
+cimport cython
+from afjit.arrays cimport arguments, fallback, values
+from afjit.arrays.values cimport Value
+from afjit.runtime cimport native
+from afjit.runtime.counters cimport Totals
+from afjit.runtime.native cimport Method
+
+cdef Totals totals
+
+cdef class Routine(Method):
+    cdef public object original, name, numpy, implementation, how, public
+    cdef public int size, direct
+    cdef public bint takes_all, guarded
+    cdef call(self, tuple args, dict kwargs)
+    cdef _small_keywords(self, dict kwargs)
+    cpdef general(self, tuple args, dict kwargs)

@@ -1,0 +1,199 @@
+"""The table of routines: for each NumPy function, what afjit does with a call of it.
+
+Methods, the namespace, NumPy's protocols and the manual all read it. An entry exists from its
+first mention, so the array class can name routines that a higher floor implements.
+"""
+
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from afjit.arrays import arguments, fallback, values
+from afjit.arrays.fallback import Unsupported
+from afjit.arrays.values import Value
+from afjit.runtime import native
+from afjit.runtime.counters import totals
+from afjit.runtime.native import Method
+
+#: By NumPy's function or ufunc, or by the name of a method.
+TABLE: dict[Any, "Routine"] = {}
+
+#: Keywords that leave the size of a result as the other arguments make it.
+_NEUTRAL = frozenset(["dtype", "axis", "order", "mode", "endpoint", "indexing"])
+_METHOD_SIZES = {"dot": "contraction", "repeat": "pairs"}
+_DIRECT = {
+    np.empty: native.EMPTY,
+    np.zeros: native.ZEROS,
+    np.ones: native.ONES,
+    np.arange: native.ARANGE,
+    np.array: native.ARRAY,
+    np.concatenate: native.CONCATENATE,
+    np.where: native.WHERE,
+    np.ndarray.astype: native.ASTYPE,
+    np.empty_like: native.EMPTY_LIKE,
+    np.ndarray.copy: native.COPY,
+    np.ndarray.reshape: native.RESHAPE,
+}
+
+
+class Routine(Method):
+    """afjit's form of a NumPy function. Small work is NumPy's; the rest is the implementation's.
+
+    With no implementation, or one that raises `Unsupported`, NumPy does all of it.
+    """
+
+    def __init__(self, original: Any, name: str) -> None:
+        self.original, self.name = original, name
+        self.numpy = getattr(original, "_implementation", original)
+        self.implementation: Any = None
+        #: "fused", "view", "library", "fallback" or "host", as in the manual.
+        self.how = "library" if fallback.is_library(name) else "fallback"
+        #: Its place in `arguments.SIZES`, or -1 if no call is NumPy's alone.
+        self.size = -1 if original is None or name.endswith(".at") else 0
+        #: The implementation is called even for small arrays, and for those that no kernel holds.
+        self.takes_all = False
+        self.guarded, self.direct = True, _DIRECT.get(original, -1)
+        #: What the namespace offers for it.
+        self.public: Any = self
+        self.__name__ = self.__qualname__ = name.rpartition(".")[2]
+        self.__module__, self.__doc__ = "afjit", getattr(original, "__doc__", None)
+        if original is not None:
+            self.__wrapped__ = original
+
+    def call(self, args: tuple[Any, ...], kwargs: dict[str, Any] | None) -> Any:
+        hosts = None if self.size < 0 else arguments.for_numpy(args, self.guarded)
+        if hosts is None or not arguments.is_small_work(self.size, hosts):
+            return self.general(args, kwargs)
+        named = None if kwargs is None else self._small_keywords(kwargs)
+        if named is None and kwargs is not None:
+            return self.general(args, kwargs)
+        result = native.direct(self.direct, hosts) if self.direct >= 0 and named is None else None
+        if result is not None and (native.is_fresh(result) or isinstance(args[0], Value)):
+            totals.host_runs += 1
+            fresh = native.is_fresh(result)
+            return values.hosted(result) if fresh else values.viewing(args[0], result)
+        try:
+            result = self.numpy(*hosts) if named is None else self.numpy(*hosts, **named)
+        except ValueError as error:
+            if not fallback.is_refusal(error):
+                raise
+            return self.general(args, kwargs)
+        totals.host_runs += 1
+        if named is not None and kwargs is not None:
+            args, hosts = args + tuple(kwargs.values()), hosts + tuple(named.values())
+        return fallback.brought_back(result, args, hosts, self.guarded, True)
+
+    def _small_keywords(self, kwargs: dict[str, Any]) -> Any:
+        if "device" in kwargs or "saturate" in kwargs:
+            return None
+        if self.size > 0 and not _NEUTRAL.issuperset(kwargs):
+            return None
+        given = tuple(kwargs.values())
+        hosts = arguments.for_numpy(given, self.guarded)
+        return None if hosts is None else kwargs if hosts is given else dict(zip(kwargs, hosts))
+
+    def general(self, args: tuple[Any, ...], kwargs: dict[str, Any] | None) -> Any:
+        named: dict[str, Any] = {} if kwargs is None else kwargs
+        like = named.get("like")
+        if like is not None and not isinstance(like, Value):
+            return self.original(*args, **named)
+        if self.original is None and self.implementation is None:
+            raise AttributeError(f"afjit.Array cannot {self.name}")
+        if self.implementation is not None and (self.takes_all or self._suits(args, named)):
+            try:
+                return self.implementation(*args, **named)
+            except Unsupported:
+                pass
+        return self.in_numpy(args, named, self.original)
+
+    def in_numpy(self, args: tuple[Any, ...], kwargs: dict[str, Any], function: Any) -> Any:
+        writes = arguments.written_by(self.original, args, kwargs)
+        return fallback.run(function, args, kwargs, writes, self.how == "library", self.name)
+
+    def _suits(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+        found = arguments.arrays_in(kwargs.values(), arguments.arrays_in(args, []))
+        for array in found:
+            if not isinstance(array, Value) and not values.holdable(array):
+                return False
+        return self.size != 0 or self.how == "view" or not fallback.is_small(found)
+
+    def __repr__(self) -> str:
+        return f"<function {self.__name__}>"
+
+    def __reduce__(self) -> Any:
+        if getattr(sys.modules.get(self.__module__), self.__name__, None) is self:
+            return self.__name__
+        holder = getattr(self.original, "__self__", None)
+        return getattr, (routine(holder).public if holder else values.array_class(), self.__name__)
+
+
+native.quicken(Routine)
+
+
+def routine(original: Any, name: str = "") -> Routine:
+    """The entry for a NumPy function."""
+    known = TABLE.get(original)
+    if known is None:
+        known = TABLE[original] = Routine(original, name or fallback.name_of(original))
+    return known
+
+
+def method(name: str, function: Any = None) -> Routine:
+    """The entry for a method of the array class, which may be `function` by another spelling."""
+    known = TABLE.get(name)
+    if known is None:
+        original = getattr(np.ndarray, name, None)
+        plain = callable(original) and not name.startswith("__")
+        known = TABLE[name] = Routine(original if plain else None, name)
+    if function is not None:
+        known.implementation, known.takes_all = partial(_as_function, routine(function)), True
+        known.size = arguments.SIZES.index(_METHOD_SIZES.get(name, "largest"))
+        known.guarded = name not in ("diagonal", "ravel", "squeeze", "swapaxes")
+    return known
+
+
+def _as_function(function: Routine, /, *args: Any, **kwargs: Any) -> Any:
+    return function.general(args, kwargs)
+
+
+def ufunc_method(ufunc: Any, name: str) -> Any:
+    """`add.reduce` and its kin. Their implementations take the ufunc first."""
+    entry, general = routine(getattr(ufunc, name)), routine(getattr(np.ufunc, name))
+    if general.implementation is not None and routine(ufunc).how == "fused" and not ufunc.signature:
+        entry.implementation, entry.takes_all = partial(general.implementation, ufunc), True
+    entry.how = "library" if name == "at" else entry.how
+    entry.size = arguments.SIZES.index("pairs") if name == "outer" else entry.size
+    return partial(entry)
+
+
+def implements(
+    original: Any, how: str = "fused", size: str = "largest", takes_all: bool = False
+) -> Callable[[Callable[..., Any]], Any]:
+    """Declare the implementation of a NumPy function, or of the array's method of this name."""
+    return partial(_declare, original, how, size, takes_all)
+
+
+def _declare(original: Any, how: str, size: str, takes_all: bool, function: Any) -> Any:
+    entry: Routine = method(original) if isinstance(original, str) else routine(original)
+    entry.implementation, entry.how, entry.takes_all = function, how, takes_all
+    # A view that NumPy takes of a guarded array would not show whether it should be writable.
+    entry.guarded = how != "view"
+    entry.takes_all |= entry.original is None
+    if entry.size >= 0:
+        entry.size = -1 if size == "unknown" else arguments.SIZES.index(size)
+    if function.__doc__ and not isinstance(function, partial):
+        entry.__doc__, entry.__wrapped__ = function.__doc__, function
+    return entry.public
+
+
+def recent(name: str, module: Any = np) -> Any:
+    """A function that older NumPy releases lack. There, a stand-in that says so when called."""
+
+    def missing(*args: Any, **kwargs: Any) -> Any:
+        raise AttributeError(f"NumPy {np.__version__} has no {name}. Upgrade NumPy to use it.")
+
+    missing.__name__, missing.__module__ = name, module.__name__
+    return getattr(module, name, missing)

@@ -1,0 +1,58 @@
+cimport cython
+from afjit.ir cimport builders
+from afjit.ir.node cimport Node
+from afjit.runtime cimport buffer as buffers, evaluation, native, storage as storages
+from afjit.runtime.buffer cimport Buffer, Snapshot
+from afjit.runtime.settings cimport Settings
+from afjit.runtime.storage cimport Loan, Storage
+
+cdef Settings settings
+cdef object FILL, LEAF, SOFT_DEPTH, _array_class
+cdef int HOST, SHARED, BORROWED, STORED, SELECTED
+
+cdef class Value:
+    cdef int _state
+    cdef bint _whole, _locked, _scalar
+    cdef Py_ssize_t _views, _stamp
+    cdef object _host, _layout, _dtype, _source, __weakref__
+    cdef Value _base
+    cdef Storage _storage
+
+cdef Value _new(cls, int state, host)
+cpdef hosted(array)
+cpdef over(array)
+cpdef selection_of(item)
+cpdef owner(Node node, bint scalar=*)
+cpdef result_of(Node node, order=*)
+cpdef ordered(Node node, order)
+cdef Value _view(Value parent, host)
+cpdef view_of(Value array, layout, dtype, bint locked=*)
+cpdef viewing(Value array, host)
+cdef _gather(Value array)
+cpdef settle(Value array)
+cpdef bint is_mutable(Value array) except -1
+cpdef bint is_array(item) noexcept
+cpdef Value owner_of(Value array)
+cpdef bint is_own(Value array) except -1
+cpdef Storage storage_of(Value array)
+cpdef host_of(Value array)
+cpdef shape_of(Value array)
+cpdef Py_ssize_t size_of(Value array) except -1
+cpdef dtype_of(Value array)
+cpdef layout_of(Value array)
+cpdef strided(array)
+cpdef bint is_small(size) except -1
+cpdef bint stays_lazy(Value array) except -1
+cpdef tuple parts(item)
+cpdef Node node_of(item, order=*)
+cpdef take(array, bint fresh)
+cpdef bint holdable(array) except -1
+cpdef at_hand(Value array)
+cpdef small(item)
+cdef _window(Value array, Node node, memory)
+cpdef ready(Value array)
+cpdef read(Value array)
+cpdef snapshot(Value array)
+cpdef writable(Value array)
+cpdef bint can_write_at_once(Value array) except -1
+cpdef lend(Value array)

@@ -1,0 +1,9 @@
+from afjit.arrays cimport errors, values
+from afjit.arrays.values cimport Value
+from afjit.ir cimport builders, node as nodes
+from afjit.ir.node cimport Node
+from afjit.runtime cimport native, storage as storages
+from afjit.runtime.storage cimport Storage
+
+cpdef bint is_allowed(Value target) except -1
+cpdef assign(Value target, value)

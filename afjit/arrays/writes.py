@@ -1,0 +1,131 @@
+"""Assignment to an array or a view."""
+
+import warnings
+from collections.abc import Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from afjit.arrays import errors, values
+from afjit.arrays.values import Value
+from afjit.ir import builders, node as nodes
+from afjit.ir.dtypes import DType, Shape
+from afjit.ir.layout import Layout, contiguous, in_c_order
+from afjit.ir.node import LEAF, UPDATE, Node
+from afjit.planner.simplify import writes_to_fill
+from afjit.runtime import native, storage as storages
+from afjit.runtime.counters import totals
+from afjit.runtime.queue import lock
+from afjit.runtime.storage import (
+    SOFT_DEPTH,
+    SOFT_DEPTH_AT_A_PARTIAL_WRITE,
+    SOFT_DEPTH_AT_A_WRITE,
+    Storage,
+    policy,
+)
+
+
+def to_scalar(value: Any, dtype: DType) -> Any:
+    """Convert a number as NumPy does when it is assigned to an element."""
+    cell = np.empty(1, dtype)
+    cell[0] = value
+    return cell[0]
+
+
+def warn_if_imaginary_is_lost(source: DType, target: DType) -> None:
+    if source.kind == "c" and target.kind not in "cb":
+        message = "Casting complex values to real discards the imaginary part"
+        warnings.warn(message, np.exceptions.ComplexWarning, stacklevel=2)
+
+
+def is_allowed(target: Value) -> bool:
+    host = values.host_of(target)
+    return not target._locked if host is None else native.is_writable(host)
+
+
+def assign(target: Value, value: Any) -> None:
+    """`target[...] = value`."""
+    if not is_allowed(target):
+        raise ValueError("assignment destination is read-only")
+    storage: Storage = values.storage_of(target)
+    if storage is not None:
+        with lock:
+            if _assign_lazily(target, storage, value):
+                return
+    totals.host_runs += 1
+    if isinstance(value, Value):
+        # In this order: the value may need the target's old contents, and may be a view of it.
+        values.read(value)
+        memory = values.lend(target)
+        memory[...] = values.read(value)
+    else:
+        values.lend(target)[...] = value
+
+
+def _assign_lazily(target: Value, storage: Storage, value: Any) -> bool:
+    """Give the storage a new node, unless the write is for the host to do."""
+    layout, dtype = values.layout_of(target), values.dtype_of(target)
+    shape, strides, _ = layout
+    lazy = isinstance(value, Value) and values.storage_of(value) is not None
+    if lazy and values.storage_of(value) is storage:
+        # The second half of `a[key] += x`.
+        if values.layout_of(value) == layout and values.dtype_of(value) == dtype:
+            return True
+    old: Node = storage.node
+    size, total = prod(shape), prod(old.shape)
+    whole = target._whole or (size == total and dtype == old.dtype and layout.fills(total))
+    if storage.loans or (
+        values.is_small(size) and not (whole and lazy and values.stays_lazy(value))
+    ):
+        return False
+    if isinstance(value, (Value, np.ndarray)) and value.dtype != dtype:  # type: ignore[union-attr]
+        if errors.must_check():
+            return False
+        if lazy and not values.is_mutable(value) and dtype.kind in "iu" and not policy.suspended:
+            # NumPy refuses a scalar that an integer type cannot hold.
+            value, lazy = values.read(value)[()], False
+    if 0 in strides and any([n > 1 and not s for n, s in zip(shape, strides)]):
+        return False
+
+    # Work in the target's memory order, so that a whole array needs no update.
+    order = None if target._whole or in_c_order(strides) else values.order_of(target)
+    source: Node = _source(value, shape, order, dtype)
+    if order is not None:
+        layout = layout.transposed(order)
+    old = storage.node
+    if target._whole or (whole and layout.is_linear()):
+        storage.hold(builders.select(source, contiguous(old.shape), dtype))
+    elif size:
+        storage.hold(nodes.node(UPDATE, (layout,), (old, source), old.shape, old.dtype))
+    old = source = None  # type: ignore[assignment]
+    if storage.node.kind is UPDATE:
+        # A cut among writes that may fill the array between them would keep them from merging.
+        merges = size and writes_to_fill(total, size)
+        storages.track(storage, SOFT_DEPTH if merges else SOFT_DEPTH_AT_A_PARTIAL_WRITE)
+    elif storage.node.kind is not LEAF:
+        storages.track(storage, SOFT_DEPTH_AT_A_WRITE)
+    return True
+
+
+def _source(value: Any, shape: Shape, order: Sequence[int] | None, dtype: DType) -> Node:
+    """`value` as a node of `dtype`, broadcast to `shape`, with its axes in `order`."""
+    ordered = shape if order is None else tuple([shape[axis] for axis in order])
+    if isinstance(value, Value):
+        if order is None and values.shape_of(value) == shape and values.dtype_of(value) == dtype:
+            return values.node_of(value)
+    elif np.isscalar(value):
+        return builders.fill(to_scalar(value, dtype), ordered)
+    elif not values.holdable(value):
+        value = np.array(value, dtype)
+    given = value.dtype.newbyteorder("=")
+    warn_if_imaginary_is_lost(given, dtype)
+    base, (extents, strides, offset) = values.parts(value)
+    extra = max(len(extents) - len(shape), 0)
+    if any([n != 1 and n != fit for n, fit in zip(extents[::-1], shape[::-1] + (1,) * extra)]):
+        have, want = [str(s).replace(" ", "") for s in (extents, shape)]
+        raise ValueError(f"could not broadcast input array from shape {have} into shape {want}")
+    layout = Layout(extents[extra:], strides[extra:], offset)
+    layout = layout.broadcast((1,) * (len(shape) - len(layout.shape)) + layout.shape)
+    picked = builders.select(base, layout if order is None else layout.transposed(order), given)
+    return builders.stretch(builders.cast_node(picked, dtype), ordered)

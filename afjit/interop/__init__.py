@@ -1,0 +1,1 @@
+"""NumPy's protocols, and the passing of arrays to and from other libraries."""

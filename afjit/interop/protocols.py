@@ -1,0 +1,72 @@
+"""What NumPy, pandas and the array API standard ask of an array."""
+
+from typing import Any
+
+import numpy as np
+
+from afjit.arrays import arguments, values
+from afjit.arrays.array import Array
+from afjit.arrays.table import implements, routine
+from afjit.arrays.values import Value
+from afjit.interop import standard
+
+
+@implements("__array_function__")
+def _dispatch(array: Array, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+    if not all(issubclass(kind, Value | np.ndarray) for kind in types):
+        return NotImplemented
+    entry, found = routine(function), arguments.arrays_in((args, tuple(kwargs.values())), [])
+    # NumPy may have found an array where the routine does not look, as in a deque. Calling the
+    # public function again would then come back here for ever.
+    if entry.numpy is function or any(isinstance(item, Value) for item in found):
+        return entry(*args, **kwargs)
+    return entry.in_numpy(args, kwargs, entry.numpy)
+
+
+@implements("get __array_interface__")
+def _interface(array: Array) -> dict[str, Any]:
+    """Read-only. The address is good until the array is next written to."""
+    host = values.host_of(array)
+    host = values.snapshot(array) if host is None else host
+    interface = host.__array_interface__
+    # With no strides, Pillow would ask for a buffer.
+    interface |= {"data": (interface["data"][0], True), "strides": host.strides, "__ref": host}
+    return interface
+
+
+implements("get data")(lambda array: values.lend(array).data)
+implements("get ctypes")(lambda array: values.share(array).ctypes)
+# Otherwise `bytes` would iterate, and make one byte of each integer.
+implements("__bytes__")(lambda array: bytes(values.snapshot(array)))
+
+
+@implements("get _typ")
+def _pandas_kind(array: Array) -> str:
+    """pandas knows a mask by its class or by this. It would index by False and True."""
+    if array.dtype.kind != "b" or array.ndim != 1:
+        raise AttributeError("_typ")
+    return "npy_extension"
+
+
+@implements("get to_numpy")
+def _to_numpy(array: Array) -> Any:
+    """What pandas calls on an array that has `_typ`."""
+    if not hasattr(array, "_typ"):
+        raise AttributeError("'Array' object has no attribute 'to_numpy'")
+    return lambda: np.array(array)
+
+
+@implements("__array_namespace__")
+def _namespace(array: Array, /, *, api_version: str | None = None) -> Any:
+    return standard.namespace(api_version)
+
+
+implements("get device")(lambda array: standard.device_name())
+
+
+@implements("to_device", size="unknown", takes_all=True)
+def _to_device(array: Array, device: Any, /, *, stream: Any = None) -> Array:
+    if stream is not None:
+        raise ValueError("The stream argument in to_device() is not supported")
+    standard.check_device(device)
+    return array

@@ -1,0 +1,14 @@
+cimport cython
+from afjit.ir cimport node as nodes
+from afjit.ir.node cimport Held, Node
+
+cdef object LEAF, MAP, UPDATE, VIEW
+
+@cython.final
+cdef class Flat:
+    cdef public tuple key
+    cdef public list nodes, scalars, anchors, asked_again
+
+cpdef dict reachable(roots)
+cpdef Flat flatten(roots)
+cdef Py_ssize_t _anchor(Node node, dict anchor_of, list anchors) except -2

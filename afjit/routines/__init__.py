@@ -1,0 +1,1 @@
+"""NumPy's functions, each written in terms of `afjit.arrays`."""

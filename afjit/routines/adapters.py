@@ -1,0 +1,109 @@
+"""The parts of NumPy's namespace that the general fallback does not fit."""
+
+import sys
+from abc import ABCMeta
+from typing import Any
+
+import numpy as np
+
+from afjit.arrays import fallback, values
+from afjit.arrays.apply import Ufunc
+from afjit.arrays.table import implements
+from afjit.arrays.values import Value
+from afjit.routines.flat import Flat
+
+__all__ = [
+    "asmatrix",
+    "bmat",
+    "c_",
+    "flatiter",
+    "ndenumerate",
+    "nditer",
+    "nested_iters",
+    "r_",
+    "ufunc",
+    "vectorize",
+]
+
+
+class ufunc(metaclass=ABCMeta):  # noqa: B024
+    """For `isinstance`: one of afjit's ufuncs or one of NumPy's."""
+
+    __module__ = "afjit"
+
+
+class flatiter(metaclass=ABCMeta):  # noqa: B024
+    """For `isinstance`: the `flat` of an afjit array or of an ndarray."""
+
+    __module__ = "afjit"
+
+
+ufunc.register(Ufunc)
+ufunc.register(np.ufunc)
+flatiter.register(Flat)
+flatiter.register(np.flatiter)
+
+
+class vectorize(np.vectorize):
+    """As `numpy.vectorize`: a Python loop, and so a fallback."""
+
+    __module__ = "afjit"  # type: ignore[assignment]
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return fallback.run(super().__call__, args, kwargs, name="vectorize")
+
+
+class Joiner:
+    """`r_` or `c_`."""
+
+    def __init__(self, name: str) -> None:
+        self._name, self._original = name, getattr(np, name)
+        self.__doc__ = self._original.__doc__
+
+    def __getitem__(self, key: Any) -> Any:
+        return fallback.run(self._original.__getitem__, (key,), {}, name=self._name)
+
+
+r_ = Joiner("r_")
+c_ = Joiner("c_")
+
+
+def _lent(op: Any) -> Any:
+    """An iterator's operands as ndarrays. It reads and writes them long after it is made."""
+    if isinstance(op, list | tuple):
+        return [_lent(item) for item in op]
+    return values.lend(op) if isinstance(op, Value) else op
+
+
+class ndenumerate(np.ndenumerate):  # type: ignore[type-arg]
+    """As `numpy.ndenumerate`."""
+
+    __module__ = "afjit"
+
+    def __init__(self, arr: Any) -> None:
+        super().__init__(values.lend(arr) if isinstance(arr, Value) else arr)  # type: ignore[call-arg]
+
+
+@implements(np.nditer, "host", "unknown", takes_all=True)
+def nditer(op: Any, flags: Any = None, op_flags: Any = None, *args: Any, **kwargs: Any) -> Any:
+    return np.nditer(_lent(op), flags, op_flags, *args, **kwargs)
+
+
+@implements(np.nested_iters, "host", "unknown", takes_all=True)
+def nested_iters(
+    op: Any, axes: Any, flags: Any = None, op_flags: Any = None, *args: Any, **kwargs: Any
+) -> Any:
+    return np.nested_iters(_lent(op), axes, flags, op_flags, *args, **kwargs)
+
+
+@implements(np.asmatrix, "host", "unknown", takes_all=True)
+def asmatrix(data: Any, dtype: Any = None) -> Any:
+    return np.asmatrix(values.lend(data) if isinstance(data, Value) else data, dtype)
+
+
+def bmat(obj: Any, ldict: Any = None, gdict: Any = None) -> Any:
+    """As `numpy.bmat`."""
+    if isinstance(obj, str) and gdict is None:
+        # The string names variables of the caller.
+        ldict, gdict = sys._getframe(1).f_locals, sys._getframe(1).f_globals
+    return fallback.run(np.bmat, (obj, ldict, gdict), {})

@@ -1,0 +1,168 @@
+"""Boolean masks. `a[mask] = 0`, `a[mask] *= 2` and `a[mask].sum()` need no gather."""
+
+from collections import deque
+from typing import Any
+from weakref import ref
+
+import numpy as np
+
+from afjit.arrays import arguments, fallback, tracing, values
+from afjit.arrays.array import Array
+from afjit.arrays.errors import must_check
+from afjit.arrays.maps import choose
+from afjit.arrays.table import implements
+from afjit.arrays.values import Value
+from afjit.arrays.writes import assign, to_scalar
+from afjit.ir.dtypes import NUMBERS
+from afjit.ir.ops import SLOW
+from afjit.ir.slicing import is_basic
+from afjit.routines import gathers
+
+#: A pending selection holds all of its source, so only the last few stay pending.
+_MAX_PENDING = 8
+_recent: deque[ref[Array]] = deque()
+
+
+class Selection:
+    """`source[mask]`, whose length is not known yet."""
+
+    def __init__(self, source: Array, mask: Array) -> None:
+        self.source, self.mask = source, mask
+        self.dtype, self.ndim = source.dtype, source.ndim - mask.ndim + 1
+
+    def gather(self) -> Array:
+        return gathers.gather(self.source, (self.mask,))
+
+    def apply(self, op: Any, operands: list[Any], out: Any) -> Any:
+        """A ufunc of this selection as a selection of the ufunc, or None if that does not pay."""
+        source, mask = self.source, self.mask
+        if out is not None and values.selection_of(out) is not self or must_check():
+            return None
+        if op.op.cost >= SLOW and op.original not in (np.floor_divide, np.remainder):
+            if op.original is not np.power or source.dtype.kind not in "fc":
+                return None
+        whole = []
+        for item in operands:
+            pending = unselected(item)
+            if pending and pending[0].shape == source.shape and _same(mask, pending[1]):
+                whole.append(pending[0])
+            elif type(item) in NUMBERS or _is_alike_for_each(item, source, mask):
+                whole.append(item)
+            else:
+                return None
+        if out is None:
+            return _selection(op(*whole), mask)
+        self.source = op(*whole, out=source.copy("K"))
+        return out
+
+
+def _selection(source: Array, mask: Array) -> Array:
+    result = values.selection(Selection(source, mask))
+    _recent.append(ref(result))
+    if len(_recent) > _MAX_PENDING:
+        oldest = _recent.popleft()()
+        if values.selection_of(oldest) and not tracing.here():
+            values.realise([oldest])
+    return result
+
+
+def _mask_of(array: Array, key: tuple[Any, ...]) -> Array | None:
+    """The mask, if `key` is one over the leading axes of a large array."""
+    mask = key[0]
+    if len(key) != 1 or mask.dtype.kind != "b" or not 0 < mask.ndim <= array.ndim:
+        return None
+    if values.is_small(array.size) or not array.size:
+        return None
+    if mask.shape != array.shape[: mask.ndim]:
+        return None
+    return fallback.as_array(mask) if values.holdable(mask) or isinstance(mask, Value) else None
+
+
+def _view_first(array: Array, key: tuple[Any, ...]) -> tuple[Array, tuple[Any, ...]]:
+    """`a[mask, 2]` as `a[:, 2][mask]`."""
+    mask, *rest = key
+    if rest and isinstance(mask, Value | np.ndarray) and mask.dtype.kind == "b" and mask.ndim:
+        if all(type(item) in (int, slice) for item in rest) and mask.ndim + len(rest) <= array.ndim:
+            return array[(*[slice(None)] * mask.ndim, *rest)], (mask,)
+    return array, key
+
+
+def select(array: Array, key: tuple[Any, ...]) -> Array | None:
+    array, key = _view_first(array, key)
+    mask = _mask_of(array, key)
+    return (
+        None
+        if mask is None or values.storage_of(array) is None
+        else _selection(values.frozen(array), values.frozen(mask))
+    )
+
+
+def _same(a: Array, b: Array) -> bool:
+    if a.shape != b.shape:
+        return False
+    stored = values.storage_of(a) is not None and values.storage_of(b) is not None
+    if a is b or (stored and values.parts(a) == values.parts(b)):
+        return True
+    hosts = values.ready(a), values.ready(b)
+    return hosts[0] is not None and hosts[1] is not None and np.array_equal(*hosts)
+
+
+def spread(mask: Array, ndim: int) -> Array:
+    """A mask over leading axes, made to broadcast against all `ndim`."""
+    return mask[(..., *(None,) * (ndim - mask.ndim))]
+
+
+def unselected(item: Any) -> tuple[Array, Array] | None:
+    """The source and the mask of a selection that is still pending."""
+    selection = values.selection_of(item)
+    return selection and (selection.source, selection.mask)
+
+
+def _is_alike_for_each(item: Any, source: Array, mask: Array) -> bool:
+    """Whether `item` is an array that broadcasts against each entry of `source[mask]`."""
+    if unselected(item) or not (isinstance(item, Value) or values.holdable(item)):
+        return False
+    fits = all(n in (1, m) for n, m in zip(item.shape[::-1], source.shape[::-1]))
+    return fits and item.ndim <= source.ndim - mask.ndim
+
+
+def write(array: Array, key: tuple[Any, ...], value: Any) -> bool:
+    """Do `array[key] = value` as a select, if it is one."""
+    array, key = _view_first(array, key)
+    mask = _mask_of(array, key)
+    if mask is None or values.storage_of(array) is None:
+        return False
+    if pending := unselected(value):
+        value, chosen_by = pending
+        if value.shape != array.shape or not _same(mask, chosen_by):
+            return False
+    elif type(value) in NUMBERS:
+        value = to_scalar(value, array.dtype)
+    elif not _is_alike_for_each(value, array, mask):
+        return False
+    assign(array, choose(spread(mask, array.ndim), value.astype(array.dtype), array))
+    return True
+
+
+@implements("__getitem__")
+def _get(array: Array, key: Any) -> Any:
+    parsed = gathers.parse(key if type(key) is tuple else (key,))
+    if is_basic(parsed):
+        return array[parsed]
+    if fallback.is_small(arguments.arrays_in(parsed, [array])) or gathers.picks_little(
+        array, parsed
+    ):
+        return gathers.on_host(array, parsed)
+    selected = select(array, parsed)
+    return gathers.gather(array, parsed) if selected is None else selected
+
+
+@implements("__setitem__")
+def _set(array: Array, key: Any, value: Any) -> None:
+    parsed = gathers.parse(key if type(key) is tuple else (key,))
+    if is_basic(parsed):
+        array[parsed] = value
+    elif not write(array, parsed, value):
+        small = fallback.is_small(arguments.arrays_in(parsed, [array]))
+        given = array, parsed, value
+        fallback.run(np.ndarray.__setitem__, given, {}, [array], not small, "indexed write")

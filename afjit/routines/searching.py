@@ -1,0 +1,114 @@
+"""Looking values up in a sorted table, as a binary search that fuses like any formula."""
+
+from typing import Any
+
+import numpy as np
+
+from afjit.arrays import arguments, tracing, values
+from afjit.arrays.array import Array
+from afjit.arrays.errors import must_check
+from afjit.arrays.fallback import as_array
+from afjit.arrays.maps import choose
+from afjit.arrays.table import implements
+from afjit.arrays.values import Value
+from afjit.ir.dtypes import FLOAT64, INT64
+from afjit.routines import gathers
+from afjit.routines.library import run_library
+from afjit.runtime.settings import settings
+
+__all__ = ["digitize", "histogram", "interp", "searchsorted"]
+
+
+def _is_many(x: Any) -> bool:
+    """Whether these are enough real values to pay for a kernel."""
+    return (
+        (isinstance(x, Value) or values.holdable(x))
+        and x.dtype.kind in "iuf"
+        and x.size >= max(settings.host_below, 2)
+        and not must_check()
+    )
+
+
+def _table(item: Any, values_sought: int) -> Any:
+    """A real vector as an ndarray, or None. It is read on the host, so it must be the shorter."""
+    if tracing.active and arguments.arrays_in([item], []):
+        return None
+    table = np.asarray(item)
+    real = values.holdable(table) and table.dtype.kind in "iuf"
+    return table if real and table.ndim == 1 and 0 < table.size <= values_sought else None
+
+
+def _ascends(table: Any) -> bool:
+    """False if it has a NaN. What a search finds in any other table depends on the method."""
+    return table is not None and bool(np.all(table[:-1] <= table[1:])) and table[0] == table[0]
+
+
+def _search(table: Any, x: Any, right: bool) -> Array:
+    """For each of `x`, how many of the table are below it, or with `right` not above it."""
+    dtype = np.result_type(table.dtype, x.dtype)
+    size, steps = table.size, table.size.bit_length()
+    # Padded with its last entry, the table needs no test of bounds.
+    padded = as_array(np.pad(table.astype(dtype), (0, (1 << steps) - size), "edge"))
+    x = as_array(x).astype(dtype, copy=False)
+    found: Any = INT64.type(0)
+    for step in [1 << bit for bit in reversed(range(steps))]:
+        probe = found + (step - 1)
+        entry = gathers.unchecked(padded, probe) if isinstance(probe, Value) else padded[probe]
+        # Put this way round, NaN comes after everything.
+        found = choose(entry > x if right else entry >= x, found, found + step)
+    return np.minimum(found, size)
+
+
+@implements(np.searchsorted, takes_all=True)
+def searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Any:
+    if sorter is None and type(side) is str and side in ("left", "right") and _is_many(v):
+        if _ascends(table := _table(a, v.size)):
+            return _search(table, v, side == "right").copy()
+    return run_library(np.searchsorted, a, v, side, sorter)
+
+
+@implements(np.digitize, takes_all=True)
+def digitize(x: Any, bins: Any, right: Any = False) -> Any:
+    if _is_many(x) and _ascends(table := _table(bins, x.size)):
+        return _search(table, x, not right).copy()
+    return run_library(np.digitize, x, bins, right)
+
+
+@implements(np.interp, takes_all=True)
+def interp(
+    x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None
+) -> Any:
+    if left is right is period is None and _is_many(x):
+        knots, heights = _table(xp, x.size), _table(fp, x.size)
+        if knots is not None and heights is not None and knots.size == heights.size > 1:
+            knots, heights = knots.astype(FLOAT64), heights.astype(FLOAT64)
+            with np.errstate(all="ignore"):
+                runs = np.diff(knots)
+                slopes = np.diff(heights) / runs
+            # NumPy mends a NaN that comes of anything else by rules of its own.
+            if _ascends(knots) and np.isfinite(runs).all() and np.isfinite(slopes).all():
+                return _between(as_array(x).astype(FLOAT64, "C"), knots, heights, slopes)
+    return run_library(np.interp, x, xp, fp, left, right, period)
+
+
+def _between(x: Array, knots: Any, heights: Any, slopes: Any) -> Array:
+    piece: Any = _search(knots[1:-1], x, True) if knots.size > 2 else np.zeros_like(x, INT64)
+    start, height, slope = (gathers.unchecked(as_array(t), piece) for t in (knots, heights, slopes))
+    inside = choose(x == start, height, slope * (x - start) + height)
+    return choose(x < knots[0], heights[0], choose(x >= knots[-1], heights[-1], inside))
+
+
+@implements(np.histogram, "library", takes_all=True)
+def histogram(
+    a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
+) -> Any:
+    plain = not isinstance(bins, str) and weights is None and not density
+    if not (plain and _is_many(a) and a.dtype == FLOAT64) or tracing.active:
+        return run_library(np.histogram, a, bins, range, density, weights)
+    edges = run_library(np.histogram_bin_edges, a, bins, range)
+    table = _table(edges, a.size)
+    if not _ascends(table) or table.size < 2:
+        return run_library(np.histogram, a, bins, range)
+    # The last bin holds its right edge too. What is outside the edges lands in two spare bins.
+    places = choose(a == table[-1], INT64.type(table.size - 1), _search(table, a, True))
+    return run_library(np.bincount, places.ravel("K"), None, table.size + 1)[1:-1].copy(), edges

@@ -1,0 +1,410 @@
+/* The parts of native.pyx that touch the fields of NumPy's and Python's structures. */
+
+#include <fenv.h>
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <numpy/arrayobject.h>
+#include <numpy/arrayscalars.h>
+#include <numpy/ufuncobject.h>
+
+/* An operand's kind is the number of its dtype, or one of these. */
+enum { RANK = 8, WEAK_FLOAT = 29, WEAK_INT = 30, NO_KIND = 31 };
+
+typedef struct {
+    char *data;
+    int rank;
+    npy_intp shape[RANK], steps[RANK];
+} Strided;
+
+/* Results come from free lists. Giving their pages back to the system and faulting them in again
+   is half of NumPy's time on arrays of 100 to 200 kB. The GIL guards the lists. */
+
+enum { HEADER = 64, CLASSES = 64, LARGEST_POOLED = 1 << 21, POOL_BYTES = 1 << 25 };
+
+typedef struct Block {
+    struct Block *next;
+    size_t size;
+    int size_class;
+} Block;
+
+static Block *free_blocks[CLASSES];
+static size_t pooled_bytes;
+static PyObject *handler_capsule;
+
+static void *pool_malloc(void *context, size_t size) {
+    /* Four classes to each power of two, from 256 bytes. */
+    size_t last = size < 256 ? 255 : size - 1;
+    int shift = 61 - __builtin_clzll(last), size_class = 4 * (shift - 5) + (int)(last >> shift) - 7;
+    Block *block = size_class < CLASSES ? free_blocks[size_class] : NULL;
+    if (block) {
+        free_blocks[size_class] = block->next;
+        pooled_bytes -= block->size;
+        return (char *)block + HEADER;
+    }
+    size = ((last >> shift) + 1) << shift;
+    if (posix_memalign((void **)&block, HEADER, HEADER + size)) return NULL;
+    block->size = size;
+    block->size_class = size_class;
+    return (char *)block + HEADER;
+}
+
+static void pool_free(void *context, void *data, size_t size) {
+    if (!data) return;
+    Block *block = (Block *)((char *)data - HEADER);
+    if (block->size > LARGEST_POOLED || pooled_bytes + block->size > POOL_BYTES) {
+        free(block);
+        return;
+    }
+    block->next = free_blocks[block->size_class];
+    free_blocks[block->size_class] = block;
+    pooled_bytes += block->size;
+}
+
+static void *pool_calloc(void *context, size_t count, size_t size) {
+    void *data = pool_malloc(context, count * size);
+    return data ? memset(data, 0, count * size) : NULL;
+}
+
+static void *pool_realloc(void *context, void *data, size_t size) {
+    void *moved = pool_malloc(context, size);
+    if (moved && data) {
+        size_t had = ((Block *)((char *)data - HEADER))->size;
+        memcpy(moved, data, had < size ? had : size);
+        pool_free(context, data, had);
+    }
+    return moved;
+}
+
+static PyDataMem_Handler handler = {
+    "afjit", 1, {NULL, pool_malloc, pool_calloc, pool_realloc, pool_free}};
+
+/* Only NumPy 2 offers its way of reporting floating-point errors. */
+static int has_loops;
+static int (*report_errors)(const char *, int);
+static PyArray_Descr *dtypes[NPY_HALF + 1];
+static int sizes[NPY_HALF + 1];
+
+static int native_init(void) {
+    if (_import_umath() < 0) return -1;
+    has_loops = PyArray_GetNDArrayCFeatureVersion() >= 0x12;
+    if (has_loops) report_errors = (int (*)(const char *, int))PyUFunc_API[46];
+    for (int type = 0; type <= NPY_HALF; type++) {
+        int held = type <= NPY_DOUBLE || type == NPY_CFLOAT || type == NPY_CDOUBLE || type == NPY_HALF;
+        dtypes[type] = held ? PyArray_DescrFromType(type) : NULL;
+        sizes[type] = held ? (int)PyDataType_ELSIZE(dtypes[type]) : 0;
+    }
+    handler_capsule = PyCapsule_New(&handler, "mem_handler", NULL);
+    return handler_capsule ? 0 : -1;
+}
+
+static inline int kind_of(PyObject *item) {
+    PyTypeObject *type = Py_TYPE(item);
+    if (type == &PyArray_Type) {
+        int number = PyArray_TYPE((PyArrayObject *)item);
+        int held = number <= NPY_HALF && dtypes[number];
+        return held && PyArray_ISNOTSWAPPED((PyArrayObject *)item) ? number : NO_KIND;
+    }
+    if (type == &PyFloat_Type) return WEAK_FLOAT;
+    if (type == &PyLong_Type) return WEAK_INT;
+    if (type == &PyDoubleArrType_Type) return NPY_DOUBLE;
+    if (type == &PyBool_Type) return NPY_BOOL;
+    if (type->tp_flags & (Py_TPFLAGS_TUPLE_SUBCLASS | Py_TPFLAGS_LIST_SUBCLASS) || item == Py_None)
+        return NO_KIND;
+    for (int number = 0; number <= NPY_HALF; number++)
+        if (dtypes[number] && dtypes[number]->typeobj == type) return number;
+    return NO_KIND;
+}
+
+#define STORE(type, value) (*(type *)place = (type)(value), 1)
+#define STORE_IF_WITHIN(type, low, high) (low <= whole && whole <= high && STORE(type, whole))
+
+/* Convert a number into an aligned place of 16 bytes, if NumPy would do so without a word. */
+static int store(char *place, int type, PyObject *number) {
+    int kind = kind_of(number), overflow;
+    if (kind == WEAK_FLOAT || (kind == NPY_DOUBLE && type == NPY_DOUBLE)) {
+        double real = PyFloat_AS_DOUBLE(number);
+        if (type == NPY_DOUBLE) return STORE(double, real);
+        int normal = real == 0 || (FLT_MIN <= fabs(real) && fabs(real) <= FLT_MAX);
+        return type == NPY_FLOAT && normal && STORE(float, real);
+    }
+    if (kind == WEAK_INT) {
+        long long whole = PyLong_AsLongLongAndOverflow(number, &overflow);
+        switch (overflow ? -1 : type) {
+        case NPY_INT64: return STORE(npy_int64, whole);
+        case NPY_INT32: return STORE_IF_WITHIN(npy_int32, NPY_MIN_INT32, NPY_MAX_INT32);
+        case NPY_UINT32: return STORE_IF_WITHIN(npy_uint32, 0, NPY_MAX_UINT32);
+        case NPY_UINT8: return STORE_IF_WITHIN(npy_uint8, 0, 255);
+        case NPY_DOUBLE: return STORE_IF_WITHIN(double, -(1LL << 53), 1LL << 53);
+        case NPY_FLOAT: return STORE_IF_WITHIN(float, -(1 << 24), 1 << 24);
+        default: return 0;
+        }
+    }
+    if (kind != type || Py_TYPE(number) == &PyArray_Type) return 0;
+    if (PyBool_Check(number)) return STORE(npy_bool, number == Py_True);
+    PyArray_ScalarAsCtype(number, place);
+    return 1;
+}
+
+static inline PyObject *load(char *place, PyObject *array) {
+    if (kind_of(array) != NPY_DOUBLE)
+        return PyArray_Scalar(place, PyArray_DESCR((PyArrayObject *)array), array);
+    PyObject *scalar = PyArrayScalar_New(Double);
+    if (scalar) memcpy(&PyArrayScalar_VAL(scalar, Double), place, sizeof(double));
+    return scalar;
+}
+
+/* Making and freeing an ndarray object is most of the cost of a small operation, so those that die
+   with their afjit array are emptied and kept, by rank, as CPython keeps its tuples. */
+
+enum { SHELLS = 16 };
+
+typedef PyArrayObject_fields Shell;
+
+static Shell *shells[RANK + 1][SHELLS], *offered;
+static int shell_count[RANK + 1];
+
+static inline void offer(PyObject *item) {
+    if (Py_TYPE(item) == &PyArray_Type) offered = (Shell *)Py_NewRef(item);
+}
+
+static inline void recycle(void) {
+    Shell *shell = offered;
+    if (!shell) return;
+    offered = NULL;
+    int owns = shell->flags & NPY_ARRAY_OWNDATA, rank = shell->nd;
+    int plain = !shell->weakreflist && !shell->_buffer_info && rank <= RANK
+                && shell->mem_handler == (owns ? handler_capsule : NULL);
+    if (Py_REFCNT(shell) != 1 || !plain || shell_count[rank] == SHELLS) {
+        Py_DECREF(shell);
+        return;
+    }
+    if (owns) pool_free(NULL, shell->data, 0);
+    shell->flags = 0;
+    Py_CLEAR(shell->mem_handler);
+    shells[rank][shell_count[rank]++] = shell;
+    Py_CLEAR(shell->base);
+}
+
+/* An ndarray that owns nothing. With no steps, it is in C order. */
+static inline Shell *new_shell(
+    PyArray_Descr *dtype, int rank, npy_intp *shape, npy_intp *steps, char *data, int flags) {
+    Py_INCREF(dtype);
+    if (rank > RANK || !shell_count[rank] || !(flags & NPY_ARRAY_ALIGNED))
+        return (Shell *)PyArray_NewFromDescr(&PyArray_Type, dtype, rank, shape, steps, data, flags, NULL);
+    Shell *shell = shells[rank][--shell_count[rank]];
+    Py_SETREF(shell->descr, dtype);
+    npy_intp size = PyDataType_ELSIZE(dtype), forward = size, backward = size;
+    int c_order = 1, fortran_order = 1;
+    for (int axis = rank - 1; axis >= 0; backward *= shape[axis--]) {
+        shell->dimensions[axis] = shape[axis];
+        shell->strides[axis] = steps ? steps[axis] : backward;
+        c_order &= shape[axis] == 1 || shell->strides[axis] == backward;
+    }
+    for (int axis = 0; axis < rank; forward *= shape[axis++])
+        fortran_order &= shape[axis] == 1 || shell->strides[axis] == forward;
+    shell->data = data;
+    shell->flags = flags | (c_order || !forward ? NPY_ARRAY_C_CONTIGUOUS : 0)
+                   | (fortran_order || !forward ? NPY_ARRAY_F_CONTIGUOUS : 0);
+    return shell;
+}
+
+static inline PyObject *new_array(int type, int rank, npy_intp *shape) {
+    double bytes = sizes[type];
+    for (int axis = 0; axis < rank; axis++) bytes *= shape[axis];
+    if (!bytes || bytes > LARGEST_POOLED) return PyArray_SimpleNew(rank, shape, type);
+    void *data = pool_malloc(NULL, (npy_intp)bytes);
+    if (!data) return PyErr_NoMemory();
+    Shell *array = new_shell(dtypes[type], rank, shape, NULL, data, NPY_ARRAY_BEHAVED);
+    if (!array) {
+        pool_free(NULL, data, 0);
+        return NULL;
+    }
+    array->mem_handler = Py_NewRef(handler_capsule);
+    array->flags |= NPY_ARRAY_OWNDATA;
+    return (PyObject *)array;
+}
+
+/* With no geometry, the view has the array's own. */
+static inline PyObject *new_view(PyObject *item, Strided *at, PyObject *base, int writable) {
+    Shell *array = (Shell *)item;
+    int flags = (array->flags & NPY_ARRAY_ALIGNED) | (writable ? NPY_ARRAY_WRITEABLE : 0);
+    Shell *view = at ? new_shell(array->descr, at->rank, at->shape, at->steps, at->data, flags)
+                     : new_shell(array->descr, array->nd, array->dimensions, array->strides, array->data, flags);
+    if (!view) return NULL;
+    /* As in NumPy, a view of a view is based on the owner. */
+    while (Py_TYPE(base) == &PyArray_Type && ((Shell *)base)->base
+           && Py_TYPE(((Shell *)base)->base) == &PyArray_Type
+           && !(((Shell *)base)->flags & NPY_ARRAY_OWNDATA))
+        base = ((Shell *)base)->base;
+    view->base = Py_NewRef(base);
+    return (PyObject *)view;
+}
+
+/* False for an array that is empty, not aligned, or of too many axes. */
+static inline int describe(PyObject *item, Strided *found) {
+    PyArrayObject *array = (PyArrayObject *)item;
+    if (PyArray_NDIM(array) > RANK || !PyArray_ISALIGNED(array)) return 0;
+    found->data = PyArray_BYTES(array);
+    found->rank = PyArray_NDIM(array);
+    for (int axis = 0; axis < found->rank; axis++) {
+        if (!(found->shape[axis] = PyArray_DIM(array, axis))) return 0;
+        found->steps[axis] = PyArray_STRIDE(array, axis);
+    }
+    return 1;
+}
+
+typedef struct {
+    char *low, *high;
+} Span;
+
+static inline Span span(char *data, int rank, npy_intp *shape, npy_intp *steps, npy_intp size) {
+    Span found = {data, data + size};
+    for (int axis = 0; axis < rank; axis++) {
+        if (!shape[axis]) return (Span){NULL, NULL};
+        *(steps[axis] < 0 ? &found.low : &found.high) += (shape[axis] - 1) * steps[axis];
+    }
+    return found;
+}
+
+static inline int meet(Span a, Span b) { return a.low < b.high && b.low < a.high; }
+
+static inline int spans_meet(Strided *a, npy_intp a_size, Strided *b, npy_intp b_size) {
+    return meet(span(a->data, a->rank, a->shape, a->steps, a_size),
+                span(b->data, b->rank, b->shape, b->steps, b_size));
+}
+
+static inline Span span_of(PyArrayObject *a) {
+    return span(PyArray_BYTES(a), PyArray_NDIM(a), PyArray_DIMS(a), PyArray_STRIDES(a),
+                PyArray_ITEMSIZE(a));
+}
+
+static inline int arrays_meet(PyObject *a, PyObject *b) {
+    return meet(span_of((PyArrayObject *)a), span_of((PyArrayObject *)b));
+}
+
+#define COPY_EACH(size) \
+    for (npy_intp n = 0; n < count; n++) memcpy(target + n * step, source + n * stride, size)
+
+static inline void copy_line(
+    char *target, npy_intp step, char *source, npy_intp stride, npy_intp count, npy_intp size) {
+    if (step == size && stride == size) memcpy(target, source, count * size);
+    else if (step == 1 && size == 1 && !stride) memset(target, *source, count);
+    else if (size == 8) COPY_EACH(8);
+    else if (size == 4) COPY_EACH(4);
+    else if (size == 1) COPY_EACH(1);
+    else COPY_EACH(size);
+}
+
+static inline int loop_count(PyObject *ufunc) { return ((PyUFuncObject *)ufunc)->ntypes; }
+
+static inline int loop_type(PyObject *item, int loop, int operand) {
+    PyUFuncObject *ufunc = (PyUFuncObject *)item;
+    int type = ufunc->types[loop * ufunc->nargs + operand];
+    return ufunc->functions[loop] && type <= NPY_HALF && dtypes[type] ? type : -1;
+}
+
+enum { FLOAT_ERRORS = FE_DIVBYZERO | FE_OVERFLOW | FE_UNDERFLOW | FE_INVALID };
+
+static inline void clear_errors(void) {
+    if (fetestexcept(FLOAT_ERRORS)) feclearexcept(FLOAT_ERRORS);
+}
+
+static inline int check_errors(PyUFuncObject *ufunc) {
+    if (PyErr_Occurred()) return -1;
+    int raised = fetestexcept(FLOAT_ERRORS);
+    if (!raised) return 0;
+    feclearexcept(FLOAT_ERRORS);
+    return report_errors(ufunc->name, !!(raised & FE_DIVBYZERO) * NPY_FPE_DIVIDEBYZERO
+                                          | !!(raised & FE_OVERFLOW) * NPY_FPE_OVERFLOW
+                                          | !!(raised & FE_UNDERFLOW) * NPY_FPE_UNDERFLOW
+                                          | !!(raised & FE_INVALID) * NPY_FPE_INVALID);
+}
+
+/* False if NumPy would have something to say of the conversion. */
+static int narrowed(float *target, double *source, npy_intp count) {
+    clear_errors();
+    for (npy_intp n = 0; n < count; n++) target[n] = (float)source[n];
+    return !fetestexcept(FLOAT_ERRORS);
+}
+
+/* Run a loop over operands of one shape, of which the last is written, and warn as NumPy does. */
+static int run_loop(PyObject *item, int loop, int operands, Strided *each, npy_intp *shape, int rank) {
+    PyUFuncObject *ufunc = (PyUFuncObject *)item;
+    npy_intp count = 1, steps[3] = {0, 0, 0}, index[RANK] = {0};
+    char *places[3], *given[3];
+    for (int n = 0; n < operands; n++) places[n] = each[n].data;
+    /* The last axes make one call, as far as every operand steps evenly through them. */
+    for (; rank; count *= shape[--rank]) {
+        int even = 1;
+        for (int n = 0; n < operands; n++) {
+            if (count == 1) steps[n] = each[n].steps[rank - 1];
+            even &= shape[rank - 1] == 1 || each[n].steps[rank - 1] == steps[n] * count;
+        }
+        if (!even) break;
+    }
+    clear_errors();
+    for (int axis = 0; axis >= 0;) {
+        memcpy(given, places, sizeof given);
+        ufunc->functions[loop](given, &count, steps, ufunc->data ? ufunc->data[loop] : NULL);
+        for (axis = rank - 1; axis >= 0; axis--) {
+            npy_intp move = ++index[axis] < shape[axis] ? 1 : 1 - shape[axis];
+            for (int n = 0; n < operands; n++) places[n] += move * each[n].steps[axis];
+            if (move == 1) break;
+            index[axis] = 0;
+        }
+    }
+    return check_errors(ufunc);
+}
+
+/* Whether an operand is a number, or an array in C order with the shape of `like`. */
+static inline int lies_like(PyObject *item, int type, PyArrayObject *like, char **place, npy_intp *step) {
+    PyArrayObject *array = (PyArrayObject *)item;
+    if (Py_TYPE(item) != &PyArray_Type) return store(*place, type, item);
+    int same = PyArray_TYPE(array) == type && PyArray_NDIM(array) == PyArray_NDIM(like)
+               && PyArray_CHKFLAGS(array, NPY_ARRAY_CARRAY_RO);
+    for (int axis = 0; same && axis < PyArray_NDIM(like); axis++)
+        same = PyArray_DIM(array, axis) == PyArray_DIM(like, axis);
+    *place = PyArray_BYTES(array);
+    *step = sizes[type];
+    return same;
+}
+
+/* The commonest call, whose operands all lie alike. None for any other. */
+static PyObject *in_one_call(PyObject *item, int loop, PyObject *a, PyObject *b) {
+    PyUFuncObject *ufunc = (PyUFuncObject *)item;
+    PyArrayObject *like = (PyArrayObject *)(Py_TYPE(a) == &PyArray_Type ? a : b);
+    if (Py_TYPE(like) != &PyArray_Type || !PyArray_NDIM(like)) Py_RETURN_NONE;
+    const char *types = ufunc->types + loop * ufunc->nargs;
+    double cells[2][2];
+    char *places[3] = {(char *)cells[0], (char *)cells[1]};
+    npy_intp count = 1, steps[3] = {0, 0, 0};
+    for (int n = 0; n < ufunc->nin; n++)
+        if (!lies_like(n ? b : a, types[n], like, places + n, steps + n)) Py_RETURN_NONE;
+    for (int axis = 0; axis < PyArray_NDIM(like); axis++) count *= PyArray_DIM(like, axis);
+    if (!count) Py_RETURN_NONE;
+    PyObject *result = new_array(types[ufunc->nin], PyArray_NDIM(like), PyArray_DIMS(like));
+    if (!result) return NULL;
+    places[ufunc->nin] = PyArray_BYTES((PyArrayObject *)result);
+    steps[ufunc->nin] = sizes[(int)types[ufunc->nin]];
+    clear_errors();
+    ufunc->functions[loop](places, &count, steps, ufunc->data ? ufunc->data[loop] : NULL);
+    if (check_errors(ufunc) < 0) Py_CLEAR(result);
+    return result;
+}
+
+static void set_class(PyObject *cls, PyObject *meta, const char *name, PyObject *constructor) {
+    Py_INCREF(meta);
+    Py_SET_TYPE(cls, (PyTypeObject *)meta);
+    ((PyTypeObject *)cls)->tp_name = name;
+    PyDict_SetItemString(((PyTypeObject *)cls)->tp_dict, "__new__", constructor);
+    PyType_Modified((PyTypeObject *)cls);
+}
+
+static void call_by_vector(PyObject *cls, PyObject *sample, void *field, int binds) {
+    PyTypeObject *type = (PyTypeObject *)cls;
+    type->tp_vectorcall_offset = (char *)field - (char *)sample;
+    type->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL | (binds ? Py_TPFLAGS_METHOD_DESCRIPTOR : 0);
+}

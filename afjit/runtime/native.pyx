@@ -1,0 +1,583 @@
+# cython: infer_types=True, boundscheck=False, wraparound=False, cdivision=True
+"""What cannot be written in Python: NumPy's inner loops, and its arrays at the level of C.
+
+`native.py` says what each name means, and stands in where there is no compiler. Whatever is not
+plain goes to NumPy, so the values, warnings and errors are NumPy's.
+"""
+
+cimport cython
+cimport numpy as cnp
+from cpython.long cimport PyLong_AsLongLongAndOverflow
+from cpython.object cimport PyObject
+from cpython.ref cimport Py_DECREF, Py_INCREF
+from cpython.slice cimport PySlice_AdjustIndices, PySlice_Unpack
+from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
+from libc.stdlib cimport labs
+from libc.string cimport memcpy, memset
+from numpy cimport ndarray, npy_intp
+
+from math import prod
+from types import MethodType
+
+from numpy import dtype as np_dtype, float32, float64
+
+cdef extern from "native.h":
+    enum:
+        RANK, WEAK_FLOAT, WEAK_INT, NO_KIND
+    ctypedef struct Strided:
+        char* data
+        int rank
+        npy_intp shape[8]
+        npy_intp steps[8]
+    int native_init() except -1
+    bint has_loops
+    int kind_of(object item)
+    bint store(char* place, int type_number, object number)
+    object load(char* place, object array)
+    object new_array(int type_number, int rank, npy_intp* shape)
+    object new_view(object array, Strided* geometry, object base, bint writable)
+    bint describe(object array, Strided* geometry)
+    bint spans_meet(Strided* a, npy_intp a_size, Strided* b, npy_intp b_size)
+    bint arrays_meet(object a, object b)
+    void copy_line(char* target, npy_intp step, char* source, npy_intp stride, npy_intp count,
+                   npy_intp size)
+    int loop_type(object ufunc, int loop, int operand)
+    int loop_count(object ufunc)
+    int run_loop(object ufunc, int loop, int operands, Strided* each, npy_intp* shape,
+                 int rank) except -1
+    bint narrowed(float* target, double* source, npy_intp count)
+    object in_one_call(object ufunc, int loop, object a, object b)
+    void offer_shell "offer"(object array)
+    void recycle_shell "recycle"()
+    void set_class(object cls, object meta, const char* name, object new)
+    void call_by_vector(object cls, object sample, void* field, bint binds)
+
+cnp.import_array()
+native_init()
+
+
+# Modules that are not compiled call the inline functions too.
+globals().update(
+    is_compiled=is_compiled, size=size, is_ndarray=is_ndarray, is_number=is_number,
+    is_fresh=is_fresh, is_writable=is_writable,
+)
+
+#: Their bits do not depend on the strides that their loops are given.
+cdef object EXACT = frozenset(
+    """add subtract multiply divide negative absolute square sqrt equal not_equal less less_equal
+    greater greater_equal bitwise_and bitwise_or bitwise_xor invert""".split()
+)
+
+
+cdef inline int type_of(array) noexcept:
+    return cnp.PyArray_TYPE(<ndarray>array)
+
+
+cdef inline npy_intp item_size(array) noexcept:
+    return cnp.PyArray_ITEMSIZE(<ndarray>array)
+
+
+cdef object dtype_of(int kind):
+    return float if kind == WEAK_FLOAT else int if kind == WEAK_INT else cnp.PyArray_DescrFromType(kind)
+
+
+@cython.final
+cdef class Loops:
+    def __init__(self, ufunc):
+        self.ufunc, self.exact = ufunc, ufunc.__name__ in EXACT
+
+    cdef int _find(self, int first, int second) except -2:
+        """The place of the loop for these kinds of operand, or -1."""
+        kinds = (dtype_of(first), dtype_of(second))[: self.ufunc.nin]
+        try:
+            wanted = [dtype.num for dtype in self.ufunc.resolve_dtypes((*kinds, None))]
+        except TypeError:
+            return -1
+        for loop in range(loop_count(self.ufunc)):
+            if wanted == [loop_type(self.ufunc, loop, n) for n in range(len(wanted))]:
+                return loop
+        return -1
+
+    cpdef call(self, a, b, out):
+        cdef int first = kind_of(a), second = 0 if b is None else kind_of(b), loop = -1
+        if has_loops and first != NO_KIND and second != NO_KIND:
+            if not self.chosen[first][second]:
+                self.chosen[first][second] = self._find(first, second) + 2
+            loop = self.chosen[first][second] - 2
+        result = None if loop < 0 or out is not None else in_one_call(self.ufunc, loop, a, b)
+        if loop >= 0 and result is None:
+            result = through_loop(self, loop, a, b, out)
+        if result is not None:
+            return result
+        if out is None:
+            return self.ufunc(a) if b is None else self.ufunc(a, b)
+        return self.ufunc(a, out=out) if b is None else self.ufunc(a, b, out=out)
+
+
+cdef object through_loop(Loops self, int loop, a, b, out):
+    """The result, or None where NumPy would cast, copy, or give another order than C's."""
+    cdef Strided each[3]
+    cdef double cells[3][2]
+    cdef npy_intp extents[8]
+    cdef npy_intp sizes[3]
+    cdef npy_intp previous, step
+    cdef int inputs = 1 if b is None else 2, rank = 0, n, axis, shift
+    cdef int produced = loop_type(self.ufunc, loop, inputs)
+    cdef bint trivial = True
+    for n in range(inputs):
+        item = b if n else a
+        if is_ndarray(item):
+            if type_of(item) != loop_type(self.ufunc, loop, n) or not describe(item, &each[n]):
+                return None
+            sizes[n], rank = item_size(item), max(rank, each[n].rank)
+            trivial &= each[n].rank == 1 or cnp.PyArray_IS_C_CONTIGUOUS(<ndarray>item)
+        elif store(<char*>cells[n], loop_type(self.ufunc, loop, n), item):
+            each[n].data, each[n].rank, sizes[n] = <char*>cells[n], 0, 0
+        else:
+            return None
+    for axis in range(rank):
+        extents[axis] = 1
+        for n in range(inputs):
+            shift = axis - rank + each[n].rank
+            if shift >= 0 and each[n].shape[shift] != 1:
+                if extents[axis] != 1 and extents[axis] != each[n].shape[shift]:
+                    return None
+                extents[axis] = each[n].shape[shift]
+    for n in range(inputs):
+        shift, previous = rank - each[n].rank, 0
+        trivial &= shift == 0 or shift == rank
+        for axis in reversed(range(rank)):
+            step = 0
+            if axis >= shift and each[n].shape[axis - shift] == extents[axis]:
+                step = each[n].steps[axis - shift]
+            elif axis >= shift:
+                trivial = False
+            if step and extents[axis] > 1:
+                if labs(step) < previous:
+                    return None
+                previous = labs(step)
+            each[n].shape[axis], each[n].steps[axis] = extents[axis], step
+        each[n].rank = rank
+    if out is not None:
+        if kind_of(out) != produced or not is_writable(out) or not describe(out, &each[inputs]):
+            return None
+        if each[inputs].rank != rank or not fits(each, sizes, inputs, item_size(out)):
+            return None
+        trivial &= cnp.PyArray_IS_C_CONTIGUOUS(<ndarray>out)
+    if not trivial and (not self.exact or cnp.PyTypeNum_ISCOMPLEX(loop_type(self.ufunc, loop, 0))):
+        return None
+    result = new_array(produced, rank, extents) if out is None else out
+    if out is None:
+        describe(result, &each[inputs])
+    run_loop(self.ufunc, loop, inputs + 1, each, extents, rank)
+    return result if rank or out is not None else load(each[inputs].data, result)
+
+
+cdef bint fits(Strided* each, npy_intp* sizes, int inputs, npy_intp out_size) noexcept:
+    """Whether the output has the inputs' shape, and is each of them or apart from it."""
+    cdef Strided* out = &each[inputs]
+    cdef bint same
+    for n in range(inputs):
+        same = each[n].data == out.data and sizes[n] == out_size
+        for axis in range(out.rank):
+            if each[n].shape[axis] != out.shape[axis] or not out.steps[axis]:
+                return False
+            same &= each[n].steps[axis] == out.steps[axis]
+        if sizes[n] and not same and spans_meet(&each[n], sizes[n], out, out_size):
+            return False
+    return True
+
+
+cdef object entered(Function self, PyObject** given, size_t count, PyObject* names):
+    cdef Py_ssize_t n, positional = <Py_ssize_t>(count << 1 >> 1)
+    cdef tuple args = PyTuple_New(positional)
+    for n in range(positional):
+        Py_INCREF(<object>given[n])
+        PyTuple_SET_ITEM(args, n, <object>given[n])
+    if names == NULL or not <tuple>names:
+        return self.call(args, None)
+    return self.call(
+        args, {name: <object>given[positional + n] for n, name in enumerate(<tuple>names)}
+    )
+
+
+cdef class Function:
+    def __cinit__(self):
+        self.entry = <void*>entered
+
+    def __call__(self, *args, **kwargs):
+        return self.call(args, kwargs or None)
+
+    cdef call(self, tuple args, dict kwargs):
+        raise NotImplementedError
+
+
+cdef class Method(Function):
+    def __get__(self, instance, owner):
+        return self if instance is None else MethodType(self, instance)
+
+
+def quicken(cls):
+    cdef Function sample = Function()
+    call_by_vector(cls, sample, &sample.entry, issubclass(cls, Method))
+
+
+def finalise(cls):
+    pass
+
+
+def publish(cls, meta, new):
+    set_class(cls, meta, "afjit.Array", staticmethod(new))
+    return cls
+
+
+cpdef void offer(array) noexcept:
+    offer_shell(array)
+
+
+cpdef void recycle() noexcept:
+    recycle_shell()
+
+
+cpdef tuple replaced(tuple items, tuple copy, Py_ssize_t place, item):
+    cdef Py_ssize_t n
+    if copy is None:
+        copy = PyTuple_New(len(items))
+        for n in range(len(items)):
+            Py_INCREF(items[n])
+            PyTuple_SET_ITEM(copy, n, items[n])
+    Py_DECREF(copy[place])
+    Py_INCREF(item)
+    PyTuple_SET_ITEM(copy, place, item)
+    return copy
+
+
+cpdef Py_ssize_t clamped(number) noexcept:
+    cdef int overflow
+    cdef Py_ssize_t value = PyLong_AsLongLongAndOverflow(number, &overflow)
+    return <Py_ssize_t>overflow << 62 if overflow else value
+
+
+cpdef Py_ssize_t count(shape) except -1:
+    cdef double product = 1
+    for extent in shape:
+        product *= <Py_ssize_t>extent
+    return <Py_ssize_t>product if product < 2.0**53 else min(prod(shape), 2**63 - 1)
+
+
+cpdef Py_ssize_t broadcast_size(a, b) noexcept:
+    cdef double count = 1
+    cdef int first = cnp.PyArray_NDIM(<ndarray>a) if is_ndarray(a) else 0
+    cdef int second = cnp.PyArray_NDIM(<ndarray>b) if is_ndarray(b) else 0, axis
+    cdef npy_intp extent
+    for axis in range(1, max(first, second) + 1):
+        extent = cnp.PyArray_DIM(<ndarray>a, first - axis) if axis <= first else 1
+        if extent == 1 and axis <= second:
+            extent = cnp.PyArray_DIM(<ndarray>b, second - axis)
+        count *= extent
+    return <Py_ssize_t>min(count, 2.0**62)
+
+
+cpdef Py_ssize_t address(array) noexcept:
+    return <Py_ssize_t>cnp.PyArray_DATA(<ndarray>array)
+
+
+cpdef bint is_other_number(item) noexcept:
+    return type(item) is complex or kind_of(item) != NO_KIND
+
+
+cpdef bint holdable(array) noexcept:
+    return is_ndarray(array) and kind_of(array) != NO_KIND
+
+
+cpdef bint overlap(a, b) noexcept:
+    return arrays_meet(a, b)
+
+
+cpdef tuple shape(array):
+    cdef int rank = cnp.PyArray_NDIM(<ndarray>array)
+    cdef tuple result = PyTuple_New(rank)
+    for axis in range(rank):
+        extent = <object>cnp.PyArray_DIM(<ndarray>array, axis)
+        Py_INCREF(extent)
+        PyTuple_SET_ITEM(result, axis, extent)
+    return result
+
+
+cpdef Py_ssize_t length(array) except -1:
+    return cnp.PyArray_DIM(<ndarray>array, 0) if cnp.PyArray_NDIM(<ndarray>array) else len(array)
+
+
+cpdef based_on(array, base, bint writable):
+    return new_view(array, NULL, base, writable)
+
+
+cpdef transposed(array):
+    cdef Strided found
+    if not describe(array, &found):
+        return array.T
+    for axis in range(found.rank):
+        found.shape[found.rank - 1 - axis] = cnp.PyArray_DIM(<ndarray>array, axis)
+        found.steps[found.rank - 1 - axis] = cnp.PyArray_STRIDE(<ndarray>array, axis)
+    return new_view(array, &found, array, is_writable(array))
+
+
+cdef enum:
+    OTHER, ELEMENT, VIEW
+
+
+cdef int pick(array, key, Strided* found) except -1:
+    """Fill in what a key of integers and slices picks. Any key that NumPy refuses is `OTHER`."""
+    cdef bint several = type(key) is tuple
+    cdef Py_ssize_t count = len(<tuple>key) if several else 1, start, stop, step, axis = 0, n
+    cdef int rank = cnp.PyArray_NDIM(<ndarray>array), overflow
+    cdef npy_intp* extents = cnp.PyArray_DIMS(<ndarray>array)
+    cdef npy_intp* strides = cnp.PyArray_STRIDES(<ndarray>array)
+    if count + rank > RANK or not rank:
+        return OTHER
+    found.data, found.rank = <char*>cnp.PyArray_DATA(<ndarray>array), 0
+    for n in range(count):
+        item = (<tuple>key)[n] if several else key
+        if item is None:
+            found.shape[found.rank], found.steps[found.rank] = 1, 0
+            found.rank += 1
+            continue
+        if axis == rank:
+            return OTHER
+        if type(item) is slice:
+            PySlice_Unpack(item, &start, &stop, &step)
+            stop = PySlice_AdjustIndices(extents[axis], &start, &stop, step)
+            if not stop:
+                start, step = 0, 1
+            found.shape[found.rank], found.steps[found.rank] = stop, step * strides[axis]
+            found.rank += 1
+        else:
+            if type(item) is int:
+                start = PyLong_AsLongLongAndOverflow(item, &overflow)
+                if overflow:
+                    return OTHER
+            elif is_ndarray(item) or kind_of(item) != cnp.NPY_INTP:
+                return OTHER
+            else:
+                store(<char*>&start, cnp.NPY_INTP, item)
+            if not -extents[axis] <= start < extents[axis]:
+                return OTHER
+            if start < 0:
+                start += extents[axis]
+        found.data += start * strides[axis]
+        axis += 1
+    for axis in range(axis, rank):
+        found.shape[found.rank], found.steps[found.rank] = extents[axis], strides[axis]
+        found.rank += 1
+    return VIEW if found.rank else ELEMENT
+
+
+cpdef get(array, key):
+    cdef Strided found
+    cdef int what = pick(array, key, &found)
+    if what == ELEMENT:
+        return load(found.data, array)
+    if what == VIEW:
+        return new_view(array, &found, array, is_writable(array))
+    if not is_ndarray(key) or cnp.PyArray_NDIM(<ndarray>array) != cnp.PyArray_NDIM(<ndarray>key):
+        return None
+    return array[key] if type_of(key) == cnp.NPY_BOOL and size(key) > 1 else gathered(array, key)
+
+
+cdef object gathered(array, key):
+    cdef Strided source, places
+    cdef npy_intp n, place, width = item_size(array)
+    if kind_of(key) != cnp.NPY_INTP or not describe(array, &source) or not describe(key, &places):
+        return None
+    if source.rank != 1 or places.rank != 1:
+        return None
+    result = new_array(type_of(array), 1, places.shape)
+    cdef char* target = <char*>cnp.PyArray_DATA(<ndarray>result)
+    for n in range(places.shape[0]):
+        place = (<npy_intp*>(places.data + n * places.steps[0]))[0]
+        place += source.shape[0] if place < 0 else 0
+        if not 0 <= place < source.shape[0]:
+            return None
+        copy_line(target + n * width, 0, source.data + place * source.steps[0], 0, 1, width)
+    return result
+
+
+cpdef bint put(array, key, value, Py_ssize_t limit) except -1:
+    cdef Strided found, source
+    cdef double cell[2]
+    cdef npy_intp count = 1, width = item_size(array)
+    if pick(array, key, &found) == OTHER:
+        return False
+    for axis in range(found.rank):
+        count *= found.shape[axis]
+    if count >= limit:
+        return False
+    if found.rank <= 1 and is_writable(array):
+        if not found.rank:
+            found.steps[0] = 0
+        if not is_ndarray(value):
+            if store(<char*>cell, type_of(array), value):
+                copy_line(found.data, found.steps[0], <char*>cell, 0, count, width)
+                return True
+        elif found.rank and kind_of(value) == type_of(array) and describe(value, &source):
+            if source.rank == 1 and source.shape[0] == count:
+                if not spans_meet(&found, width, &source, width):
+                    copy_line(found.data, found.steps[0], source.data, source.steps[0], count, width)
+                    return True
+    array[key] = value
+    return True
+
+
+cdef bint extents_of(given, Strided* found) noexcept:
+    """Fill in a shape that is one positive integer, or a tuple of them."""
+    cdef bint several = type(given) is tuple
+    cdef int overflow
+    found.rank = min(len(<tuple>given), RANK + 1) if several else 1
+    for axis in range(found.rank if found.rank <= RANK else 0):
+        item = (<tuple>given)[axis] if several else given
+        if type(item) is not int:
+            return False
+        found.shape[axis] = PyLong_AsLongLongAndOverflow(item, &overflow)
+        if not 0 < found.shape[axis] < 1 << 20:
+            return False
+    return 0 < found.rank <= RANK
+
+
+cdef object filled(given, int which):
+    cdef Strided found
+    cdef double value = which == ONES
+    if not extents_of(given, &found):
+        return None
+    result = new_array(cnp.NPY_DOUBLE, found.rank, found.shape)
+    cdef double* data = <double*>address(result)
+    for n in range(size(result) if which != EMPTY else 0):
+        data[n] = value
+    return result
+
+
+cdef inline bint is_dense(item) noexcept:
+    return holdable(item) and cnp.PyArray_ISCARRAY_RO(<ndarray>item)
+
+
+cdef object new_like(array, int type_number):
+    return new_array(type_number, cnp.PyArray_NDIM(<ndarray>array), cnp.PyArray_DIMS(<ndarray>array))
+
+
+cdef object reshaped(array, given):
+    cdef Strided found
+    cdef npy_intp step = item_size(array)
+    cdef double product = 1
+    if not extents_of(given, &found):
+        return None
+    found.data = <char*>address(array)
+    for axis in reversed(range(found.rank)):
+        found.steps[axis] = step
+        step *= found.shape[axis]
+        product *= found.shape[axis]
+    return new_view(array, &found, array, is_writable(array)) if product == size(array) else None
+
+
+cdef object counted(given):
+    cdef Strided found
+    if type(given) is not int or not extents_of(given, &found):
+        return None
+    result = new_array(cnp.NPY_INTP, 1, found.shape)
+    for n in range(found.shape[0]):
+        (<npy_intp*>address(result))[n] = n
+    return result
+
+
+cdef object listed(list items):
+    cdef npy_intp n, length = len(items)
+    for item in items:
+        if kind_of(item) != WEAK_FLOAT and (is_ndarray(item) or kind_of(item) != cnp.NPY_DOUBLE):
+            return None
+    result = new_array(cnp.NPY_DOUBLE, 1, &length)
+    for n in range(length):
+        (<double*>address(result))[n] = items[n]
+    return result
+
+
+cdef object joined(parts):
+    cdef npy_intp length = 0
+    for part in parts:
+        if not is_dense(part) or cnp.PyArray_NDIM(<ndarray>part) != 1:
+            return None
+        if type_of(part) != type_of(parts[0]):
+            return None
+        length += size(part)
+    result = new_array(type_of(parts[0]), 1, &length)
+    cdef char* target = <char*>address(result)
+    for part in parts:
+        memcpy(target, <char*>address(part), size(part) * item_size(part))
+        target += size(part) * item_size(part)
+    return result
+
+
+cdef object chosen(condition, x, y):
+    if not (is_dense(condition) and is_dense(x) and is_dense(y)) or item_size(x) != 8:
+        return None
+    if type_of(condition) != cnp.NPY_BOOL or type_of(x) != type_of(y):
+        return None
+    if not (cnp.PyArray_SAMESHAPE(condition, x) and cnp.PyArray_SAMESHAPE(condition, y)):
+        return None
+    result = new_like(x, type_of(x))
+    cdef char* flags = <char*>address(condition)
+    cdef cnp.npy_int64* sides[2]
+    cdef cnp.npy_int64* target = <cnp.npy_int64*>address(result)
+    sides[0], sides[1] = <cnp.npy_int64*>address(y), <cnp.npy_int64*>address(x)
+    for n in range(size(x)):
+        target[n] = sides[flags[n] != 0][n]
+    return result
+
+
+cdef dict _DTYPES = {}
+
+
+cdef object converted(array, name):
+    """Between the real types that programs use most, where no value can raise a warning."""
+    dtype = _DTYPES.get(name) if type(name) is str or type(name) is type else name
+    if dtype is None and name in ("float32", "float64", float, float32, float64):
+        dtype = _DTYPES[name] = np_dtype(name)
+    if not isinstance(dtype, cnp.dtype) or not cnp.PyArray_ISNBO((<cnp.dtype>dtype).byteorder):
+        return None
+    cdef int source = type_of(array), target = (<cnp.dtype>dtype).type_num
+    cdef char* given = <char*>address(array)
+    if target == cnp.NPY_DOUBLE and source == cnp.NPY_INT64:
+        result = new_like(array, target)
+        for n in range(size(array)):
+            (<double*>address(result))[n] = (<cnp.npy_int64*>given)[n]
+    elif target == cnp.NPY_FLOAT and source == cnp.NPY_DOUBLE:
+        result = new_like(array, target)
+        return result if narrowed(<float*>address(result), <double*>given, size(array)) else None
+    else:
+        return None
+    return result
+
+
+cpdef direct(int which, tuple args):
+    cdef Py_ssize_t given = len(args)
+    if not given:
+        return None
+    first = args[0]
+    if given == 1:
+        if which <= ONES:
+            return filled(first, which)
+        if which == ARANGE:
+            return counted(first)
+        if which == ARRAY:
+            return listed(<list>first) if type(first) is list else None
+        if which == CONCATENATE:
+            return joined(first) if (type(first) is list or type(first) is tuple) and first else None
+    if not is_dense(first):
+        return None
+    if given == 1 and (which == EMPTY_LIKE or which == COPY):
+        result = new_like(first, type_of(first))
+        if which == COPY:
+            memcpy(<char*>address(result), <char*>address(first), size(first) * item_size(first))
+        return result
+    if which == RESHAPE and given > 1:
+        return reshaped(first, args[1] if given == 2 else args[1:])
+    if which == WHERE and given == 3:
+        return chosen(first, args[1], args[2])
+    return converted(first, args[1]) if which == ASTYPE and given == 2 else None
