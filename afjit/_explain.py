@@ -158,7 +158,8 @@ def explain(*arrays: Any) -> Explanation:
         heading = f"Plan for {queue.backend.name} on {queue.device.name}"
         if entry.work < settings.host_below and not entry.custom:
             heading += ", though NumPy will run work this small"
-        return Explanation(make_plan(entry.graph, entry.wanted, queue.device), queue, heading)
+        plan = make_plan(entry.graph, entry.wanted, queue.device, entry.moving)
+        return Explanation(plan, queue, heading)
 
 
 explain.__module__ = "afjit"

@@ -15,7 +15,7 @@ import numpy
 
 import afjit
 from afjit.backends import list_devices
-from afjit.runtime import disk_cache
+from afjit.runtime import disk_cache, native
 from afjit.runtime.backend import DeviceError
 from afjit.runtime.queue import current
 from afjit.runtime.settings import settings
@@ -27,7 +27,9 @@ def _device_in_use() -> str:
 
 
 def _info(_: argparse.Namespace) -> int:
-    print(f"afjit {afjit.__version__}, NumPy {numpy.__version__}\n\nSettings")
+    print(f"afjit {afjit.__version__}, NumPy {numpy.__version__}")
+    uncompiled = "no, which is slower on small arrays. Install a C compiler, then afjit again."
+    print(f"Compiled: {'yes' if native.is_compiled() else uncompiled}\n\nSettings")
     for name, value in settings.as_dict().items():
         print(f"  AFJIT_{name.upper():<11} {'automatic' if value is None else value}")
     try:

@@ -1,6 +1,7 @@
 """Every test runs on the real device, with the small-work path off and fallbacks forbidden."""
 
 import os
+import signal
 from contextlib import contextmanager
 from types import SimpleNamespace
 
@@ -45,6 +46,12 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch, afjit.options(cache_dir=folder):
         patch.setenv("AFJIT_CACHE_DIR", str(folder))
         yield folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ctrl_c_interrupts():
+    """A shell starts a background job with SIGINT ignored, and its children inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

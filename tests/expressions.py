@@ -53,7 +53,7 @@ def _order(array):
     return np.argsort([-abs(s) for n, s in zip(array.shape, array.strides) if n > 1]).tolist()
 
 
-def assert_agrees(expression, compare=assert_identical, order=True):
+def assert_agrees(expression, compare=assert_identical, order=True, launches=True):
     """The same results, in the same memory order, aliasing and leaving the samples as in NumPy."""
     theirs = _names(np, expression)
     with np.errstate(all="ignore"):
@@ -62,6 +62,7 @@ def assert_agrees(expression, compare=assert_identical, order=True):
     for threshold in THRESHOLDS:
         with afjit.options(host_below=threshold), np.errstate(all="ignore"):
             ours = _names(afjit, expression)
+            before = afjit.stats()
             actual = eval(expression, ours)
             assert isinstance(actual, tuple) == isinstance(expected, tuple)
             afjit.eval(*[part for part in _parts(actual) if isinstance(part, afjit.Array)])
@@ -79,6 +80,9 @@ def assert_agrees(expression, compare=assert_identical, order=True):
                         assert shared == np.shares_memory(want, theirs[name])
             for name in used:
                 assert_identical(ours[name], theirs[name])
+            if not threshold:
+                after = afjit.stats()
+                assert (after.launches > before.launches) == launches
 
 
 def assert_refused_alike(expression):

@@ -31,8 +31,8 @@ def conditions(seed, on_device):
         stack.enter_context(afjit.options(backend="numpy"))
         return stack
     stack.enter_context(mock.patch.object(evaluation, "_entries", {}))
-    device = current().device._replace(gpu=chance.random() < 0.5)
-    stack.enter_context(mock.patch.object(current(), "device", device))
+    stack.callback(setattr, current(), "device", current().device)
+    current().device = current().device._replace(gpu=chance.random() < 0.5)
     if chance.random() < 0.3:
 
         def by_chance(cost, demand):

@@ -1,11 +1,14 @@
 """docs/functions.md says how each function runs. Run this file as a script to rewrite it."""
 
 import textwrap
+import warnings
 from collections import defaultdict
 from inspect import isroutine
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import afjit
 from afjit.arrays.table import TABLE
@@ -42,6 +45,7 @@ KINDS = {
 
 #: These are used as functions are, and are in no registry.
 OBJECTS = {
+    "bmat": "fallback",
     "c_": "fallback",
     "mgrid": "fused",
     "nditer": "host",
@@ -67,7 +71,7 @@ def functions():
     ]:
         for name in ours.__all__:
             original = getattr(theirs, name)
-            if isroutine(original) or isinstance(original, np.ufunc):
+            if name not in OBJECTS and (isroutine(original) or isinstance(original, np.ufunc)):
                 yield prefix + name, kind_of(getattr(ours, name), original)
 
 
@@ -93,8 +97,34 @@ def test_the_page_is_true():
     written, actual = _listed(PAGE.read_text()), _listed(page())
     # Releases of NumPy differ in which functions they have, but not by many.
     assert len(written.keys() ^ actual.keys()) < 25
+    if np.__version__.startswith("2.4."):
+        assert written.keys() == actual.keys()
     wrong = {name: kind for name, kind in actual.items() if written.get(name, kind) != kind}
     assert not wrong, "run `python tests/test_function_table.py`"
+
+
+@pytest.mark.parametrize("kind", ["fused", "library", "fallback"])
+def test_functions_of_one_array_run_as_the_page_says(kind):
+    tried = 0
+    for name in [name for name, listed in functions() if listed == kind and name not in OBJECTS]:
+        x = np.random.default_rng(0).random((6, 6)) + 6 * np.eye(6)
+        with afjit.options(strict=False), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            try:
+                if (
+                    name.startswith("random.")
+                    or type(attrgetter(name)(np)(x + 0)) is not np.ndarray
+                ):
+                    continue
+            except Exception:
+                continue
+            before = afjit.stats()
+            np.asarray(attrgetter(name)(afjit)(afjit.asarray(x) + 0))
+            after = afjit.stats()
+        tried += 1
+        assert bool(after.fallbacks - before.fallbacks) == (kind == "fallback"), name
+        assert kind != "library" or after.library_calls - before.library_calls, name
+    assert tried > 10
 
 
 if __name__ == "__main__":

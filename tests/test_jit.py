@@ -296,15 +296,15 @@ def test_side_effects_happen_on_every_call():
     assert count == counts["n"] == state.n == 4
 
 
-def test_errstate_inside_the_function_is_obeyed():
+def test_errstate_inside_the_function_is_obeyed(default_settings):
     @afjit.jit
     def inverse(x):
         with np.errstate(divide="raise"):
             return 1 / x
 
-    inverse(np.ones(3))
+    inverse(np.ones(10**5))
     with pytest.raises(FloatingPointError):
-        inverse(np.zeros(3))
+        inverse(np.zeros(10**5))
 
 
 def test_memory_order_types_and_a_new_shape_are_the_plain_functions():

@@ -43,8 +43,10 @@ def accumulate_many_distinct_inputs(xp):
 def running_total_pins_dead_inputs(xp):
     """Memory blow-up: a pending sum keeps every dropped input alive (4 MB each, 240 MB in all)."""
     total = xp.asarray(np.zeros(500_000))
+    before = afjit.stats().live_bytes
     for k in range(60):
         total = total + xp.asarray(np.full(500_000, float(k)))
+        assert afjit.stats().live_bytes - before < 150e6
     return total
 
 
@@ -124,7 +126,9 @@ def works_in_fresh_interpreter(xp):
     manual = ("LD_LIBRARY_PATH", "OCL_ICD_FILENAMES", "OCL_ICD_VENDORS")
     env = {k: v for k, v in os.environ.items() if k not in manual}
     program = (
-        f"import numpy, {xp.__name__} as xp;print(int(xp.sum(xp.asarray(numpy.arange(9)) * 3)))"
+        f"import numpy, afjit, {xp.__name__} as xp\n"
+        "total = xp.sum(xp.asarray(numpy.arange(90_000)) * 3); afjit.eval(total)\n"
+        "assert xp is numpy or afjit.stats().launches; print(int(total))"
     )
     done = subprocess.run(
         [sys.executable, "-c", program],
@@ -221,10 +225,11 @@ CASES = [
 
 @pytest.mark.parametrize("host_below", [0, 25_000])
 @pytest.mark.parametrize("case", CASES)
-def test_the_result_is_numpys(case, host_below):
-    with afjit.options(host_below=host_below):
+def test_the_result_is_numpys(case, host_below, count_launches):
+    with afjit.options(host_below=host_below), count_launches() as counted:
         actual, expected = case(afjit), case(np)
         if not isinstance(expected, tuple):
             actual, expected = [actual], [expected]
         for got, want in zip(actual, expected, strict=True):
             (assert_matches if case is float_exponent_on_integers else assert_identical)(got, want)
+    assert counted.launches or host_below or case is works_in_fresh_interpreter

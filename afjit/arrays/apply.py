@@ -110,7 +110,7 @@ def _lazily(op: Ufunc, operands: list[Any], out: Any) -> Any:
             if result is not None:
                 return result
     shape: Shape = ()
-    kinds = []
+    kinds: list[Any] = []
     for item in operands:
         if isinstance(item, Value):
             shape = builders.broadcast(shape, values.shape_of(item))
@@ -133,7 +133,8 @@ def _lazily(op: Ufunc, operands: list[Any], out: Any) -> Any:
         return None
     if out is not None and (typed.output != values.dtype_of(out) or not writes.is_allowed(out)):
         return None
-    exact, arrays = [], 0
+    exact: list[Any] = []
+    arrays = 0
     for item in operands:
         if type(item) in WEAK:
             try:

@@ -368,6 +368,7 @@ class Interface(Value):
             return op.call(inputs, kwargs or None)
         return getattr(op, method)(*inputs, **kwargs)
 
+    __class_getitem__ = staticmethod(lambda item: values.array_class())
     __array_function__ = table.method("__array_function__")
     __array_namespace__ = table.method("__array_namespace__")
     __bytes__ = table.method("__bytes__")
@@ -465,10 +466,7 @@ class ArrayType(type):
         return cls is Array and any([kind in _subclasses for kind in other.__mro__])
 
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
-        return cls.__new__(cls, *args, **kwargs)  # type: ignore[call-overload]
-
-    def __getitem__(cls, item: Any) -> Any:
-        return cls
+        return cls.__new__(cls, *args, **kwargs)  # type: ignore[arg-type]
 
 
 def _construct(cls: Any, *args: Any, **kwargs: Any) -> Any:
@@ -481,5 +479,8 @@ _subclasses: Any = WeakSet()
 
 if TYPE_CHECKING:
     Array = Interface
+    Ours = Interface
 else:
+    #: For `isinstance`: an afjit array or lazy scalar, and no subclass of `numpy.ndarray`.
+    Ours = Value
     Array = native.publish(Interface, ArrayType, _construct)

@@ -98,12 +98,7 @@ def run(
         return function(*args, **kwargs)
     found = arguments.arrays_in(kwargs.values(), arguments.arrays_in(args, []))
     small = values.is_small(0) and all([values.is_small(array.size) for array in found])
-    if library:
-        totals.library_calls[name] += 1
-    elif small:
-        totals.host_runs += 1
-    else:
-        count_fallback(name)
+    count(name, library, small)
     ours = [array for array in found if isinstance(array, Value)]
     if any([values.at_hand(array) is None for array in ours]):
         values.realise(ours)
@@ -111,6 +106,15 @@ def run(
         with observers.observed("library" if library else "fallback", name):
             return _call_writing(function, args, kwargs, found, writes)
     return _call_writing(function, args, kwargs, found, writes)
+
+
+def count(name: str, library: bool, small: bool) -> None:
+    if library:
+        totals.library_calls[name] += 1
+    elif small:
+        totals.host_runs += 1
+    else:
+        count_fallback(name)
 
 
 def _call_writing(function: Any, args: Any, kwargs: Any, found: list[Any], writes: Any) -> Any:

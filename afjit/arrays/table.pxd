@@ -4,7 +4,9 @@ from afjit.arrays.values cimport Value
 from afjit.runtime cimport native
 from afjit.runtime.counters cimport Totals
 from afjit.runtime.native cimport Method
+from afjit.runtime.settings cimport Settings
 
+cdef Settings settings
 cdef Totals totals
 
 cdef class Routine(Method):

@@ -17,6 +17,7 @@ from afjit.arrays.values import Value
 from afjit.runtime import native
 from afjit.runtime.counters import totals
 from afjit.runtime.native import Method
+from afjit.runtime.settings import settings
 
 #: By NumPy's function or ufunc, or by the name of a method.
 TABLE: dict[Any, "Routine"] = {}
@@ -81,7 +82,10 @@ class Routine(Method):
             if not fallback.is_refusal(error):
                 raise
             return self.general(args, kwargs)
-        totals.host_runs += 1
+        if native.is_ndarray(result) and native.size(result) >= settings.host_below:
+            fallback.count(self.name, self.how == "library", self.how != "fallback")
+        else:
+            totals.host_runs += 1
         if named is not None and kwargs is not None:
             args, hosts = args + tuple(kwargs.values()), hosts + tuple(named.values())
         return fallback.brought_back(result, args, hosts, self.guarded, True)

@@ -62,7 +62,7 @@ class Trace:
     def example(self, array: Value) -> Any:
         """A copy of what a traced array holds in the call that is being traced."""
         given = {leaf: values.node_of(example) for leaf, example in self.examples.items()}
-        return np.array(values.owner(*substituted([values.node_of(array)], given)))
+        return np.array(values.owner(substituted([values.node_of(array)], given)[0]))
 
 
 #: The trace in progress, if any. It holds the runtime's lock.
@@ -186,4 +186,5 @@ def record(
     parts = [same.get(id(host), value) for host, value in zip(outputs, lazy)][len(written) :]
     if not isinstance(result, tuple | list):
         return parts[0]
-    return type(result)(parts) if type(result) in (tuple, list) else type(result)(*parts)
+    kind: Any = type(result)
+    return kind(parts) if kind in (tuple, list) else kind(*parts)

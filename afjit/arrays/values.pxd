@@ -41,7 +41,7 @@ cpdef Py_ssize_t size_of(Value array) except -1
 cpdef dtype_of(Value array)
 cpdef layout_of(Value array)
 cpdef strided(array)
-cpdef bint is_small(size) except -1
+cpdef bint is_small(size, least=*) except -1
 cpdef bint stays_lazy(Value array) except -1
 cpdef tuple parts(item)
 cpdef Node node_of(item, order=*)

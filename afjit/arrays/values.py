@@ -310,9 +310,9 @@ def order_of(array: Any) -> tuple[int, ...]:
     return tuple(sorted(range(len(keys)), key=keys.__getitem__))
 
 
-def is_small(size: Any) -> bool:
-    """Whether work on so many elements is NumPy's to do at once."""
-    return size < settings.host_below
+def is_small(size: Any, least: Any = 0) -> bool:
+    """Whether work on so many elements is NumPy's to do at once. Fewer than `least` always are."""
+    return size < settings.host_below or size < least
 
 
 def stays_lazy(array: Value) -> bool:

@@ -79,7 +79,7 @@ def _assign_lazily(target: Value, storage: Storage, value: Any) -> bool:
         values.is_small(size) and not (whole and lazy and values.stays_lazy(value))
     ):
         return False
-    if isinstance(value, (Value, np.ndarray)) and value.dtype != dtype:  # type: ignore[union-attr]
+    if _differs(value, dtype):
         if errors.must_check():
             return False
         if lazy and not values.is_mutable(value) and dtype.kind in "iu" and not policy.suspended:
@@ -106,6 +106,12 @@ def _assign_lazily(target: Value, storage: Storage, value: Any) -> bool:
     elif storage.node.kind is not LEAF:
         storages.track(storage, SOFT_DEPTH_AT_A_WRITE)
     return True
+
+
+def _differs(value: Any, dtype: DType) -> bool:
+    if isinstance(value, Value):
+        return values.dtype_of(value) != dtype
+    return isinstance(value, np.ndarray) and value.dtype != dtype
 
 
 def _source(value: Any, shape: Shape, order: Sequence[int] | None, dtype: DType) -> Node:

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from afjit import _control
-from afjit._after_import import after_import
 from afjit.arrays import values
 from afjit.arrays.array import Array
+from afjit.interop.after_import import after_import
 from afjit.runtime import queue
 
 #: What limits the threads of Intel's CPU driver, which never goes below two, and of PoCL.
@@ -47,7 +46,7 @@ def _finished_size(array: Array) -> int:
     # Dask cannot take an error from here, so the array's reader gets it: a value that could not
     # be launched stays pending, and one whose kernel failed raises whenever it is read.
     with suppress(Exception):
-        _control.eval(array)
+        values.realise([array])
     queue.drain()
     return array.nbytes
 

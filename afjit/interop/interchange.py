@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from afjit.arrays import values
-from afjit.arrays.array import Array
+from afjit.arrays.array import Array, Ours
 from afjit.arrays.table import implements
-from afjit.arrays.values import Value
 from afjit.interop.standard import check_device
 from afjit.ir.dtypes import KERNEL_DTYPES
 from afjit.ir.layout import window
@@ -46,7 +45,7 @@ def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> A
     those copies by borrowing the memory, as it does in `asarray`.
     """
     check_device(device)
-    if isinstance(x, Value):
+    if isinstance(x, Ours):
         return x[...].copy("K") if copy else x[...]
     if hasattr(type(x), "__sycl_usm_array_interface__"):
         result = from_sycl(x, borrow=not copy)
@@ -145,6 +144,7 @@ def _mirror(array: Array, host: Any, queue: Any) -> tuple[Any, Any]:
     return target, copies[-1][0]
 
 
+@implements("from SYCL")
 def from_sycl(item: Any, borrow: bool) -> Any:
     """An array with the elements of an object that has `__sycl_usm_array_interface__`."""
     queue = _sycl_queue()

@@ -5,20 +5,19 @@ from typing import Any
 import numpy as np
 
 from afjit.arrays import arguments, values
-from afjit.arrays.array import Array
+from afjit.arrays.array import Array, Ours
 from afjit.arrays.table import implements, routine
-from afjit.arrays.values import Value
 from afjit.interop import standard
 
 
 @implements("__array_function__")
 def _dispatch(array: Array, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-    if not all(issubclass(kind, Value | np.ndarray) for kind in types):
+    if not all(issubclass(kind, Ours | np.ndarray) for kind in types):
         return NotImplemented
     entry, found = routine(function), arguments.arrays_in((args, tuple(kwargs.values())), [])
     # NumPy may have found an array where the routine does not look, as in a deque. Calling the
     # public function again would then come back here for ever.
-    if entry.numpy is function or any(isinstance(item, Value) for item in found):
+    if entry.numpy is function or any(isinstance(item, Ours) for item in found):
         return entry(*args, **kwargs)
     return entry.in_numpy(args, kwargs, entry.numpy)
 

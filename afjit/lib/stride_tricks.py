@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from afjit.arrays import values
+from afjit.arrays.array import Ours
 from afjit.arrays.table import implements
-from afjit.arrays.values import Value
 from afjit.interop.namespace import counterpart
 from afjit.ir.layout import Layout
 
@@ -24,7 +24,7 @@ def as_strided(
     x: Any, shape: Any = None, strides: Any = None, subok: bool = False, writeable: bool = True
 ) -> Any:
     """As `numpy.lib.stride_tricks.as_strided`."""
-    if not isinstance(x, Value):
+    if not isinstance(x, Ours):
         # Its strides count bytes of that very memory, so it cannot be copied first.
         view = _model.as_strided(x, shape, strides, subok, writeable)
         return values.over(view) if values.holdable(view) and view.dtype.isnative else view

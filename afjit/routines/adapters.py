@@ -8,8 +8,8 @@ import numpy as np
 
 from afjit.arrays import fallback, values
 from afjit.arrays.apply import Ufunc
+from afjit.arrays.array import Ours
 from afjit.arrays.table import implements
-from afjit.arrays.values import Value
 from afjit.routines.flat import Flat
 
 __all__ = [
@@ -72,7 +72,7 @@ def _lent(op: Any) -> Any:
     """An iterator's operands as ndarrays. It reads and writes them long after it is made."""
     if isinstance(op, list | tuple):
         return [_lent(item) for item in op]
-    return values.lend(op) if isinstance(op, Value) else op
+    return values.lend(op) if isinstance(op, Ours) else op
 
 
 class ndenumerate(np.ndenumerate):  # type: ignore[type-arg]
@@ -81,7 +81,7 @@ class ndenumerate(np.ndenumerate):  # type: ignore[type-arg]
     __module__ = "afjit"
 
     def __init__(self, arr: Any) -> None:
-        super().__init__(values.lend(arr) if isinstance(arr, Value) else arr)  # type: ignore[call-arg]
+        super().__init__(values.lend(arr) if isinstance(arr, Ours) else arr)  # type: ignore[call-arg]
 
 
 @implements(np.nditer, "host", "unknown", takes_all=True)
@@ -98,7 +98,7 @@ def nested_iters(
 
 @implements(np.asmatrix, "host", "unknown", takes_all=True)
 def asmatrix(data: Any, dtype: Any = None) -> Any:
-    return np.asmatrix(values.lend(data) if isinstance(data, Value) else data, dtype)
+    return np.asmatrix(values.lend(data) if isinstance(data, Ours) else data, dtype)
 
 
 def bmat(obj: Any, ldict: Any = None, gdict: Any = None) -> Any:

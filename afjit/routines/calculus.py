@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 
 from afjit.arrays import maps, values
-from afjit.arrays.array import Array
+from afjit.arrays.array import Array, Ours
 from afjit.arrays.fallback import Unsupported, as_array
 from afjit.arrays.table import implements, recent
-from afjit.arrays.values import Value
 from afjit.ir import builders
 from afjit.ir.dtypes import FLOAT64, NUMBERS
 from afjit.routines import reductions
@@ -72,7 +71,7 @@ def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: Any = 1) -> An
     f = as_array(f)
     axes = axes_of(axis, f.ndim)
     steps = varargs * len(axes) if len(varargs) == 1 else varargs or (1.0,) * len(axes)
-    uniform = all(type(x) in NUMBERS or (isinstance(x, Value) and not x.ndim) for x in steps)
+    uniform = all(type(x) in NUMBERS or (isinstance(x, Ours) and not x.ndim) for x in steps)
     if not uniform or len(steps) != len(axes) or edge_order not in (1, 2) or f.dtype.kind == "b":
         raise Unsupported
     if f.dtype.kind in "iu":

@@ -19,7 +19,6 @@ from afjit.routines.views import axis_of, permuted, ravel
 from afjit.runtime import observers
 from afjit.runtime.buffer import blank, leaf
 from afjit.runtime.counters import totals
-from afjit.runtime.settings import settings
 
 BLAS_DTYPES = frozenset(map(np.dtype, "fdFD"))
 #: A matrix product this many times larger than its operands waits: it may only be sampled.
@@ -64,7 +63,7 @@ def _by_blas(function: Any, a: Array, b: Array, shape: Shape) -> Any:
     if tracing.active:
         return calls.deferred(name, function, [a, b], shape, _promote(a.dtype, b.dtype))
     x, y = _in_memory(a, b)
-    if max(prod(shape), x.size, y.size) < settings.host_below:
+    if values.is_small(max(prod(shape), x.size, y.size)):
         totals.host_runs += 1
         return _computed(function, x, y, shape)
     totals.library_calls[name] += 1
@@ -77,7 +76,7 @@ def _by_blas(function: Any, a: Array, b: Array, shape: Shape) -> Any:
 def _computed(function: Any, x: Any, y: Any, shape: Shape) -> Any:
     if not shape:
         return function(x, y)
-    if prod(shape) < max(settings.host_below, 1):
+    if values.is_small(prod(shape), 1):
         return values.take(function(x, y), fresh=True)
     dtype = _promote(x.dtype, y.dtype)
     buffer, memory = blank(shape, dtype)
@@ -125,11 +124,11 @@ def _matrices(function: Any, a: Array, b: Array) -> Any:
         return _vectors(function, a, b)
     if a.ndim == b.ndim == 2 and a.size and b.size:
         dtype = _promote(a.dtype, b.dtype)
-        least = max(_DEFERRED_GROWTH * (a.size + b.size), settings.host_below)
-        if dtype.kind == "f" and prod(shape) >= least and not must_check():
+        grows = not values.is_small(prod(shape), _DEFERRED_GROWTH * (a.size + b.size))
+        if dtype.kind == "f" and grows and not must_check():
             return calls.deferred("matmul", np.matmul, [a, b], shape, dtype)
     elif min(a.ndim, b.ndim) > 1 and max(*a.shape[-2:], b.shape[-1]) <= _TINY and not must_check():
-        if a.size and b.size and prod(shape) >= settings.host_below:
+        if a.size and b.size and not values.is_small(prod(shape)):
             operands = [a[..., None], b[..., None, :, :]]
             return sum_of_products(operands, (len(shape) - 1,), _promote(a.dtype, b.dtype))
     return _by_blas(function, a, b, shape)

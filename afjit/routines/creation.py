@@ -7,13 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from afjit.arrays import values
-from afjit.arrays.array import Array
+from afjit.arrays import table, values
+from afjit.arrays.array import Array, Ours
 from afjit.arrays.fallback import Unsupported
 from afjit.arrays.maps import choose
 from afjit.arrays.table import implements, recent
-from afjit.arrays.values import Value
-from afjit.interop import interchange
 from afjit.interop.standard import check_device
 from afjit.ir import builders
 from afjit.ir.builders import cast_node
@@ -68,9 +66,9 @@ def array(
     """As `numpy.array`. An ndarray is copied, unless `copy=False` asks to borrow its memory."""
     if ndmax:
         object = np.array(object, dtype, copy=copy, order=order, subok=subok, ndmax=ndmax)
-    elif hasattr(type(object), "__sycl_usm_array_interface__") and not isinstance(object, Value):
-        object = interchange.from_sycl(object, borrow=copy is False)
-    if isinstance(object, Value):
+    elif hasattr(type(object), "__sycl_usm_array_interface__") and not isinstance(object, Ours):
+        object = table.method("from SYCL")(object, borrow=copy is False)
+    if isinstance(object, Ours):
         if not values.is_mutable(object):
             object = object[...]
         wanted = object.dtype if dtype is None else np.dtype(dtype)
@@ -88,7 +86,7 @@ _array = array.implementation
 
 
 def _are_large_arrays(items: Any) -> bool:
-    if not items or type(items[0]) is not Array or items[0].size < settings.host_below:
+    if not items or type(items[0]) is not Array or values.is_small(items[0].size):
         return False
     return all(type(item) is Array and item.shape == items[0].shape for item in items)
 
@@ -165,7 +163,7 @@ def asfortranarray(a: Any, dtype: Any = None, *, like: Any = None) -> Any:
 @implements(np.require, size="data", takes_all=True)
 def require(a: Any, dtype: Any = None, requirements: Any = None, *, like: Any = None) -> Any:
     """As `numpy.require`."""
-    if not isinstance(a, Value):
+    if not isinstance(a, Ours):
         return asanyarray(np.require(a, dtype, requirements))
     np.require(np.empty(0), None, requirements)
     # Each requirement has several spellings, all of which start with its letter.
@@ -179,7 +177,7 @@ def require(a: Any, dtype: Any = None, requirements: Any = None, *, like: Any = 
 def astype(x: Any, dtype: Any, /, *, copy: bool = True, device: Any = None) -> Any:
     """As `numpy.astype`."""
     check_device(device)
-    if not isinstance(x, Value | np.ndarray | np.generic):
+    if not isinstance(x, Ours | np.ndarray | np.generic):
         raise TypeError(f"Input should be an array or a NumPy scalar. It is a {type(x)} instead.")
     return (asanyarray(x) if isinstance(x, np.ndarray) else x).astype(dtype, copy=copy)
 
@@ -188,7 +186,7 @@ def _is_lazy(shape: Shape, dtype: DType) -> bool:
     """Whether to make an array lazily. NumPy makes, or refuses, all others."""
     size = math.prod(shape)
     valid = min(shape, default=0) >= 0 and size * dtype.itemsize < 2**63 and len(shape) <= 64
-    return valid and size >= settings.host_below and dtype in KERNEL_DTYPES
+    return valid and not values.is_small(size) and dtype in KERNEL_DTYPES
 
 
 def _constant(make: Any, shape: Any, dtype: Any, order: Any, device: Any, *value: Any) -> Any:
@@ -244,7 +242,7 @@ def full(
     device: Any = None,
     like: Any = None,
 ) -> Any:
-    if not isinstance(fill_value, Value) and not np.ndim(fill_value):
+    if not isinstance(fill_value, Ours) and not np.ndim(fill_value):
         return _constant(np.full, shape, dtype, order, device, fill_value)
     fill_value = asarray(fill_value)
     result = _constant(np.empty, shape, fill_value.dtype if dtype is None else dtype, order, device)
@@ -254,7 +252,7 @@ def full(
 
 def _like(a: Any, dtype: Any, order: Any, shape: Any) -> tuple[Shape, Any, tuple[int, ...]]:
     """The shape, dtype and axis order of an array like `a`."""
-    if not isinstance(a, Value):
+    if not isinstance(a, Ours):
         a = (
             np.asanyarray(a)
             if isinstance(a, np.ndarray | list | tuple) or type(a) in NUMBERS
@@ -332,7 +330,7 @@ def count_up(count: int, dtype: DType = INT64) -> Array:
 
 
 def _plain(item: Any) -> Any:
-    return values.read(item)[()] if isinstance(item, Value) and not item.ndim else item
+    return values.read(item)[()] if isinstance(item, Ours) and not item.ndim else item
 
 
 @implements(np.arange, size="range", takes_all=True)
@@ -357,7 +355,7 @@ def arange(
         with np.errstate(all="ignore"):
             length = (stop - start) / step
         count = math.ceil(length) if 2 < length < 2**62 else 0
-    if count >= max(settings.host_below, 3):
+    if not values.is_small(count, 3):
         inferred = np.result_type(np.intp, *[np.asarray(number) for number in (start, stop, step)])
         kind = inferred if dtype is None else np.dtype(dtype)
         if kind in KERNEL_DTYPES and kind.kind in "iuf" and kind != np.float16:
@@ -393,7 +391,7 @@ def linspace(
     if device is not None:
         check_device(device)
     start, stop, num = _plain(start), _plain(stop), to_integer(num)
-    lazy = _REALS.issuperset(map(type, (start, stop))) and num >= max(settings.host_below, 2)
+    lazy = _REALS.issuperset(map(type, (start, stop))) and not values.is_small(num, 2)
     if lazy and axis in (0, -1) and (dtype is None or np.dtype(dtype) in KERNEL_DTYPES):
         ends = np.linspace(start, stop, 2)
         first, last = ends.dtype.type(start), ends.dtype.type(stop)
@@ -407,7 +405,7 @@ def linspace(
                     dtype
                 )
             return (result, step) if retstep else result
-    start, stop = (values.read(end) if isinstance(end, Value) else end for end in (start, stop))
+    start, stop = (values.read(end) if isinstance(end, Ours) else end for end in (start, stop))
     samples, step = np.linspace(start, stop, num, endpoint, retstep=True, dtype=dtype, axis=axis)
     return (_made(samples), step) if retstep else _made(samples)
 

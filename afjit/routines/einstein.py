@@ -14,7 +14,6 @@ from afjit.ir.dtypes import Shape
 from afjit.ir.layout import Layout
 from afjit.routines.contractions import BLAS_DTYPES, sum_of_products
 from afjit.routines.views import restride
-from afjit.runtime.settings import settings
 
 #: With more products than this for each element of the largest array, blocking for cache wins.
 _MAX_REUSE = 8
@@ -87,7 +86,7 @@ def einsum(*operands: Any, out: Any = None, optimize: Any = False, **kwargs: Any
         return library(optimize)
     extents, kept, places = contraction
     rank, work = len(extents), prod(extents)
-    if work < settings.host_below and fallback.is_small(arrays):
+    if values.is_small(work) and fallback.is_small(arrays):
         return library(optimize)
     dtype = np.result_type(*[array.dtype for array in arrays])
     largest = max(prod(extents[:kept]), *[array.size for array in arrays])

@@ -8,7 +8,6 @@ import numpy as np
 from afjit.arrays import fallback, values
 from afjit.arrays.array import Array
 from afjit.ir.dtypes import NUMBERS
-from afjit.runtime.settings import settings
 
 
 def _get(host: Any, key: Any) -> Any:
@@ -46,7 +45,7 @@ class Flat:
     def _line(self) -> Array | None:
         """The array as a 1-D view, if it is large and has one."""
         array = self.base
-        if array.size < settings.host_below or not array.flags.c_contiguous:
+        if values.is_small(array.size) or not array.flags.c_contiguous:
             return None
         return array.reshape(-1)
 

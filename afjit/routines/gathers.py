@@ -8,18 +8,16 @@ from typing import Any
 import numpy as np
 
 from afjit.arrays import calls, fallback, tracing, values
-from afjit.arrays.array import Array
+from afjit.arrays.array import Array, Ours
 from afjit.arrays.fallback import Unsupported
 from afjit.arrays.maps import choose
 from afjit.arrays.table import implements
-from afjit.arrays.values import Value
 from afjit.ir import builders
 from afjit.ir.dtypes import INT64
 from afjit.ir.layout import Layout
 from afjit.ir.node import FILL, GATHER, LEAF, node
 from afjit.ir.slicing import BASIC, index_layout, out_of_bounds
 from afjit.runtime.counters import totals
-from afjit.runtime.settings import settings
 
 #: Up to this many times the small-work limit, NumPy selects by a mask in less time than planning
 #: takes us. A selection's length, and so its plan, is seldom the same twice.
@@ -32,7 +30,7 @@ def parse(key: tuple[Any, ...]) -> tuple[Any, ...]:
     """Make each item of an index a basic one, an array or an ndarray."""
     items = []
     for item in key:
-        if isinstance(item, Value):
+        if isinstance(item, Ours):
             if not values.is_mutable(item) and item.dtype.kind in "iu" and not tracing.here():
                 item = to_integer(item)
         elif type(item) not in BASIC and not isinstance(item, np.ndarray):
@@ -47,7 +45,7 @@ def parse(key: tuple[Any, ...]) -> tuple[Any, ...]:
 
 def on_host(array: Array, key: tuple[Any, ...]) -> Any:
     totals.host_runs += 1
-    hosts = tuple([values.read(item) if isinstance(item, Value) else item for item in key])
+    hosts = tuple([values.read(item) if isinstance(item, Ours) else item for item in key])
     result = values.read(array)[hosts]
     return values.take(result, fresh=True) if type(result) is np.ndarray else result
 
@@ -56,23 +54,23 @@ def picks_little(array: Array, key: tuple[Any, ...]) -> bool:
     """A quick test for small work: each axis has an integer array, and those are small together."""
     count = 1
     for item in key:
-        if not isinstance(item, Value | np.ndarray) or item.dtype.kind == "b":
+        if not isinstance(item, Ours | np.ndarray) or item.dtype.kind == "b":
             return False
         count *= item.size
-    return len(key) == array.ndim and count < settings.host_below
+    return len(key) == array.ndim and values.is_small(count)
 
 
 def _has_long_runs(array: Array, mask: Any) -> bool:
     """Whether a mask of a modest array is nearly all one value, which NumPy selects by fastest."""
-    if array.shape != mask.shape or array.size >= _MODEST * settings.host_below:
+    if array.shape != mask.shape or not values.is_small(array.size // _MODEST):
         return False
-    count = np.count_nonzero(values.read(mask) if isinstance(mask, Value) else mask)
+    count = np.count_nonzero(values.read(mask) if isinstance(mask, Ours) else mask)
     return 16 * min(count, mask.size - count) < mask.size
 
 
 def true_positions(mask: Any) -> tuple[Any, ...]:
     """`nonzero`, remembered for the last mask, since one mask often selects from many arrays."""
-    if not isinstance(mask, Value) or values.storage_of(mask) is None:
+    if not isinstance(mask, Ours) or values.storage_of(mask) is None:
         return fallback.run(np.nonzero, (mask,), {}, library=True)
     # Holding its value makes a write to the mask give it a new node.
     mask = values.frozen(mask)
@@ -116,7 +114,7 @@ def _extremes(index: Array) -> tuple[int, int]:
     if node.kind is LEAF and (known := node.data.extremes) and known[0] == index.dtype:
         return known[1:]
     ends = index.min(), index.max()
-    values.realise([end for end in (index, *ends) if isinstance(end, Value)])
+    values.realise([end for end in (index, *ends) if isinstance(end, Ours)])
     low, high = map(int, ends)
     if node.kind is LEAF:
         node.data.extremes, node.data.idle = (index.dtype, low, high), False
@@ -132,7 +130,7 @@ def _check(axis: int, extent: int, index: Any) -> Any:
 
 def gather(array: Array, key: tuple[Any, ...]) -> Any:
     """`array[key]` for a parsed key with an array in it."""
-    is_array = [isinstance(item, Value | np.ndarray) for item in key]
+    is_array = [isinstance(item, Ours | np.ndarray) for item in key]
     arrays = [item for item, flag in zip(key, is_array) if flag]
     taken = sum(a.ndim if a.dtype.kind == "b" else 1 for a in arrays) + sum(
         not flag and item is not None and item is not ... for item, flag in zip(key, is_array)
@@ -183,10 +181,10 @@ def gather(array: Array, key: tuple[Any, ...]) -> Any:
         *picked,
         *[whole.shape[p] for p in rest[start:]],
     )
-    if prod(shape) < settings.host_below or not prod(shape) or not array.size:
+    if values.is_small(prod(shape)) or not prod(shape) or not array.size:
         return on_host(array, key)
 
-    modest = prod(shape) < _MODEST * settings.host_below
+    modest = values.is_small(prod(shape) // _MODEST)
     if modest and len(key) == 1 == len(picks) and picks[0][3]:
         return fallback.run(np.take, (array, picks[0][2], 0), {}, library=True)
 
@@ -233,7 +231,7 @@ def _at_rows(ufunc: Any, target: Any, rows: Any, operand: Any = None, *more: Any
     if more or tracing.active or not all(type(x) is Array for x in (target, rows, operand)):
         raise Unsupported
     shape = (*rows.shape, *target.shape[1:])
-    if target.ndim < 2 or rows.dtype.kind != "i" or prod(shape) < max(settings.host_below, 1):
+    if target.ndim < 2 or rows.dtype.kind != "i" or values.is_small(prod(shape), 1):
         raise Unsupported
     if operand.shape != shape or not (target.flags.carray and target.size):
         raise Unsupported

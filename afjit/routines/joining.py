@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from afjit.arrays import fallback, values
-from afjit.arrays.array import Array
+from afjit.arrays.array import Array, Ours
 from afjit.arrays.fallback import Unsupported, as_array
 from afjit.arrays.maps import common_order, runs_on_host
 from afjit.arrays.table import implements
-from afjit.arrays.values import Value
 from afjit.arrays.writes import to_scalar, warn_if_imaginary_is_lost
 from afjit.ir import builders
 from afjit.ir.dtypes import KERNEL_DTYPES, WEAK, Shape
@@ -21,7 +20,6 @@ from afjit.routines.shapes import atleast_1d, atleast_2d, atleast_3d
 from afjit.routines.ufuncs import store
 from afjit.routines.views import axis_of, axis_order, ravel, shape_of
 from afjit.runtime.counters import totals
-from afjit.runtime.settings import settings
 
 __all__ = [
     "append",
@@ -84,7 +82,7 @@ def _concatenate(
     axis = axis_of(axis, arrays[0].ndim)
     shape = _joined_shape([array.shape for array in arrays], axis)
     if out is not None:
-        if dtype is not None or not isinstance(out, Value | np.ndarray):
+        if dtype is not None or not isinstance(out, Ours | np.ndarray):
             raise Unsupported
         dtype = out.dtype
     dtypes = {array.dtype for array in arrays}
@@ -99,7 +97,7 @@ def _concatenate(
             )
         warn_if_imaginary_is_lost(source, dtype)
     if len(arrays) > MAX_PARTS:
-        _evaluated([array for array in arrays if array.size < settings.host_below])
+        _evaluated([array for array in arrays if values.is_small(array.size)])
     result = join(arrays, axis, dtype, shape)
     return result if out is None else store(result, out)
 
@@ -116,7 +114,7 @@ def concatenate(
 ) -> Any:
     parts = _arrays(arrays)
     if axis is None:
-        if not isinstance(arrays, Value) and not WEAK.isdisjoint(map(type, arrays)):
+        if not isinstance(arrays, Ours) and not WEAK.isdisjoint(map(type, arrays)):
             # Python numbers are weak here, and only here.
             raise Unsupported
         parts, axis = [ravel(part) for part in parts], 0
@@ -286,7 +284,7 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", **kwargs: Any) -> An
 
 def _spread(array: Array, layout: Layout, shape: Shape) -> Array:
     """A new array of `shape`, of the elements of `array` that `layout` counts in C order."""
-    if prod(shape) < settings.host_below and fallback.is_small([array]):
+    if values.is_small(prod(shape)) and fallback.is_small([array]):
         raise Unsupported
     spread = builders.select(values.node_of(array), layout, array.dtype)
     return values.owner(builders.select(spread, contiguous(shape), array.dtype))
@@ -313,7 +311,7 @@ def tile(A: Any, reps: Any) -> Any:
 
 @implements(np.repeat, size="pairs")
 def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
-    a, counts = as_array(a), repeats if isinstance(repeats, Value) else np.asarray(repeats)
+    a, counts = as_array(a), repeats if isinstance(repeats, Ours) else np.asarray(repeats)
     if counts.shape not in ((), (1,)) or counts.dtype.kind != "i":
         return fallback.run(np.repeat, (a, repeats, axis), {}, library=True)
     (count,) = _not_negative((counts.item(),))

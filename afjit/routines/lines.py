@@ -21,7 +21,6 @@ from afjit.runtime.buffer import blank, leaf, value_of
 from afjit.runtime.counters import totals
 from afjit.runtime.observers import observed
 from afjit.runtime.queue import current
-from afjit.runtime.settings import settings
 
 #: Elements that pay for starting a thread.
 _SHARE = 1 << 15
@@ -39,7 +38,7 @@ class Pass(NamedTuple):
 
 def can_share(a: Any, axes: Sequence[Any]) -> bool:
     """Whether `a` is a large array in C order, of which these are valid axes."""
-    if type(a) is not Array or a.ndim < 2 or a.size < max(settings.host_below, 2 * _SHARE):
+    if type(a) is not Array or a.ndim < 2 or values.is_small(a.size, 2 * _SHARE):
         return False
     if not all(type(axis) is int and -a.ndim <= axis < a.ndim for axis in axes):
         return False

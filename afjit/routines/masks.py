@@ -7,11 +7,10 @@ from weakref import ref
 import numpy as np
 
 from afjit.arrays import arguments, fallback, tracing, values
-from afjit.arrays.array import Array
+from afjit.arrays.array import Array, Ours
 from afjit.arrays.errors import must_check
 from afjit.arrays.maps import choose
 from afjit.arrays.table import implements
-from afjit.arrays.values import Value
 from afjit.arrays.writes import assign, to_scalar
 from afjit.ir.dtypes import NUMBERS
 from afjit.ir.ops import SLOW
@@ -75,13 +74,13 @@ def _mask_of(array: Array, key: tuple[Any, ...]) -> Array | None:
         return None
     if mask.shape != array.shape[: mask.ndim]:
         return None
-    return fallback.as_array(mask) if values.holdable(mask) or isinstance(mask, Value) else None
+    return fallback.as_array(mask) if values.holdable(mask) or isinstance(mask, Ours) else None
 
 
 def _view_first(array: Array, key: tuple[Any, ...]) -> tuple[Array, tuple[Any, ...]]:
     """`a[mask, 2]` as `a[:, 2][mask]`."""
     mask, *rest = key
-    if rest and isinstance(mask, Value | np.ndarray) and mask.dtype.kind == "b" and mask.ndim:
+    if rest and isinstance(mask, Ours | np.ndarray) and mask.dtype.kind == "b" and mask.ndim:
         if all(type(item) in (int, slice) for item in rest) and mask.ndim + len(rest) <= array.ndim:
             return array[(*[slice(None)] * mask.ndim, *rest)], (mask,)
     return array, key
@@ -120,7 +119,7 @@ def unselected(item: Any) -> tuple[Array, Array] | None:
 
 def _is_alike_for_each(item: Any, source: Array, mask: Array) -> bool:
     """Whether `item` is an array that broadcasts against each entry of `source[mask]`."""
-    if unselected(item) or not (isinstance(item, Value) or values.holdable(item)):
+    if unselected(item) or not (isinstance(item, Ours) or values.holdable(item)):
         return False
     fits = all(n in (1, m) for n, m in zip(item.shape[::-1], source.shape[::-1]))
     return fits and item.ndim <= source.ndim - mask.ndim

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from afjit.arrays import fallback, tracing, values
-from afjit.arrays.array import Array
+from afjit.arrays.array import Array, Ours
 from afjit.arrays.fallback import Unsupported, as_array
 from afjit.arrays.maps import choose
 from afjit.arrays.table import implements
-from afjit.arrays.values import Value
 from afjit.arrays.writes import assign
 from afjit.ir.dtypes import BOOL, FLOAT64, NUMBERS, WEAK
 from afjit.routines import creation, reductions, ufunc_names as u, ufuncs
@@ -224,8 +223,8 @@ def isin(
     tests = test_elements
     if isinstance(tests, list | tuple | range) or type(tests) in NUMBERS:
         tests = np.asarray(tests)
-    known = not tracing.active if isinstance(tests, Value) else values.holdable(tests)
-    lazy = isinstance(element, Value) and element.ndim and not fallback.is_small([element])
+    known = not tracing.active if isinstance(tests, Ours) else values.holdable(tests)
+    lazy = isinstance(element, Ours) and element.ndim and not fallback.is_small([element])
     if not (lazy and known and kind is None and 0 < tests.size <= _FEW_VALUES):
         arguments = element, tests, assume_unique, invert
         return fallback.run(np.isin, arguments, {"kind": kind}, library=True)
@@ -286,7 +285,7 @@ def average(
         weighted = reductions.sum(u.multiply(a, weights, dtype=dtype), axis, keepdims=keepdims)
         # Both sums read the weights, and the check below needs one of them now.
         if weights.size == a.size:
-            values.realise([x for x in (total, weighted) if isinstance(x, Value)])
+            values.realise([x for x in (total, weighted) if isinstance(x, Ours)])
         if (total == 0).any():
             raise ZeroDivisionError("Weights sum to zero, can't be normalized")
         result = weighted / total

@@ -21,7 +21,6 @@ from afjit.routines.concatenation import join, joined
 from afjit.routines.picking import compress, copyto, extract, putmask, take, take_along_axis
 from afjit.routines.shapes import broadcast_arrays, diagonal
 from afjit.routines.views import converted, ravel, restride, shape_of
-from afjit.runtime.settings import settings
 
 __all__ = [
     "compress",
@@ -54,7 +53,7 @@ def _lazy_dtype(shape: Shape, dtype: Any) -> DType:
     dtype = np.dtype(dtype)
     if min(shape, default=0) < 0:
         raise ValueError("negative dimensions are not allowed")
-    if dtype not in KERNEL_DTYPES or prod(shape) < settings.host_below:
+    if dtype not in KERNEL_DTYPES or values.is_small(prod(shape)):
         raise Unsupported
     return dtype
 
@@ -115,7 +114,7 @@ class _Grid:
     def __getitem__(self, key: Any) -> Any:
         if not self.sparse and type(key) is tuple and key and all(map(_is_plain_range, key)):
             vectors = np.ogrid[key]
-            if prod([vector.size for vector in vectors]) >= settings.host_below:
+            if not values.is_small(prod([vector.size for vector in vectors])):
                 return _dense([values.take(vector, fresh=True) for vector in vectors])
         made = self._original[key]
         if isinstance(made, list | tuple):
@@ -232,7 +231,7 @@ def logspace(
     dtype: Any = None,
     axis: int = 0,
 ) -> Any:
-    if not WEAK.issuperset(map(type, (start, stop, base))) or num < settings.host_below:
+    if not WEAK.issuperset(map(type, (start, stop, base))) or values.is_small(num):
         raise Unsupported
     result = apply.ufunc(np.power)(base, creation.linspace(start, stop, num, endpoint, axis=axis))
     return result if dtype is None else result.astype(dtype, copy=False)

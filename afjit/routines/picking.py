@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from afjit.arrays import arguments, fallback, values
-from afjit.arrays.array import Array
+from afjit.arrays.array import Array, Ours
 from afjit.arrays.fallback import Unsupported, as_array
 from afjit.arrays.maps import choose
 from afjit.arrays.table import implements
-from afjit.arrays.values import Value
 from afjit.arrays.writes import assign, to_scalar
 from afjit.ir import builders
 from afjit.ir.dtypes import BOOL, INT64, WEAK
@@ -20,7 +19,6 @@ from afjit.routines import gathers
 from afjit.routines.concatenation import resized
 from afjit.routines.ufuncs import clip, store
 from afjit.routines.views import axis_of, ravel
-from afjit.runtime.settings import settings
 
 
 def _finished(result: Any, out: Any) -> Any:
@@ -45,7 +43,7 @@ def take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: Any = "r
         raise Unsupported
     if index.dtype.kind not in "iub" and (index.size or not isinstance(indices, list | tuple)):
         raise Unsupported
-    if a.size // extent * index.size < settings.host_below and fallback.is_small([a, index]):
+    if values.is_small(a.size // extent * index.size) and fallback.is_small([a, index]):
         raise Unsupported
     index = index.astype(INT64, copy=False)
     if mode != "raise":
@@ -66,7 +64,7 @@ def take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Any:
     fits = all(1 in pair or pair[0] == pair[1] for pair in zip(others, index.shape))
     shape = builders.broadcast_shapes(others, index.shape) if fits else (0,)
     base, layout = values.parts(array)
-    large = prod(shape) >= max(settings.host_below, 1) and array.size
+    large = not values.is_small(prod(shape), 1) and array.size
     if not large or base.kind is FILL or base.dtype != array.dtype:
         key = list(np.indices(others, sparse=True))
         return array[(*key[:axis], index, *key[axis + 1 :])]
@@ -102,11 +100,11 @@ def _target(item: Any, *sources: Any) -> Array:
 
 
 def _write_on_host(function: Any, target: Any, *args: Any) -> None:
-    if isinstance(target, Value):
+    if isinstance(target, Ours):
         fallback.run(function, (target, *args), {}, writes=[target])
     else:
         # Filling an ndarray is a way to read an array, and no kernel could do it instead.
-        function(target, *[values.read(x) if isinstance(x, Value) else x for x in args])
+        function(target, *[values.read(x) if isinstance(x, Ours) else x for x in args])
 
 
 @implements(np.copyto, takes_all=True)

@@ -25,7 +25,6 @@ from afjit.routines.contractions import (
 from afjit.routines.einstein import einsum
 from afjit.routines.norms import norm as norm, vector_norm as vector_norm
 from afjit.routines.shapes import moveaxis
-from afjit.runtime.settings import settings
 
 __all__ = [
     "cross",
@@ -88,7 +87,7 @@ def cross(
 @implements(np.kron, size="pairs")
 def kron(a: Any, b: Any) -> Any:
     a, b = as_array(a), as_array(b)
-    if a.size * b.size < settings.host_below:
+    if values.is_small(a.size * b.size):
         raise Unsupported
     if not a.ndim or not b.ndim:
         return a * b

@@ -5,16 +5,14 @@ from typing import Any
 import numpy as np
 
 from afjit.arrays import arguments, tracing, values
-from afjit.arrays.array import Array
+from afjit.arrays.array import Array, Ours
 from afjit.arrays.errors import must_check
 from afjit.arrays.fallback import as_array
 from afjit.arrays.maps import choose
 from afjit.arrays.table import implements
-from afjit.arrays.values import Value
 from afjit.ir.dtypes import FLOAT64, INT64
 from afjit.routines import gathers
 from afjit.routines.library import run_library
-from afjit.runtime.settings import settings
 
 __all__ = ["digitize", "histogram", "interp", "searchsorted"]
 
@@ -22,9 +20,9 @@ __all__ = ["digitize", "histogram", "interp", "searchsorted"]
 def _is_many(x: Any) -> bool:
     """Whether these are enough real values to pay for a kernel."""
     return (
-        (isinstance(x, Value) or values.holdable(x))
+        (isinstance(x, Ours) or values.holdable(x))
         and x.dtype.kind in "iuf"
-        and x.size >= max(settings.host_below, 2)
+        and not values.is_small(x.size, 2)
         and not must_check()
     )
 
@@ -53,7 +51,7 @@ def _search(table: Any, x: Any, right: bool) -> Array:
     found: Any = INT64.type(0)
     for step in [1 << bit for bit in reversed(range(steps))]:
         probe = found + (step - 1)
-        entry = gathers.unchecked(padded, probe) if isinstance(probe, Value) else padded[probe]
+        entry = gathers.unchecked(padded, probe) if isinstance(probe, Ours) else padded[probe]
         # Put this way round, NaN comes after everything.
         found = choose(entry > x if right else entry >= x, found, found + step)
     return np.minimum(found, size)

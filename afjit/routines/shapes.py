@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from afjit.arrays import arguments, fallback, values
-from afjit.arrays.array import Array
+from afjit.arrays.array import Array, Ours
 from afjit.arrays.fallback import Unsupported, as_viewed
 from afjit.arrays.table import implements, recent
-from afjit.arrays.values import Value
 from afjit.ir.dtypes import Shape
 from afjit.ir.layout import Layout
 from afjit.routines.views import restride
@@ -183,7 +182,7 @@ def diagonal(a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1) -> Any:
 
 
 def _split(function: Callable[..., Any], array: Any, cuts: Any, *axis: Any) -> Any:
-    return _view(function, array, cuts.tolist() if isinstance(cuts, Value) else cuts, *axis)
+    return _view(function, array, cuts.tolist() if isinstance(cuts, Ours) else cuts, *axis)
 
 
 @implements(np.split, "view", takes_all=True)
@@ -242,22 +241,22 @@ def broadcast_arrays(*args: Any, subok: bool = False) -> Any:
 
 @implements(np.shape, "view", "unknown", takes_all=True)
 def shape(a: Any) -> Shape:
-    return a.shape if isinstance(a, Value) else np.shape(_without_values(a))
+    return a.shape if isinstance(a, Ours) else np.shape(_without_values(a))
 
 
 @implements(np.ndim, "view", "unknown", takes_all=True)
 def ndim(a: Any) -> int:
-    return a.ndim if isinstance(a, Value) else np.ndim(_without_values(a))
+    return a.ndim if isinstance(a, Ours) else np.ndim(_without_values(a))
 
 
 @implements(np.size, "view", "unknown", takes_all=True)
 def size(a: Any, axis: Any = None) -> int:
-    return a.size if isinstance(a, Value) and axis is None else np.size(_without_values(a), axis)
+    return a.size if isinstance(a, Ours) and axis is None else np.size(_without_values(a), axis)
 
 
 def _without_values(item: Any) -> Any:
     """An argument with each array in it replaced by zeros that take no memory."""
-    if isinstance(item, Value):
+    if isinstance(item, Ours):
         return np.broadcast_to(item.dtype.type(0), item.shape)
     if type(item) in (list, tuple) and arguments.arrays_in([item], []):
         return [_without_values(part) for part in item]
@@ -265,7 +264,7 @@ def _without_values(item: Any) -> Any:
 
 
 def _typed(item: Any) -> Any:
-    return item.dtype if isinstance(item, Value) else item
+    return item.dtype if isinstance(item, Ours) else item
 
 
 @implements(np.result_type, "view", "unknown", takes_all=True)
@@ -280,7 +279,7 @@ def can_cast(from_: Any, to: Any, casting: Any = "safe") -> bool:
 
 @implements(np.iscomplexobj, "view", "unknown", takes_all=True)
 def iscomplexobj(x: Any) -> bool:
-    return x.dtype.kind == "c" if isinstance(x, Value) else np.iscomplexobj(_without_values(x))
+    return x.dtype.kind == "c" if isinstance(x, Ours) else np.iscomplexobj(_without_values(x))
 
 
 @implements(np.isrealobj, "view", "unknown", takes_all=True)
@@ -290,7 +289,7 @@ def isrealobj(x: Any) -> bool:
 
 @implements(np.isscalar, "view", "unknown", takes_all=True)
 def isscalar(element: Any) -> bool:
-    if isinstance(element, Value):
+    if isinstance(element, Ours):
         return not element.ndim and not values.is_mutable(element)
     return np.isscalar(element)
 
@@ -305,7 +304,7 @@ def _source_of(item: Any) -> Any:
 
 
 def _overlap(test: Callable[..., Any], a: Any, b: Any, max_work: Any) -> bool:
-    storages = [values.storage_of(x) if isinstance(x, Value) else None for x in (a, b)]
+    storages = [values.storage_of(x) if isinstance(x, Ours) else None for x in (a, b)]
     if storages[0] is not storages[1]:
         # Only memory that is on loan shows in another array.
         if any(storage is not None and not storage.loans for storage in storages):
@@ -314,7 +313,7 @@ def _overlap(test: Callable[..., Any], a: Any, b: Any, max_work: Any) -> bool:
     shown = []
     for x in (a, b):
         if storages[0] is None:
-            shown.append(values.read(x) if isinstance(x, Value) else x)
+            shown.append(values.read(x) if isinstance(x, Ours) else x)
             continue
         extents, strides, offset = values.layout_of(x)
         steps = tuple([stride * x.itemsize for stride in strides])

@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 
 from afjit.arrays import apply, fallback, maps, tracing, values
-from afjit.arrays.array import Array
+from afjit.arrays.array import Array, Ours
 from afjit.arrays.errors import must_check
 from afjit.arrays.fallback import Unsupported
 from afjit.arrays.maps import choose
 from afjit.arrays.table import implements
-from afjit.arrays.values import Value
 from afjit.arrays.writes import assign
 from afjit.ir import builders
 from afjit.ir.dtypes import BOOL, KERNEL_DTYPES, NUMBERS, WEAK, DType, Shape
@@ -34,7 +33,7 @@ def operand_of(item: Any) -> Any:
     """A weak Python number, a NumPy scalar, an afjit array or a plain ndarray."""
     if type(item) is bool:
         return np.bool_(item)
-    if type(item) in NUMBERS or isinstance(item, Value):
+    if type(item) in NUMBERS or isinstance(item, Ours):
         return item
     if isinstance(item, list | tuple | range | int | float | complex):
         item = np.array(item)
@@ -106,7 +105,7 @@ def _call(
     outs = out if type(out) is tuple else (out,) if out is not None else (None,) * ufunc.nout
     given = [target for target in outs if target is not None]
     mutable = all(
-        values.holdable(t) or (isinstance(t, Value) and values.is_mutable(t)) for t in given
+        values.holdable(t) or (isinstance(t, Ours) and values.is_mutable(t)) for t in given
     )
     if others or len(outs) != ufunc.nout or not mutable:
         raise Unsupported
@@ -143,7 +142,7 @@ def _call(
         if mask is not None:
             other = result.dtype.type(0) if target is None else target
             result = choose(mask, result.astype(other.dtype), other)
-        if isinstance(target, Value):
+        if isinstance(target, Ours):
             # An output wraps a value that assigning it as a scalar would refuse.
             assign(target, result if result.ndim else result.astype(target.dtype))
         elif target is not None:
@@ -184,7 +183,7 @@ def _power(typed: Signature, operands: list[Any], shape: Shape) -> Array:
     if dtype.kind == "f" and exponent in (0.5, -1, 1):
         return op({0.5: "sqrt", -1: "reciprocal", 1: "positive"}[float(exponent)], base)
     # These stay well inside the error that `pow` is allowed, at a fraction of its cost.
-    if dtype != np.float16 and isinstance(base, Value):
+    if dtype != np.float16 and isinstance(base, Ours):
         if exponent in (3, 4):
             square = op("square", base)
             return op("multiply", square, base) if exponent == 3 else op("square", square)
@@ -282,7 +281,7 @@ def store(result: Any, out: Any, casting: Any = "same_kind") -> Any:
     """Put a function's result in its `out=` argument."""
     if type(out) is tuple and len(out) == 1:
         (out,) = out
-    if not isinstance(out, Value | np.ndarray) or out.shape != result.shape:
+    if not isinstance(out, Ours | np.ndarray) or out.shape != result.shape:
         raise Unsupported
     if not np.can_cast(result.dtype, out.dtype, casting):
         raise Unsupported

@@ -113,7 +113,6 @@ def _last_large(roots: Sequence[Node]) -> list[Node]:
 
 
 def _evaluate_all(wanted: Sequence[Node]) -> None:
-    root: Node
     roots = [root for root in wanted if root.kind is not LEAF]
     if not roots:
         return

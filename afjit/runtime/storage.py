@@ -135,7 +135,7 @@ def _has_work(node: Node) -> bool:
 
 def user_frame() -> FrameType:
     """The innermost frame that is not afjit's own."""
-    frame = sys._getframe(1)
+    frame = sys._getframe(0)
     while frame.f_back and str(frame.f_globals.get("__name__")).startswith(_NOT_THE_USERS):
         frame = frame.f_back
     return frame

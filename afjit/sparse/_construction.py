@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from afjit.arrays import values
-from afjit.arrays.array import Array
-from afjit.arrays.values import Value
+from afjit.arrays.array import Array, Ours
 from afjit.sparse._structure import Structure, expand, from_coordinates
 
 Parts = tuple[Structure, Array]
@@ -56,10 +55,10 @@ def _shape(shape: Any) -> tuple[int, int]:
 
 
 def _data(data: Any, dtype: Any) -> Any:
-    data = data if isinstance(data, Value) else np.asarray(data)
+    data = data if isinstance(data, Ours) else np.asarray(data)
     if dtype is not None:
         data = data.astype(dtype, copy=False)
-    if not (isinstance(data, Value) or values.holdable(data)):
+    if not (isinstance(data, Ours) or values.holdable(data)):
         raise ValueError(f"A csr_array cannot hold {data.dtype}. Give it a NumPy number type.")
     if data.ndim != 1:
         raise ValueError(f"data must be 1-D, but has shape {data.shape}.")
@@ -108,7 +107,7 @@ def _from_compressed(data: Any, indices: Any, indptr: Any, shape: Any) -> Parts:
     if not ascends.all():
         return _from_coordinates(data, expand(indptr), indices, shape)
     _check_range("column", indices, shape[1])
-    data = data.copy() if isinstance(data, Value) else values.take(data, fresh=False)
+    data = data.copy() if isinstance(data, Ours) else values.take(data, fresh=False)
     return Structure(shape, indptr, indices), data
 
 

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from afjit.arrays import fallback, values
-from afjit.arrays.array import Array
+from afjit.arrays.array import Array, Ours
 from afjit.arrays.fallback import Unsupported
-from afjit.arrays.values import Value
 from afjit.ir.dtypes import DType
 from afjit.routines import ufuncs
 from afjit.routines.views import axes_of
@@ -127,6 +126,10 @@ class csr_array:
         else:
             raise ValueError(f"shape={shape} was given for an array of shape {source.shape}.")
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        structure, data, _ = self._settled()
+        return csr_array, ((data, structure.indices, structure.indptr), self.shape, self.dtype)
+
     @property
     def shape(self) -> tuple[int, int]:
         return self._entries.structure.shape
@@ -195,7 +198,7 @@ class csr_array:
         if not copy and self.dtype == dtype:
             return self
         data = self._entries.data.astype(dtype, casting=casting)
-        if not isinstance(data, Value):
+        if not isinstance(data, Ours):
             raise ValueError(f"A csr_array cannot hold {data.dtype}. Give it a NumPy number type.")
         return self._with_data(data)
 
@@ -260,11 +263,11 @@ class csr_array:
 
     def cummin(self, axis: int) -> Array:
         """The running minimum, which is dense."""
-        return ufuncs.dispatch(np.minimum, "accumulate", (self.toarray(), axis), {})
+        return np.minimum.accumulate(self.toarray(), axis)
 
     def cummax(self, axis: int) -> Array:
         """The running maximum, which is dense."""
-        return ufuncs.dispatch(np.maximum, "accumulate", (self.toarray(), axis), {})
+        return np.maximum.accumulate(self.toarray(), axis)
 
     arcsin = _unary(np.arcsin)
     arcsinh = _unary(np.arcsinh)
@@ -324,7 +327,7 @@ class csr_array:
         if method == "__call__":
             return _call(ufunc, *inputs, **kwargs)
         if method == "accumulate":
-            return ufuncs.dispatch(ufunc, method, (self.toarray(),), kwargs)
+            return getattr(ufunc, method)(self.toarray(), **kwargs)
         if method == "reduce" and ufunc in _REDUCTIONS:
             return _REDUCTIONS[ufunc](self, **{"axis": 0, **kwargs})
         return NotImplemented

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from afjit.arrays import values
-from afjit.arrays.array import Array
-from afjit.arrays.values import Value
+from afjit.arrays.array import Array, Ours
 from afjit.ir import builders
 from afjit.routines import ufuncs
 from afjit.sparse._entries import Entries
@@ -63,7 +62,7 @@ def _keeps_zeros(ufunc: Any, operands: Sequence[Any]) -> bool:
 
 
 def _with_scalar(ufunc: Any, operands: Sequence[Any]) -> Any:
-    operands = [values.read(x)[()] if isinstance(x, Value) else x for x in operands]
+    operands = [values.read(x)[()] if isinstance(x, Ours) else x for x in operands]
     adds = ufunc is np.add or ufunc is np.subtract
     if not _keeps_zeros(ufunc, operands):
         if adds:

@@ -20,6 +20,8 @@ _PICK_ON_HOST = 16
 
 
 class Entries(NamedTuple):
+    """Stored pickles name this class, and hold it as the `_entries` of a `csr_array`."""
+
     structure: Structure
     data: Array
     #: SciPy drops the zeros that sums and comparisons make. Finding them would end the fusion, so

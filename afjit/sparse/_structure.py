@@ -28,7 +28,10 @@ def constant(array: Any) -> Node:
 
 
 class Structure:
-    """CSR indices that are in range, and ascend strictly in each row. Immutable."""
+    """CSR indices that are in range, and ascend strictly in each row. Immutable.
+
+    Stored pickles call this class by its name, with these arguments.
+    """
 
     def __init__(self, shape: tuple[int, int], indptr: Any, indices: Any) -> None:
         self.shape = shape
@@ -36,9 +39,6 @@ class Structure:
         self.indices: Any = np.array(indices, index_dtype(shape[1]))
         self.count = len(indices)
         self._last_union: tuple[ref[Structure], tuple[Structure, Node, Node]] | None = None
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Structure, (self.shape, self.indptr, self.indices)
 
     @cached_property
     def row_indices(self) -> Any:

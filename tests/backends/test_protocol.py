@@ -215,7 +215,7 @@ def test_a_wait_says_once_how_many_launches_were_lost(backend, kernels, monkeypa
     for _ in range(3):
         backend.launch(kernels[ADD_ONE], [memory.handle] * 2, block(16), [16], [16])
     backend._waiter.wait()
-    backend._unchecked[1:] = Lost(), Lost()
+    backend._events[1:] = Lost(), Lost()
     monkeypatch.setattr(backend, "_native", None, raising=False)
     with pytest.raises(LaunchFailure, match="failed to run a kernel") as failure:
         backend.wait()

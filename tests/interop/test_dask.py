@@ -48,7 +48,7 @@ def threads():
 def test_dask_sees_the_true_size_and_finishes_the_work(grid):
     pending = afjit.sqrt(afjit.asarray(grid))
     assert sizeof(pending) == grid.nbytes
-    assert not values.is_pending(pending)
+    assert not values.storage_of(pending).is_pending()
 
 
 def test_tokens_follow_the_values(grid):
@@ -125,7 +125,7 @@ def test_a_task_hands_on_no_pending_work(cluster_client, grid):
     held = on_workers(
         cluster_client,
         lambda dask_worker, key=chunk.key: (
-            key in dask_worker.data and values.is_pending(dask_worker.data[key])
+            key in dask_worker.data and values.ready(dask_worker.data[key]) is None
         ),
     )
     assert held == [False, False]

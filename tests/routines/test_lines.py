@@ -1,5 +1,8 @@
 """Sorts and transforms of many lines, which threads share."""
 
+import os
+import threading
+
 import numpy as np
 import pytest
 from expressions import cases
@@ -12,6 +15,14 @@ import afjit
 def names(rng):
     a = rng.standard_normal((6, 90, 130))
     return {"a": a, "z": (a + 1j * a[::-1]).astype("complex64"), "k": (a * 9).astype("int16")}
+
+
+@pytest.mark.parametrize("function", [afjit.sort, afjit.fft.fft])
+def test_lines_are_shared_among_threads(function, names, monkeypatch):
+    started, start = [], threading.Thread.start
+    monkeypatch.setattr(threading.Thread, "start", lambda self: started.append(start(self)))
+    function(afjit.asarray(names["a"]))
+    assert started or len(os.sched_getaffinity(0)) == 1
 
 
 def outcomes(expression, names):
@@ -56,4 +67,4 @@ def test_errors(expression, names):
     with pytest.raises(Exception) as refusal:
         eval(expression, {"np": np, **names})
     with pytest.raises(refusal.type):
-        next(outcomes(expression, names))
+        eval(expression, {"np": afjit, **{name: afjit.asarray(x) for name, x in names.items()}})

@@ -2,13 +2,13 @@
 
 import errno
 import os
-import time
 import uuid
 import weakref
 
 import pytest
 from hand_made import add_constant, finish, selected_backend, start_python
 
+import afjit
 from afjit.runtime import disk_cache
 from afjit.runtime.backend import CompileError
 from afjit.runtime.counters import stats
@@ -217,17 +217,13 @@ def test_clear_deletes_only_the_caches_own_files(folder):
     assert disk_cache.usage() == (0, 0)
 
 
-def test_a_kernel_loads_ten_times_faster_than_it_compiles():
-    backend = selected_backend()
-    # Some drivers have a cache of their own, so the kernel is one that none has seen.
-    program = add_constant(uuid.uuid4().int % 2**24)
-
-    def seconds():
-        start = time.perf_counter()
+def test_a_kernel_that_was_compiled_once_is_loaded_from_then_on():
+    backend, program = selected_backend(), add_constant(uuid.uuid4().int % 2**24)
+    before = afjit.stats()
+    for _ in range(3):
         KernelCache(backend).get([program], False)
-        return time.perf_counter() - start
-
-    assert seconds() > 10 * min(seconds() for _ in range(10))
+    after = afjit.stats()
+    assert (after.compiles - before.compiles, after.disk_hits - before.disk_hits) == (1, 2)
 
 
 def test_eight_processes_race_on_an_empty_cache(folder):
