@@ -5,6 +5,7 @@ import typing as _typing
 import numpy.fft as _model
 
 from afjit.interop.namespace import complete as _complete
+from afjit.routines import fourier as _fourier  # noqa: F401
 
 if _typing.TYPE_CHECKING:
     from numpy.fft import *  # noqa: F403

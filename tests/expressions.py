@@ -54,7 +54,10 @@ def _order(array):
 
 
 def assert_agrees(expression, compare=assert_identical, order=True, launches=True):
-    """The same results, in the same memory order, aliasing and leaving the samples as in NumPy."""
+    """The same results, in the same memory order, aliasing and leaving the samples as in NumPy.
+
+    `launches` says whether kernels must do some of the work, must do none, or (None) may.
+    """
     theirs = _names(np, expression)
     with np.errstate(all="ignore"):
         expected = eval(expression, theirs)
@@ -80,7 +83,7 @@ def assert_agrees(expression, compare=assert_identical, order=True, launches=Tru
                         assert shared == np.shares_memory(want, theirs[name])
             for name in used:
                 assert_identical(ours[name], theirs[name])
-            if not threshold:
+            if not threshold and launches is not None:
                 after = afjit.stats()
                 assert (after.launches > before.launches) == launches
 

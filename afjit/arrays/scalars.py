@@ -41,7 +41,7 @@ class Scalar(Array, lazy=True):  # type: ignore[call-arg]
     def _value(self) -> Any:
         return values.read(self)[()]
 
-    def __hash__(self) -> int:  # type: ignore[override]
+    def __hash__(self) -> int:
         return hash(self._value())
 
     def __repr__(self) -> str:
@@ -95,7 +95,7 @@ class Scalar(Array, lazy=True):  # type: ignore[call-arg]
             raise AttributeError(f"'numpy.{self.dtype}' object has no attribute {name!r}")
         return getattr(self._value(), name)
 
-    @property  # type: ignore[misc]
+    @property
     def flat(self) -> Any:
         return self._value().flat
 

@@ -10,7 +10,7 @@ import numpy as np
 from afjit.arrays import values
 from afjit.arrays.array import Array, Ours
 from afjit.arrays.table import implements
-from afjit.interop.standard import check_device
+from afjit.routines.devices import check_device
 from afjit.ir.dtypes import KERNEL_DTYPES
 from afjit.ir.layout import window
 from afjit.runtime.buffer import Buffer, leaf

@@ -8,6 +8,7 @@ from afjit.arrays import arguments, values
 from afjit.arrays.array import Array, Ours
 from afjit.arrays.table import implements, routine
 from afjit.interop import standard
+from afjit.routines import devices
 
 
 @implements("__array_function__")
@@ -60,12 +61,12 @@ def _namespace(array: Array, /, *, api_version: str | None = None) -> Any:
     return standard.namespace(api_version)
 
 
-implements("get device")(lambda array: standard.device_name())
+implements("get device")(lambda array: devices.device_name())
 
 
 @implements("to_device", size="unknown", takes_all=True)
 def _to_device(array: Array, device: Any, /, *, stream: Any = None) -> Array:
     if stream is not None:
         raise ValueError("The stream argument in to_device() is not supported")
-    standard.check_device(device)
+    devices.check_device(device)
     return array

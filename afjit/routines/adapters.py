@@ -75,13 +75,13 @@ def _lent(op: Any) -> Any:
     return values.lend(op) if isinstance(op, Ours) else op
 
 
-class ndenumerate(np.ndenumerate):  # type: ignore[type-arg]
+class ndenumerate(np.ndenumerate):
     """As `numpy.ndenumerate`."""
 
     __module__ = "afjit"
 
     def __init__(self, arr: Any) -> None:
-        super().__init__(values.lend(arr) if isinstance(arr, Ours) else arr)  # type: ignore[call-arg]
+        super().__init__(values.lend(arr) if isinstance(arr, Ours) else arr)
 
 
 @implements(np.nditer, "host", "unknown", takes_all=True)

@@ -12,7 +12,7 @@ from afjit.arrays.array import Array, Ours
 from afjit.arrays.fallback import Unsupported
 from afjit.arrays.maps import choose
 from afjit.arrays.table import implements, recent
-from afjit.interop.standard import check_device
+from afjit.routines.devices import check_device
 from afjit.ir import builders
 from afjit.ir.builders import cast_node
 from afjit.ir.dtypes import FLOAT64, INT64, KERNEL_DTYPES, NUMBERS, DType, Shape

@@ -261,11 +261,11 @@ class csr_array:
         """The running sum, which is dense."""
         return self.toarray().cumsum(axis, dtype, out)
 
-    def cummin(self, axis: int) -> Array:
+    def cummin(self, axis: int) -> Any:
         """The running minimum, which is dense."""
         return np.minimum.accumulate(self.toarray(), axis)
 
-    def cummax(self, axis: int) -> Array:
+    def cummax(self, axis: int) -> Any:
         """The running maximum, which is dense."""
         return np.maximum.accumulate(self.toarray(), axis)
 

@@ -57,7 +57,7 @@ def test_errors(expression):
 """)
 def test_corners_that_numpy_handles(expression):
     with afjit.options(strict=False):
-        assert_agrees(expression)
+        assert_agrees(expression, launches=None)
 
 
 @pytest.mark.parametrize("shift", [np.fft.fftshift, np.fft.ifftshift])

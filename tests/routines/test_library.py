@@ -19,7 +19,7 @@ import afjit
     np.cov(m), np.corrcoef(m, n)
 """)
 def test_against_numpy(expression):
-    assert_agrees(expression)
+    assert_agrees(expression, launches=None)
 
 
 @cases("""

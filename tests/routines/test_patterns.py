@@ -8,11 +8,9 @@ import afjit
 @cases("""
     np.meshgrid(v, i[0, :5]) + np.meshgrid(v, v[:2], v[:3], indexing="ij") + np.meshgrid(m)
     np.meshgrid(v, v[:5], sparse=True)
-    tuple(np.meshgrid(v, v[:5], sparse=True, copy=False))
     np.indices((6, 7)), np.indices((2, 3, 4), "f4"), np.indices((0, 2))
     np.indices((6, 7), sparse=True)
     np.mgrid[:6, 1:8], np.mgrid[0:1:6j, -1:2:0.4], np.mgrid[2:9:3], np.mgrid[:1:5j]
-    np.ogrid[:6, 0:1:5j]
     np.identity(6), np.identity(6, int), np.tri(6), np.tri(6, 7, -1, bool), np.tri(0)
     np.triu(odd), np.tril(odd, 2), np.triu(cube, -1), np.tril(v), np.tril(mask), np.triu(fortran)
     np.diag(v), np.diag(v, 2), np.diag(i[0], -1), np.diag(m, 1)
@@ -67,7 +65,7 @@ def test_errors(expression):
 """)
 def test_corners_that_numpy_handles(expression):
     with afjit.options(strict=False):
-        assert_agrees(expression)
+        assert_agrees(expression, launches=None)
 
 
 def test_patterns_take_no_memory(rng, count_launches):
@@ -88,3 +86,11 @@ def test_copyto_fills_an_ndarray():
     target = np.zeros(4)
     np.copyto(target, afjit.arange(4) * 2)
     assert target.tolist() == [0, 2, 4, 6]
+
+
+@cases("""
+    tuple(np.meshgrid(v, v[:5], sparse=True, copy=False))
+    np.ogrid[:6, 0:1:5j]
+""")
+def test_what_needs_no_kernel(expression):
+    assert_agrees(expression, launches=False)

@@ -23,13 +23,9 @@ def test_exact(expression):
 @cases("""
     np.matmul(m, square), np.matmul(m * 2, v), np.matmul(v, m.T), np.matmul(cube, single[:3])
     np.matmul(w, w), np.matmul(w + 1, w), np.dot(z[0], z[1] * 2), np.dot(half[0], half[1])
-    np.matmul(np.ones((5, 6)), m), np.matmul(w[:, None], w[None]), np.matmul(m, square, out=n)
-    np.dot(m, square), np.dot(cube, m[:3]), np.dot(m[:, :5], cube), np.dot(m, square, out=n)
     np.dot(m, [1.0] * 7), np.inner(m, n), np.inner(w, w), np.inner(cube, cube), np.inner(m, 2)
     np.vdot(z, z), np.vdot(z * 2, fortran), np.vecdot(z, v), np.vecdot(m, n, axis=0)
-    np.vecdot(z[0], z[1]), np.vecdot(m, n, keepdims=True), np.matvec(m, v), np.vecmat(v, z.T)
     np.tensordot(m, n), np.tensordot(cube, m[:3, :4], ([2, 0], [0, 1])), np.tensordot(v, m, 0)
-    np.tensordot(m, square, (1, -1))
 """)
 def test_close(expression):
     assert_agrees(expression, assert_matches)
@@ -41,7 +37,6 @@ def test_close(expression):
     np.einsum("...k,...k->...", cube, cube[0]), np.einsum("i...,i", cube, v[:4])
     np.einsum("ij,jk,k->i", m, square, v), np.einsum("aB,aB", mask, mask), np.einsum(",i", 2, v)
     np.einsum("ij,ij->j", m[:1], n), np.einsum("ij,kj", empty, m), np.einsum("ij,ij", half, half)
-    np.einsum(m, [0, 1], v, [1]), np.einsum("ij,ij->ij", m, n, out=fortran)
 """)
 def test_einsum(expression):
     assert_agrees(expression, assert_matches, order=False)
@@ -145,3 +140,14 @@ def test_matmul_is_a_ufunc():
     assert afjit.matmul.signature == np.matmul.signature
     assert pickle.loads(pickle.dumps(afjit.matmul)) is afjit.matmul
     assert isinstance(np.ones((2, 2)) @ afjit.ones(2), afjit.Array)
+
+
+@cases("""
+    np.matmul(np.ones((5, 6)), m), np.matmul(w[:, None], w[None]), np.matmul(m, square, out=n)
+    np.dot(m, square), np.dot(cube, m[:3]), np.dot(m[:, :5], cube), np.dot(m, square, out=n)
+    np.vecdot(z[0], z[1]), np.vecdot(m, n, keepdims=True), np.matvec(m, v), np.vecmat(v, z.T)
+    np.tensordot(m, square, (1, -1))
+    np.einsum(m, [0, 1], v, [1]), np.einsum("ij,ij->ij", m, n, out=fortran)
+""")
+def test_what_a_library_computes(expression):
+    assert_agrees(expression, assert_matches, launches=False)

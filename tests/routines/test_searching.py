@@ -11,17 +11,13 @@ import afjit
     np.searchsorted([-3, 0, 0, 0, 2], k), np.searchsorted([-3, 0, 0, 0, 2], k, side="right")
     np.searchsorted([0.5], fortran), np.searchsorted(np.arange(8, dtype="u1"), k)
     np.searchsorted([-np.inf, -0.0, np.inf], odd), np.searchsorted([0, 1, np.nan], odd)
-    np.searchsorted(v, m), np.searchsorted(v, m, sorter=np.argsort(v)), np.searchsorted([], m)
     np.sort(half[0]).searchsorted(single), np.searchsorted([0, 1], z), np.searchsorted([0, 1], 0.5)
     np.digitize(k, [-3, 0, 0, 2]), np.digitize(k, [-3, 0, 2], True), np.digitize(odd, [2, 0, -1])
     np.interp(odd, np.sort(v), v), np.interp(k, [-2, 0, 3], [5, -0.0, 1])
     np.interp(m, [0, 1], [3, 1]), np.interp(m, [0], [1]), np.interp(fortran, [0, 1], [0, 1])
-    np.interp(k, [-2, 0, 0, 3], v[:4]), np.interp(k, [-2, 0, 3], [1, np.inf, 2])
-    np.interp(m, [-1, 1], [0, 1], 5, 7), np.interp(m, [0, 1], [1j, 2])
     np.histogram(odd, 4, (-1, 1)) + np.histogram(k) + np.histogram(k, 12) + np.histogram(fortran, 3)
     np.histogram(k, [-3, 0, 0, 2]) + np.histogram(single, 5) + np.histogram(k * 0)
     np.histogram(k + 2**60, 2, (2**60 - 9999, 2**60)) + (np.searchsorted(np.ones(2, "g"), m),)
-    np.histogram(m, "sturges") + np.histogram(m, 3, density=True) + np.histogram(m, 3, weights=n)
 """)
 def test_against_numpy(expression):
     assert_agrees(expression)
@@ -47,3 +43,13 @@ def test_a_look_up_fuses_with_its_neighbours(size, rng, count_launches):
         result = afjit.interp(afjit.asarray(x) * 2, knots, heights) + 1
         assert_identical(result, np.interp(x * 2, knots, heights) + 1)
     assert counted.launches == 1
+
+
+@cases("""
+    np.searchsorted(v, m), np.searchsorted(v, m, sorter=np.argsort(v)), np.searchsorted([], m)
+    np.interp(k, [-2, 0, 0, 3], v[:4]), np.interp(k, [-2, 0, 3], [1, np.inf, 2])
+    np.interp(m, [-1, 1], [0, 1], 5, 7), np.interp(m, [0, 1], [1j, 2])
+    np.histogram(m, "sturges") + np.histogram(m, 3, density=True) + np.histogram(m, 3, weights=n)
+""")
+def test_corners_that_numpy_handles(expression):
+    assert_agrees(expression, launches=False)

@@ -21,10 +21,8 @@ import afjit
     np.unstack(cube, axis=1) + np.unstack(v)
     np.shape(m), np.ndim(m), np.size(m), np.size(m, -1), np.shape([v, v]), np.ndim(3)
 """)
-def test_views(expression, count_launches):
-    with count_launches() as counted:
-        assert_agrees(expression)
-    assert counted.launches == 0
+def test_views(expression):
+    assert_agrees(expression, launches=False)
 
 
 @cases("""

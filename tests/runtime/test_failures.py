@@ -97,8 +97,8 @@ def test_the_outputs_of_a_failed_launch_raise_whenever_they_are_read(monkeypatch
     overwritten[1:] += 1
     afjit.eval(overwritten)
     assert_identical(earlier, a + 1)
-    readers = [np.asarray, str, np.sort, lambda y: y[3], lambda y: float(y.sum())]
-    readers += [lambda y: np.asarray(y[2:5] + 1), lambda y: y.__setitem__(0, 1) or y[1]]
+    readers = [np.asarray, str, np.sort, lambda y: str(y[3]), lambda y: float(y.sum())]
+    readers += [lambda y: np.asarray(y[2:5] + 1), lambda y: y.__setitem__(0, 1) or str(y[1])]
     for array, read in product([spoilt, derived, overwritten] * 2, readers):
         with pytest.raises(DeviceError, match="fell off the bus"):
             read(array)
