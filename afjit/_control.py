@@ -25,4 +25,4 @@ def eval(*arrays: Any) -> None:
     with lock:
         # A traced function is evaluated as a whole, when it is replayed.
         if not tracing.active:
-            eval_nodes(roots_of(arrays))
+            eval_nodes(roots_of(arrays), kernels=True)

@@ -11,8 +11,8 @@ from afjit.ir.dtypes import Shape
 from afjit.ir.node import CALL, LEAF, MAP, REDUCE, SCAN, UPDATE, VIEW, Vertex
 from afjit.planner.flatten import flatten
 from afjit.planner.plan import Plan, Step, make_plan
+from afjit.runtime.builder import program_of
 from afjit.runtime.evaluation import entry_for
-from afjit.runtime.execution import program_of
 from afjit.runtime.queue import Queue, current, lock
 from afjit.runtime.settings import settings
 
@@ -152,13 +152,14 @@ def explain(*arrays: Any) -> Explanation:
         roots = [root for root in roots_of(arrays) if root.kind is not LEAF]
         if not roots:
             return Explanation(None, None, "Nothing is pending: small work runs in NumPy at once.")
-        queue, entry = current(), entry_for(flatten(roots))
+        flat = flatten(roots)
+        queue, entry = current(), entry_for(flat)
         if queue is None:
             return Explanation(None, None, "The numpy backend runs this work with no kernel.")
         heading = f"Plan for {queue.backend.name} on {queue.device.name}"
         if entry.work < settings.host_below and not entry.custom:
             heading += ", though NumPy will run work this small"
-        plan = make_plan(entry.graph, entry.wanted, queue.device, entry.moving)
+        plan = make_plan(entry.graph(flat), entry.wanted, queue.device, entry.moving)
         return Explanation(plan, queue, heading)
 
 

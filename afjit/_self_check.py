@@ -45,7 +45,8 @@ def _first_failure(backend: Backend) -> str | None:
     def through_binaries(programs: Sequence[Program], fast_math: bool) -> tuple[list[Any], None]:
         kernels, binary = build(programs, fast_math)
         if binary is not None:
-            kernels = [backend.load(binary, p) or kernel for p, kernel in zip(programs, kernels)]
+            labels = map(backend.label, programs)
+            kernels = [backend.load(binary, at) or kernel for at, kernel in zip(labels, kernels)]
         return kernels, None
 
     backend.build = through_binaries  # type: ignore[method-assign]

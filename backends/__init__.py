@@ -65,7 +65,7 @@ def _open_best(name: str | None, device: Any) -> Backend | None:
     if device is not None:
         raise DeviceError("\n".join(reasons))
     warnings.warn(
-        "afjit found no usable device, so it runs on NumPy and fuses nothing.\n"
+        "afjit found no usable device, so it compiles nothing, and runs all in its interpreter.\n"
         + "\n".join(reasons)
         + "\nSet AFJIT_BACKEND=numpy to run this way without the warning.",
         RuntimeWarning,

@@ -14,7 +14,7 @@ from afjit.backends.opencl_c import Dialect, kernel_name, render
 from afjit.backends.process_state import signals_kept
 from afjit.ir.device import Device
 from afjit.ir.program import Loop, Program
-from afjit.runtime.backend import CompileError, DeviceError, LaunchFailure
+from afjit.runtime.backend import CompileError, DeviceError, Label, LaunchFailure
 
 #: In `CL_DEVICE_SINGLE_FP_CONFIG`: float division and square root can be rounded correctly.
 CORRECTLY_ROUNDED = 1 << 7
@@ -27,10 +27,10 @@ _DOUBLE = re.compile(r"\bdouble\d*\b")
 class Unit:
     """A program that the driver has built. Its kernels share it, and keep it alive."""
 
-    def __init__(self, compiled: Any, loaded: bool) -> None:
+    def __init__(self, compiled: Any, native: bool = True) -> None:
         self.compiled = compiled
-        #: It came from a binary, not from source.
-        self.loaded = loaded
+        #: It came from source or from a binary, and not from SPIR-V.
+        self.native = native
 
 
 class SourceBackend(ABC):
@@ -106,14 +106,23 @@ class SourceBackend(ABC):
     def build(self, programs: Sequence[Program], fast_math: bool) -> tuple[list[Any], bytes | None]:
         source = render(programs, self.dialect, fast_math)
         with signals_kept():
-            unit = Unit(self._compile(source, self._build_options(fast_math)), loaded=False)
-            kernels = [self._kernel(unit, kernel_name(p, self.dialect), p) for p in programs]
+            unit = Unit(self._compile(source, self._build_options(fast_math)))
+            kernels = [self._kernel(unit, self.label(program)) for program in programs]
             if any(kernel is None for kernel in kernels):
                 raise self._refusal("It built a program that lacks a kernel.")
             binary = self._finish_build(kernels)
             return kernels, binary if self._binaries else None
 
-    def load(self, binary: bytes, program: Program) -> Any | None:
+    def label(self, program: Program) -> Label:
+        size = 8 * program.integers + sum(dtype.itemsize for dtype in program.scalars)
+        # A loop's length is not known, so it counts as long.
+        statements = sum(256 if isinstance(statement, Loop) else 1 for statement in program.body)
+        return Label(self._name(program), program.buffers, size + -size % 8, statements)
+
+    def _name(self, program: Program) -> str:
+        return kernel_name(program, self.dialect)
+
+    def load(self, binary: bytes, label: Label) -> Any | None:
         digest = hashlib.sha256(binary).digest()
         with signals_kept():
             unit = self._loaded.get(digest)
@@ -121,8 +130,8 @@ class SourceBackend(ABC):
                 compiled = self._from_binary(binary)
                 if compiled is None:
                     return None
-                unit = self._loaded[digest] = Unit(compiled, loaded=True)
-            return self._kernel(unit, kernel_name(program, self.dialect), program)
+                unit = self._loaded[digest] = Unit(compiled)
+            return self._kernel(unit, label)
 
     def _build_options(self, fast_math: bool) -> str:
         options = ["-cl-std=CL3.0"] if self.dialect.sub_group else []
@@ -164,7 +173,7 @@ class SourceBackend(ABC):
         """The driver's program, or None."""
 
     @abstractmethod
-    def _kernel(self, unit: Unit, name: str, program: Program) -> Any | None:
+    def _kernel(self, unit: Unit, label: Label) -> Any | None:
         """What `launch` takes, which must refer to `unit`; None if `unit` has no such kernel."""
 
     @abstractmethod
@@ -176,17 +185,6 @@ def sub_group_size(extensions: Collection[str], sizes: Collection[int]) -> int:
     """The sub-group size that kernels can both demand and shuffle across, or 0."""
     offered = all(name in extensions for name in _SUB_GROUP_EXTENSIONS) and _SUB_GROUP in sizes
     return _SUB_GROUP if offered else 0
-
-
-def parameter_bytes(program: Program) -> int:
-    """The size of the parameter block. Drivers do not check it, and read past a short one."""
-    size = 8 * program.integers + sum(dtype.itemsize for dtype in program.scalars)
-    return size + -size % 8
-
-
-def statements_in(program: Program) -> int:
-    """About how many one work-item runs. A loop's length is not known, so it counts as long."""
-    return sum(256 if isinstance(statement, Loop) else 1 for statement in program.body)
 
 
 def _instruction_set() -> str:

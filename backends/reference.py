@@ -1,4 +1,4 @@
-"""What each kind of vertex means, in NumPy. Small work and the `numpy` backend run here."""
+"""What each kind of vertex means, in NumPy. `AFJIT_VERIFY` compares kernels with this."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
@@ -52,12 +52,17 @@ def evaluate(
             elif vertex.kind is VIEW:
                 values[number] = _view(operands[0], vertex.dtype, vertex.data, shift)
             else:
-                values[number] = np.asarray(_MEANINGS[vertex.kind](vertex, *operands))
+                values[number] = meaning(vertex, operands)
             for arg in vertex.args:
                 readers[arg] -= 1
                 if arg >= 0 and not readers[arg] and arg not in wanted:
                     del values[arg]
     return values
+
+
+def meaning(vertex: Vertex, operands: Sequence[Any]) -> Any:
+    """The value of anything but a leaf, a view or an update."""
+    return np.asarray(_MEANINGS[vertex.kind](vertex, *operands))
 
 
 def _view(base: Any, dtype: np.dtype[Any], layout: Layout, shift: int = 0) -> Any:
@@ -79,6 +84,11 @@ def _reduce(vertex: Vertex, x: Any, second: Any = None) -> Any:
         filled = second[:-1] < second[1:]
         if filled.any():
             result[filled] = op.host.reduceat(x[: second[-1]], second[:-1][filled], dtype=x.dtype)
+    elif type(second) is Layout:
+        # The positions are those along one axis, or those of all the elements in some order.
+        pick = np.argmax if op.name == "maximum" else np.argmin
+        order = sorted(range(x.ndim), key=lambda axis: -second.strides[axis])
+        result = pick(x, axes[0]) if len(axes) == 1 else pick(x.transpose(order))
     elif vertex.data.pick:
         best = op.host.reduce(x, axes, keepdims=True)
         at_best = np.where(np.isnan(best), np.isnan(x), x == best)

@@ -14,7 +14,7 @@ from random_programs import generate, run
 
 import afjit
 from afjit.planner import costs
-from afjit.runtime import evaluation
+from afjit.runtime import blocks, evaluation, heat, stored_plans
 from afjit.runtime.queue import current
 
 #: `k` and `alias`. On the device all run, so the later ones meet the plans of the first.
@@ -27,10 +27,20 @@ def conditions(seed, on_device):
     stack = ExitStack()
     host_below = chance.choice([0, 0, 0, 20] if on_device else [0, 20, 300, 25_000])
     stack.enter_context(afjit.options(host_below=host_below, strict=False))
+    if chance.random() < 0.7:
+        stack.callback(
+            blocks.tune, *blocks.tune(chance.choice([16, 17, 64]), chance.choice([1, 999]))
+        )
     if not on_device:
-        stack.enter_context(afjit.options(backend="numpy"))
+        stack.enter_context(afjit.options(compile="never"))
         return stack
     stack.enter_context(mock.patch.object(evaluation, "_entries", {}))
+    stack.enter_context(mock.patch.object(stored_plans, "read", lambda key: None))
+    stack.enter_context(afjit.options(compile="always"))
+    if chance.random() < 0.3:
+        # Graphs change tier at random points.
+        stack.enter_context(afjit.options(compile="auto", host_below=max(host_below, 1)))
+        stack.enter_context(mock.patch.object(heat, "due", lambda *_: chance.choice([None, 0, 0])))
     stack.callback(setattr, current(), "device", current().device)
     current().device = current().device._replace(gpu=chance.random() < 0.5)
     if chance.random() < 0.3:

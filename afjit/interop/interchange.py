@@ -10,9 +10,9 @@ import numpy as np
 from afjit.arrays import values
 from afjit.arrays.array import Array, Ours
 from afjit.arrays.table import implements
-from afjit.routines.devices import check_device
 from afjit.ir.dtypes import KERNEL_DTYPES
 from afjit.ir.layout import window
+from afjit.routines.devices import check_device
 from afjit.runtime.buffer import Buffer, leaf
 from afjit.runtime.queue import current, lock
 

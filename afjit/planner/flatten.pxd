@@ -7,7 +7,7 @@ cdef object LEAF, MAP, UPDATE, VIEW
 @cython.final
 cdef class Flat:
     cdef public tuple key
-    cdef public list nodes, scalars, anchors, asked_again
+    cdef public list nodes, scalars, anchors, asked_again, used_again
 
 cpdef dict reachable(roots)
 cpdef Flat flatten(roots)

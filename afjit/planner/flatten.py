@@ -13,7 +13,7 @@ _serial = attrgetter("serial")
 class Flat:
     """A graph's structure as a key, and what binds that structure to this evaluation."""
 
-    __slots__ = ("key", "nodes", "scalars", "anchors", "asked_again")
+    __slots__ = ("key", "nodes", "scalars", "anchors", "asked_again", "used_again")
 
     def __init__(self) -> None:
         self.key: tuple[Any, ...] = ()
@@ -24,6 +24,8 @@ class Flat:
         self.anchors: list[int] = []
         #: Values that this graph uses, and that an earlier kernel computed without storing.
         self.asked_again: list[Node] = []
+        #: Leaves that it uses, which the interpreter stored though nobody had asked for them.
+        self.used_again: list[Node] = []
 
 
 def reachable(roots: Sequence[Node]) -> dict[Node, int]:
@@ -89,6 +91,10 @@ def flatten(roots: Sequence[Node]) -> Flat:
                 external = operand.holds > uses[operand] or buffer.holds > 1
                 key.append((LEAF, external, operand.shape, operand.dtype))
                 number = ids[operand] = len(ids)
+                if operand.passed_over is not None:
+                    flat.used_again.append(operand)
+            elif operand.kind is LEAF:
+                pass
             elif operand.passed_over is not None and node.passed_over is None:
                 flat.asked_again.append(operand)
             entry.append(number)

@@ -12,11 +12,11 @@ from afjit.arrays.array import Array, Ours
 from afjit.arrays.fallback import Unsupported
 from afjit.arrays.maps import choose
 from afjit.arrays.table import implements, recent
-from afjit.routines.devices import check_device
 from afjit.ir import builders
 from afjit.ir.builders import cast_node
 from afjit.ir.dtypes import FLOAT64, INT64, KERNEL_DTYPES, NUMBERS, DType, Shape
 from afjit.ir.layout import Layout, contiguous
+from afjit.routines.devices import check_device
 from afjit.routines.views import axis_order, converted, shape_of
 from afjit.runtime.counters import totals
 from afjit.runtime.settings import settings

@@ -3,7 +3,6 @@
 NumPy runs them on one core and releases the GIL, so threads share the lines out.
 """
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
@@ -20,7 +19,7 @@ from afjit.ir.layout import in_c_order
 from afjit.runtime.buffer import blank, leaf, value_of
 from afjit.runtime.counters import totals
 from afjit.runtime.observers import observed
-from afjit.runtime.queue import current
+from afjit.runtime.queue import cores
 
 #: Elements that pay for starting a thread.
 _SHARE = 1 << 15
@@ -51,19 +50,16 @@ def can_share(a: Any, axes: Sequence[Any]) -> bool:
 def run_shared(name: str, a: Array, passes: Sequence[Pass]) -> Array:
     """The result of these passes over `a`, one after another, counted as one library call."""
     totals.library_calls[name] += 1
-    queue = current()
-    on_cpu = queue is not None and not queue.device.gpu
-    cores = queue.device.compute_units if queue and on_cpu else os.cpu_count() or 1
     # Another thread's write then goes to a copy.
     source = values.snapshot(a)
-    with observed("library", name), ThreadPoolExecutor(max(cores - 1, 1)) as threads:
+    with observed("library", name), ThreadPoolExecutor(max(cores() - 1, 1)) as threads:
         for each in passes:
-            result = _share_out(each, source, cores, threads)
+            result = _share_out(each, source, cores(), threads)
             source = value_of(result)
     return values.owner(result)
 
 
-def _share_out(each: Pass, source: Any, cores: int, threads: ThreadPoolExecutor) -> Any:
+def _share_out(each: Pass, source: Any, workers: int, threads: ThreadPoolExecutor) -> Any:
     function, axis, options, takes_out = each
     axis %= source.ndim
     # One line shows the result's length and type, and raises what the whole call would.
@@ -73,8 +69,8 @@ def _share_out(each: Pass, source: Any, cores: int, threads: ThreadPoolExecutor)
     shape = (*source.shape[:axis], line.size, *source.shape[axis + 1 :])
     buffer, target = blank(shape, line.dtype)
     others = [other for other in range(source.ndim) if other != axis]
-    across = max(others, key=lambda other: (min(shape[other], 4 * cores), -other))
-    count = max(1, min(cores, shape[across], source.size // _SHARE))
+    across = max(others, key=lambda other: (min(shape[other], 4 * workers), -other))
+    count = max(1, min(workers, shape[across], source.size // _SHARE))
 
     def work(lines: Any, out: Any) -> None:
         if takes_out:

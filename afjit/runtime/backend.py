@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from ctypes import c_size_t
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,6 +35,17 @@ class LaunchFailure(DeviceError):
         self.lost = lost
 
 
+class Label(NamedTuple):
+    """What it takes to find a kernel in a binary, and to launch it."""
+
+    name: str
+    buffers: int
+    #: The size of the parameter block. Drivers do not check it, and read past a short one.
+    parameter_bytes: int
+    #: About how many one work-item runs.
+    statements: int
+
+
 class Memory:
     """A block of device memory, released when the last reference to it goes."""
 
@@ -53,8 +64,9 @@ class Memory:
 class Backend(Protocol):
     """One device and one in-order queue.
 
-    The runtime calls these under one lock. It keeps every `Memory` and kernel of a launch alive
-    until a later `wait` returns, bounds the queue's depth, and waits before a fork or an exit.
+    The runtime builds and loads under one lock, and does the rest under another. It keeps every
+    `Memory` and kernel of a launch alive until a later `wait` returns, bounds the queue's depth,
+    and waits before a fork or an exit.
     """
 
     name: str
@@ -103,8 +115,11 @@ class Backend(Protocol):
         Raises CompileError.
         """
 
-    def load(self, binary: bytes, program: Program) -> Any | None:
-        """The kernel for `program` out of a binary that `build` made, or None on any failure."""
+    def label(self, program: Program) -> Label:
+        """What `load` needs to know of a program."""
+
+    def load(self, binary: bytes, label: Label) -> Any | None:
+        """A kernel out of a binary that `build` made, or None on any failure."""
 
     def launch(
         self,

@@ -1,6 +1,7 @@
 cimport cython
 from afjit.ir cimport node as nodes
 from afjit.ir.node cimport Held, Node
+from afjit.runtime cimport native
 from afjit.runtime.counters cimport Totals
 from afjit.runtime.queue cimport Queue
 
@@ -22,6 +23,7 @@ cdef class Snapshot:
     cdef object host
 
 cpdef Buffer on_device(Queue queue, Py_ssize_t nbytes)
+cpdef Buffer on_host(Py_ssize_t nbytes)
 cpdef Buffer adopt(array)
 cpdef Buffer copy_of(array)
 cpdef Node leaf(Buffer buffer, shape, dtype)

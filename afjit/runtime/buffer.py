@@ -10,11 +10,12 @@ from afjit.ir import node as nodes
 from afjit.ir.dtypes import DType, Integer, Shape
 from afjit.ir.layout import contiguous, window
 from afjit.ir.node import LEAF, Held, Node
+from afjit.runtime import native
 from afjit.runtime.backend import Bytes
 from afjit.runtime.counters import totals
-from afjit.runtime.queue import Queue, current, lock
+from afjit.runtime.queue import Queue, lock
 
-#: Below this the allocator's own free lists do as well as the pool, and need no device.
+#: Below this the allocator's own free lists do as well as the pool.
 _POOLED_FROM = 1 << 17
 _BYTE = np.dtype(np.uint8)
 
@@ -147,18 +148,16 @@ def on_device(queue: Queue, nbytes: Integer) -> Buffer:
     return buffer
 
 
+def on_host(nbytes: Integer) -> Buffer:
+    """A new buffer for the host to fill."""
+    return Buffer(nbytes, native.pooled(nbytes))
+
+
 def blank(shape: tuple[int, ...], dtype: DType) -> tuple[Buffer, Any]:
-    """A new buffer for the host to fill, and the array to fill it through."""
+    """As `on_host`, with the array to fill it through."""
     layout = contiguous(shape)
-    nbytes = layout.size * dtype.itemsize
-    queue = current() if nbytes >= _POOLED_FROM else None
-    if queue is None or not queue.shares_memory:
-        array = np.empty(shape, dtype)
-        return adopt(array), array
-    # Pages that the pool has touched before fill several times faster than new ones.
-    with lock:
-        buffer = on_device(queue, nbytes)
-        return buffer, window(buffer.for_writing(), dtype, layout)
+    buffer = on_host(layout.size * dtype.itemsize)
+    return buffer, window(buffer.host, dtype, layout)
 
 
 def adopt(array: Any) -> Buffer:

@@ -27,6 +27,8 @@ class Stats:
     #: Bytes that the pool holds for reuse, and bytes that arrays hold.
     pool_bytes: int = 0
     live_bytes: int = 0
+    #: Large evaluations that the interpreter ran.
+    interpreted: int = 0
 
     def __getitem__(self, name: str) -> Any:
         return getattr(self, name)
@@ -36,7 +38,7 @@ class Totals:
     """The counts behind `Stats`, as they run."""
 
     def __init__(self) -> None:
-        self.launches = self.compiles = self.disk_hits = self.host_runs = 0
+        self.launches = self.compiles = self.disk_hits = self.host_runs = self.interpreted = 0
         self.library_calls: Counter[str] = Counter()
         self.fallbacks: Counter[str] = Counter()
         self.pool_bytes = self.live_bytes = 0

@@ -1,31 +1,25 @@
-"""`eval_nodes`, and the cache that lets a warm loop skip planning."""
+"""`eval_nodes`: flatten, look the graph up, and run it in the interpreter or as kernels."""
 
-import gc
-import warnings
 from collections.abc import Sequence
-from functools import cache, lru_cache, partial
+from functools import partial
 from math import prod
 from typing import Any
 
-import numpy as np
-
-from afjit.backends.reference import evaluate
-from afjit.ir.device import Device
-from afjit.ir.dtypes import COMPLEX128, FLOAT64
-from afjit.ir.kernel import Kernel
-from afjit.ir.node import CALL, FILL, IOTA, LEAF, MAP, VIEW, Graph, Node
+from afjit.ir.node import CALL, GATHER, LEAF, MAP, REDUCE, SCAN, UPDATE, VIEW, Graph, Node
 from afjit.planner import flatten
 from afjit.planner.flatten import Flat
-from afjit.planner.plan import make_plan
-from afjit.runtime import execution
-from afjit.runtime.buffer import adopt, copy_of, value_of
+from afjit.runtime import blocks, builder, execution, heat, interpreter, native
+from afjit.runtime.builder import Job, Wish
 from afjit.runtime.counters import count_fallback, totals
 from afjit.runtime.execution import Executable
-from afjit.runtime.queue import Queue, current, lock
+from afjit.runtime.observers import observed, watching
+from afjit.runtime.queue import current, lock
 from afjit.runtime.settings import settings
 from afjit.runtime.verification import run_verified
 
 MAX_PLANS = 512
+#: How many times slower an op is as a whole NumPy call, which may even loop in Python.
+_UNBLOCKED = 16
 
 _clock = 0
 
@@ -33,30 +27,65 @@ _clock = 0
 class Entry:
     """What is known about one graph."""
 
-    def __init__(self, graph: Graph) -> None:
-        self.graph = graph
-        #: The most elements that one of its operations has, which decides where it runs.
-        self.work = _work(graph)
+    def __init__(self, flat: Flat) -> None:
+        #: The most elements that one of its operations has, which decides whether it is small.
+        self.work = 0
         #: It has a user's op, which only a kernel can compute.
-        self.custom = any([v.kind is MAP and v.data.op.host is None for v in graph.vertices])
+        self.custom = False
+        self.operations = 0
+        #: The interpreter's work on it, and of that what kernels would save: once, and so far.
+        self.cost, self.saving, self.heat = 0.0, 0.0, 0.0
+        #: The vertices that something outside holds.
+        self.external: list[int] = []
+        self.family = heat.family_of(self._measure(flat))
         #: Values that were asked for again after a run, and so are stored from then on.
         self.wanted: frozenset[int] = frozenset()
-        #: It has come with other offsets than a plan was fixed to.
-        self.moving = False
-        self.built_for: tuple[Any, ...] | None = None
-        #: Or, as text, why the device cannot run it.
-        self.executable: Executable | str = ""
+        #: It has come with other offsets than these.
+        self.anchors, self.moving = flat.anchors, False
+        #: An `Executable` or a `Lack`, the fields of the `Wish` that it is for, and the next one.
+        self.built: Any = None
+        self.built_for: tuple[Any, ...] = ()
+        self.job: Any = None
         self.last_used = 0
+        self._graph: Any = None
 
+    def _measure(self, flat: Flat) -> Any:
+        """Fill in the sizes above. Gives a hash of the graph's operations."""
+        kinds: list[Any] = []
+        node: Node
+        for number, node in enumerate(flat.nodes):
+            kind = node.kind
+            if kind is LEAF:
+                continue
+            size, cost = native.count(node.shape), 1
+            if node.args and isinstance(node.args[0], Node) and kind is not VIEW:
+                self.work = max(self.work, native.count(node.args[0].shape))
+            self.work = max(self.work, size)
+            if kind is MAP:
+                self.custom = self.custom or node.data.op.host is None
+                cost = max(node.data.op.cost, 1) * (
+                    1 if blocks.can_apply(node.data) else _UNBLOCKED
+                )
+            elif kind is UPDATE:
+                size = native.count(node.args[1].shape)
+            elif kind is REDUCE or kind is SCAN:
+                # `any` and `all` may stop early, which kernels never do.
+                size, cost = native.count(node.args[0].shape), 2 * (node.args[0].dtype.kind != "b")
+            elif kind is GATHER or kind is CALL:
+                cost = 4 * (kind is GATHER)
+            self.cost += float(size) * cost
+            self.operations += 1
+            kinds.append(node.data if kind is MAP else kind)
+            if flat.key[number][1]:
+                self.external.append(number)
+        # One pass over memory takes as long either way.
+        self.saving = max(self.cost - 2.0 * self.work, 0.0)
+        return hash(tuple(kinds))
 
-def _work(graph: Graph) -> int:
-    return max(
-        graph.vertices[n].size
-        for number, vertex in enumerate(graph.vertices)
-        if vertex.kind is not LEAF
-        for n in (number, *([] if vertex.kind is VIEW else vertex.args[:1]))
-        if n >= 0
-    )
+    def graph(self, flat: Flat) -> Graph:
+        if self._graph is None:
+            self._graph = flatten.graph_of(flat)
+        return self._graph
 
 
 _entries: dict[tuple[Any, ...], Entry] = {}
@@ -70,7 +99,7 @@ def entry_for(flat: Flat) -> Entry:
             by_age = sorted(_entries.items(), key=_last_used)
             for key, _ in by_age[: MAX_PLANS // 4]:
                 del _entries[key]
-        entry = _entries[flat.key] = Entry(flatten.graph_of(flat))
+        entry = _entries[flat.key] = Entry(flat)
     _clock += 1
     entry.last_used = _clock
     return entry
@@ -80,17 +109,18 @@ def _last_used(item: tuple[Any, Entry]) -> int:
     return item[1].last_used
 
 
-def eval_nodes(roots: Sequence[Node], to_read: bool = False) -> None:
-    """Compute `roots` together, in as few kernels as pays. Each is a leaf afterwards.
+def eval_nodes(roots: Sequence[Node], to_read: bool = False, kernels: bool = False) -> None:
+    """Compute `roots` together. Each is a leaf afterwards. With `kernels`, however cold they are.
 
     If the host is about `to_read` them, it does the small work that follows the last large
     operation, which is not worth a kernel of its own kind.
     """
     with lock:
         execution.recover()
+        interpreter.recover()
         if to_read:
-            _evaluate_all(_last_large(roots))
-        _evaluate_all(roots)
+            _evaluate_all(_last_large(roots), kernels)
+        _evaluate_all(roots, kernels)
 
 
 def _last_large(roots: Sequence[Node]) -> list[Node]:
@@ -112,7 +142,7 @@ def _last_large(roots: Sequence[Node]) -> list[Node]:
     return found
 
 
-def _evaluate_all(wanted: Sequence[Node]) -> None:
+def _evaluate_all(wanted: Sequence[Node], kernels: bool) -> None:
     roots = [root for root in wanted if root.kind is not LEAF]
     if not roots:
         return
@@ -120,121 +150,146 @@ def _evaluate_all(wanted: Sequence[Node]) -> None:
     if flat.asked_again:
         again = list(dict.fromkeys(flat.asked_again))
         flat = flatten.flatten(again)
-        _evaluate_together(again, flat)
+        _evaluate_together(again, flat, kernels)
         again.clear()
-        _evaluate_all(roots)
+        _evaluate_all(roots, kernels)
     else:
-        _evaluate_together(roots, flat)
+        _evaluate_together(roots, flat, kernels)
 
 
-def _evaluate_together(roots: Sequence[Node], flat: Flat) -> None:
-    root: Node
-    for root in roots:
-        if root.passed_over is not None:
-            # It is needed after all, so the graph that passed it over will store it next time.
-            entry, number = root.passed_over
-            entry.wanted |= {number}
+def _evaluate_together(roots: Sequence[Node], flat: Flat, kernels: bool) -> None:
+    node: Node
+    for node in roots:
+        _want(node)
+    for node in flat.used_again:
+        _want(node)
     flat.asked_again.clear()
-    _evaluate(entry_for(flat), flat, True)
-
-
-def _evaluate(entry: Entry, flat: Flat, checked: bool) -> None:
-    """Run a graph on the bindings in `flat`, wherever it belongs."""
-    small = entry.work < settings.host_below and checked and not entry.custom
-    queue: Any = None if small else current()
-    if queue is None:
+    flat.used_again.clear()
+    entry: Entry = entry_for(flat)
+    found: Any
+    if entry.custom:
+        found = _at_once(entry, flat)
+    elif entry.work < settings.host_below:
         totals.host_runs += 1
-        _evaluate_on_host(entry, flat)
-        return
-    found = _executable(entry, queue)
-    if isinstance(found, str):
-        count_fallback(found, f"{queue.backend.name} on {queue.device.name} has no {found}")
-        _evaluate_on_host(entry, flat)
-        return
-    executable: Executable = found
-    for anchor in executable.plan.fixed:
-        if flat.anchors[anchor] != entry.graph.anchors[anchor]:
-            entry.moving = True
-            executable = _executable(entry, queue)
-    for number in executable.plan.passed_over:
-        flat.nodes[number].passed_over = entry, number
-    if settings.verify and checked:
-        run = partial(_run, executable, queue, flat)
-        run_verified(entry.graph, flat, run, _evaluate_alone)
+        found = "it is small"
+    elif settings.compile == "never" or settings.backend == "numpy":
+        found = "the settings rule out kernels"
+    elif kernels or settings.verify or not settings.host_below or settings.compile == "always":
+        found = _at_once(entry, flat)
     else:
-        execution.run(executable, queue, flat)
+        found = _once_hot(entry, flat)
+    if not isinstance(found, Executable):
+        _interpret(entry, flat, roots, found)
+    elif settings.verify:
+        run_verified(entry.graph(flat), flat, partial(_launch, entry, flat), _evaluate_alone)
+    else:
+        _launch(entry, flat)
 
 
-def _run(executable: Executable, queue: Queue, flat: Flat) -> None:
-    execution.run(executable, queue, flat)
+def _want(node: Node) -> None:
+    """A value is needed after all, so kernels for the graph that computed it will store it."""
+    if node.passed_over is not None:
+        entry, number = node.passed_over
+        if number not in entry.wanted:
+            entry.wanted |= {number}
+        if node.kind is LEAF:
+            node.passed_over = None
 
 
 def _evaluate_alone(root: Node) -> None:
     flat: Flat = flatten.flatten([root])
-    _evaluate(entry_for(flat), flat, False)
+    entry: Entry = entry_for(flat)
+    found = _at_once(entry, flat)
+    if isinstance(found, Executable):
+        _launch(entry, flat)
+    else:
+        _interpret(entry, flat, [root], found)
 
 
-def _executable(entry: Entry, queue: Queue) -> Any:
-    built_for = queue, queue.device, settings.fast_math, entry.wanted, entry.moving
-    if entry.built_for != built_for:
-        entry.executable = _prepare(entry, queue)
-        entry.built_for = built_for
-    return entry.executable
+def _wish(entry: Entry) -> tuple[Any, ...]:
+    return settings.backend, settings.device, settings.fast_math, entry.wanted, entry.moving
 
 
-@lru_cache(maxsize=MAX_PLANS)
-def _supported(kernel: Kernel, queue: Queue, device: Device) -> bool:
-    return queue.backend.supports(execution.program_of(kernel, device))
+def _is_built(entry: Entry, flat: Flat) -> bool:
+    """Whether what was built for a graph fits the settings, and the offsets of this evaluation."""
+    if isinstance(entry.built, Executable):
+        executable: Executable = entry.built
+        for anchor in executable.recipe.fixed:
+            entry.moving = entry.moving or flat.anchors[anchor] != executable.recipe.anchors[anchor]
+        if executable.device is not executable.queue.device:
+            return False
+    return entry.built_for == _wish(entry)
 
 
-def _prepare(entry: Entry, queue: Queue) -> Executable | str:
-    # Planning makes many objects and no garbage, so the collector would only double its time.
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        plan = make_plan(entry.graph, entry.wanted, queue.device, entry.moving)
-    finally:
-        if collecting:
-            gc.enable()
-    kernels = [launch.lowered.kernel for launch in plan.launches()]
-    dtypes = {value.dtype for kernel in set(kernels) for value in kernel.values}
-    if not queue.device.float64 and not dtypes.isdisjoint((FLOAT64, COMPLEX128)):
-        _say_that_it_lacks_float64(queue.device.name)
-        return "float64"
-    if not all(_supported(kernel, queue, queue.device) for kernel in set(kernels)):
-        return "float16" if np.dtype("float16") in dtypes else "kernel for this work"
-    return Executable(plan, queue, settings.fast_math)
+def _at_once(entry: Entry, flat: Flat) -> Any:
+    """The graph's kernels, or why it has none."""
+    while not _is_built(entry, flat):
+        wish = Wish(*_wish(entry))
+        entry.built, entry.built_for = builder.build([(entry.graph(flat), wish)])[0], wish
+        heat.note_driver()
+    return entry.built
 
 
-@cache
-def _say_that_it_lacks_float64(name: str) -> None:
-    warnings.warn(
-        f"{name} has no usable float64, so that work runs in NumPy, unfused. Use float32, or "
-        "choose another device; `afjit info` lists them.",
-        RuntimeWarning,
-        stacklevel=2,
-    )
+def _once_hot(entry: Entry, flat: Flat) -> Any:
+    """As `_at_once`, but the interpreter stands in until the graph has earned its kernels."""
+    heat.clock.now += entry.cost
+    if _is_built(entry, flat):
+        return entry.built
+    if settings.backend is not None or settings.device is not None:
+        # A device that was asked for by name, and is missing, is an error.
+        current()
+    if entry.built is None and flat.anchors != entry.anchors:
+        entry.moving = True
+    if entry.job is None or entry.job.wish != _wish(entry):
+        saving = entry.saving + _download(flat)
+        entry.heat += saving
+        entry.family.heat += saving
+        due = heat.due(entry.family, entry.heat, entry.operations, entry.cost)
+        if due is None:
+            return "it is not hot yet"
+        entry.job = Job(entry.graph(flat), Wish(*_wish(entry)), due)
+    if heat.clock.now < entry.job.due:
+        return "its kernels are on their way"
+    entry.built, entry.built_for = entry.job.result(), entry.job.wish
+    entry.job = None
+    return entry.built if _is_built(entry, flat) else "its offsets have changed"
 
 
-def _evaluate_on_host(entry: Entry, flat: Flat) -> None:
-    graph, nodes = entry.graph, flat.nodes
+def _download(flat: Flat) -> Any:
+    """What it costs to fetch the inputs that only a device has."""
+    node: Node
+    cost = 0
+    for node in flat.nodes if heat.clock.free_at >= 0 else ():
+        if node.kind is LEAF and node.data.host is None:
+            cost += 2 * node.data.nbytes
+    return cost
+
+
+def _launch(entry: Entry, flat: Flat) -> None:
+    executable: Executable = entry.built
+    for number in executable.recipe.passed_over:
+        flat.nodes[number].passed_over = entry, number
+    execution.run(executable, flat)
+
+
+def _interpret(entry: Entry, flat: Flat, roots: Sequence[Node], reason: Any) -> None:
+    """`reason` is a text or a `Lack`."""
     if entry.custom:
         raise TypeError("An op from afjit.elementwise is OpenCL C, so NumPy cannot run this work.")
-
-    wanted = set(graph.roots)
-    for number, vertex in enumerate(graph.vertices):
-        if vertex.external and vertex.kind not in (LEAF, FILL, IOTA, VIEW):
-            wanted.add(number)
-        if vertex.kind is CALL:
-            totals.library_calls[vertex.data.name] += 1
-    values = evaluate(graph, lambda n: value_of(nodes[n]), flat.scalars, flat.anchors, wanted)
-    adopted = set()
-    buffers = {}
-    for number in wanted:
-        value = values[number]
-        # Anything else may be showing memory that belongs to another value.
-        own = value.flags.owndata and value.flags.carray and id(value) not in adopted
-        adopted.add(id(value))
-        buffers[number] = adopt(value) if own else copy_of(value)
-    for number, buffer in buffers.items():
-        nodes[number].settle(buffer)
+    if type(reason) is not str:
+        queue, reason = reason
+        if queue is not None:
+            count_fallback(reason, f"{queue.backend.name} on {queue.device.name} has no {reason}")
+            reason = f"the device has no {reason}"
+    totals.interpreted += entry.work >= settings.host_below
+    named = [(flat.nodes[number], number) for number in entry.external]
+    if watching:
+        with observed("interpreter", reason):
+            interpreter.interpret(flat.nodes, roots)
+    else:
+        interpreter.interpret(flat.nodes, roots)
+    node: Node
+    for node, number in named:
+        # Kernels store only what is used again, and this is where they learn what that is.
+        if node.kind is LEAF and entry.saving and number not in flat.key[-1]:
+            node.passed_over = entry, number

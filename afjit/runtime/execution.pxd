@@ -11,8 +11,9 @@ cdef Totals totals
 cdef Settings settings
 
 cdef class Executable:
-    cdef public object plan
-    cdef public dict kernels
+    cdef public object recipe, device
+    cdef public Queue queue
+    cdef public list kernels
 
 @cython.final
 cdef class Transaction:
@@ -26,5 +27,5 @@ cdef class Transaction:
     cdef commit(self)
 
 cpdef recover()
-cpdef run(Executable executable, Queue queue, Flat flat)
+cpdef run(Executable executable, Flat flat)
 cdef list _prepare(Transaction transaction, Executable executable, step, dict held, list scalars, shifts)

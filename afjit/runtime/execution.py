@@ -3,21 +3,15 @@
 import logging
 from array import array
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from afjit.ir.device import Device
 from afjit.ir.dtypes import Integer
-from afjit.ir.kernel import Form, Kernel
 from afjit.ir.layout import window
-from afjit.ir.node import Node, Vertex
-from afjit.ir.program import Program
+from afjit.ir.node import Node
 from afjit.planner.flatten import Flat
-from afjit.planner.grid import Launch
-from afjit.planner.plan import Plan, Step
-from afjit.planner.schedule import schedule
+from afjit.planner.plan import Step
 from afjit.runtime import buffer as buffers
 from afjit.runtime.backend import DeviceError
 from afjit.runtime.buffer import Buffer
@@ -25,27 +19,16 @@ from afjit.runtime.counters import totals
 from afjit.runtime.observers import observed
 from afjit.runtime.queue import Queue
 from afjit.runtime.settings import settings
-
-
-@lru_cache(maxsize=512)
-def program_of(kernel: Kernel, device: Device) -> Program:
-    return schedule(kernel, device)
+from afjit.runtime.stored_plans import Recipe
 
 
 class Executable:
-    """A plan with all its kernels built."""
+    """A recipe with its kernels built, for a queue's device as it then was."""
 
-    __slots__ = ("plan", "kernels")
+    __slots__ = ("recipe", "queue", "device", "kernels")
 
-    def __init__(self, plan: Plan, queue: Queue, fast_math: bool) -> None:
-        launches = plan.launches()
-        places: dict[Any, int] = {}
-        wanted = [places.setdefault(x.program or x.lowered.kernel, len(places)) for x in launches]
-        programs = [x if isinstance(x, Program) else program_of(x, queue.device) for x in places]
-        built = queue.kernels.get(programs, fast_math)
-        self.plan = plan
-        #: By the id of each launch.
-        self.kernels = {id(launch): built[place] for launch, place in zip(launches, wanted)}
+    def __init__(self, recipe: Recipe, queue: Queue, kernels: list[Any]) -> None:
+        self.recipe, self.queue, self.device, self.kernels = recipe, queue, queue.device, kernels
 
 
 class Transaction:
@@ -69,23 +52,23 @@ class Transaction:
     def add(
         self,
         executable: Executable,
-        launch: Launch,
+        launch: Any,
         inputs: list[Any],
         outputs: list[Any],
         scalars: list[Any],
         shifts: Sequence[int] | None,
     ) -> None:
-        kernel = executable.kernels[id(launch)]
+        kernel = executable.kernels[launch.kernel]
         integers: Any
-        for grid, integers in zip(launch.grids, launch.integers):
+        for extent, group, integers in launch.grids:
             if shifts is not None:
                 integers = array("q", integers)
-                for parameter, anchor in launch.lowered.anchored:
+                for parameter, anchor in launch.anchored:
                     integers[parameter] += shifts[anchor]
             if settings.debug:
-                _log(self.queue.submitted + len(self.launches) + 1, launch, grid)
+                _log(self.queue.submitted + len(self.launches) + 1, launch.summary, extent, group)
             parameters = b"".join([integers, *scalars, launch.padding])
-            self.launches.append((kernel, inputs, outputs, parameters, grid))
+            self.launches.append((kernel, inputs, outputs, parameters, extent, group))
 
     def overwrites_next(self) -> None:
         if self.harmless < 0:
@@ -105,7 +88,7 @@ class Transaction:
     def submit(self, first: Integer) -> None:
         queue: Queue = self.queue
         buffer: Buffer
-        for kernel, inputs, outputs, parameters, grid in self.launches[first:]:
+        for kernel, inputs, outputs, parameters, extent, group in self.launches[first:]:
             handles = []
             touched: list[Buffer] = inputs + outputs
             for buffer in touched:
@@ -123,7 +106,7 @@ class Transaction:
             for buffer in outputs:
                 buffer.last_write, buffer.extremes = queue.submitted, None
                 buffer.host = buffer.memory.host
-            queue.launch(kernel, handles, parameters, grid)
+            queue.launch(kernel, handles, parameters, extent, group)
 
     def commit(self) -> None:
         node: Node
@@ -156,12 +139,12 @@ def recover() -> None:
     transaction.commit()
 
 
-def run(executable: Executable, queue: Queue, flat: Flat) -> None:
+def run(executable: Executable, flat: Flat) -> None:
     """Evaluate a flattened graph. Empties its nodes, so that each is freed after its last use.
 
     The graph is whole after every step, so a failure loses nothing but the work still to do.
     """
-    plan, given = executable.plan, flat.nodes
+    plan, given = executable.recipe, flat.nodes
     origins: list[list[int]] = plan.origins
     held: dict[int, Buffer] = {}
     targets: dict[int, list[Node]] = {}
@@ -171,12 +154,12 @@ def run(executable: Executable, queue: Queue, flat: Flat) -> None:
         targets[number] = [given[origin] for origin in origins[number]]
     given.clear()
     shifts = None
-    if flat.anchors and tuple(flat.anchors) != plan.graph.anchors:
-        shifts = [now - planned for now, planned in zip(flat.anchors, plan.graph.anchors)]
+    if flat.anchors and flat.anchors != plan.anchors:
+        shifts = [now - planned for now, planned in zip(flat.anchors, plan.anchors)]
     for step in plan.steps:
-        transaction: Transaction = Transaction(queue)
+        transaction: Transaction = Transaction(executable.queue)
         if step.launch is None:
-            results = [_call(plan.graph.vertices[step.results[0].vertex], held)]
+            results = [call(targets[step.results[0].vertex][0], [held[n] for n in step.inputs])]
         else:
             results = _prepare(transaction, executable, step, held, flat.scalars, shifts)
         for result, buffer in zip(step.results, results):
@@ -189,16 +172,17 @@ def run(executable: Executable, queue: Queue, flat: Flat) -> None:
         transaction = results = target = buffer = None  # type: ignore[assignment]
 
 
-def _call(vertex: Vertex, held: dict[int, Buffer]) -> Buffer:
-    call = vertex.data
-    operands = [window(held[n].on_host(), *seen) for n, seen in zip(vertex.args, call.operands)]
-    totals.library_calls[call.name] += 1
-    with np.errstate(all="ignore"), observed("library", call.name):
-        result = np.asarray(call.function(*operands))
-    if result.shape != vertex.shape or result.dtype != vertex.dtype:
+def call(node: Node, bases: list[Any]) -> Buffer:
+    """The value of a library call, given the buffer under each operand."""
+    name, function, layouts = node.data
+    operands = [window(base.on_host(), *seen) for base, seen in zip(bases, layouts)]
+    totals.library_calls[name] += 1
+    with np.errstate(all="ignore"), observed("library", name):
+        result = np.asarray(function(*operands))
+    if result.shape != node.shape or result.dtype != node.dtype:
         raise ValueError(
-            f"{call.name} returned {result.dtype}{list(result.shape)} where "
-            f"{vertex.dtype}{list(vertex.shape)} was expected: its result depends on the data."
+            f"{name} returned {result.dtype}{list(result.shape)} where "
+            f"{node.dtype}{list(node.shape)} was expected: its result depends on the data."
         )
     fresh = result.flags.carray and not any([np.may_share_memory(result, x) for x in operands])
     return buffers.adopt(result) if fresh else buffers.copy_of(result)
@@ -232,7 +216,7 @@ def _prepare(
         transaction.overwrites_next()
     launch: Any = step.launch
     inputs = [held[number] for number in step.inputs]
-    values = [scalars[number] for number in launch.lowered.scalars]
+    values = [scalars[number] for number in launch.scalars]
     transaction.add(executable, launch, inputs, outputs[:], values, shifts)
     for place, result in enumerate(step.results):
         if result.remainder is not None and result.remainder.copy_back:
@@ -243,20 +227,10 @@ def _prepare(
     return outputs
 
 
-def _log(number: int, launch: Launch, grid: Any) -> None:
+def _log(number: int, summary: str, extent: Any, group: Any) -> None:
     logger = logging.getLogger("afjit")
     if not logger.hasHandlers():
         logger.addHandler(logging.StreamHandler())
     if not logger.level:
         logger.setLevel(logging.DEBUG)
-    kernel = launch.lowered.kernel
-    logger.debug(
-        "launch %d: %d operations on %d buffers, axes %s, loops %s, range %s in groups of %s",
-        number,
-        sum([value.form in (Form.APPLY, Form.REDUCE, Form.SCAN) for value in kernel.values]),
-        kernel.buffers,
-        launch.lowered.outer,
-        launch.lowered.inner,
-        grid.extent,
-        grid.group,
-    )
+    logger.debug("launch %d: %s, range %s in groups of %s", number, summary, extent, group)

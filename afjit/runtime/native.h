@@ -10,6 +10,8 @@
 #include <numpy/arrayscalars.h>
 #include <numpy/ufuncobject.h>
 
+#include "native_pool.h"
+
 /* An operand's kind is the number of its dtype, or one of these. */
 enum { RANK = 8, WEAK_FLOAT = 29, WEAK_INT = 30, NO_KIND = 31 };
 
@@ -19,73 +21,13 @@ typedef struct {
     npy_intp shape[RANK], steps[RANK];
 } Strided;
 
-/* Results come from free lists. Giving their pages back to the system and faulting them in again
-   is half of NumPy's time on arrays of 100 to 200 kB. The GIL guards the lists. */
-
-enum { HEADER = 64, CLASSES = 64, LARGEST_POOLED = 1 << 21, POOL_BYTES = 1 << 25 };
-
-typedef struct Block {
-    struct Block *next;
-    size_t size;
-    int size_class;
-} Block;
-
-static Block *free_blocks[CLASSES];
-static size_t pooled_bytes;
-static PyObject *handler_capsule;
-
-static void *pool_malloc(void *context, size_t size) {
-    /* Four classes to each power of two, from 256 bytes. */
-    size_t last = size < 256 ? 255 : size - 1;
-    int shift = 61 - __builtin_clzll(last), size_class = 4 * (shift - 5) + (int)(last >> shift) - 7;
-    Block *block = size_class < CLASSES ? free_blocks[size_class] : NULL;
-    if (block) {
-        free_blocks[size_class] = block->next;
-        pooled_bytes -= block->size;
-        return (char *)block + HEADER;
-    }
-    size = ((last >> shift) + 1) << shift;
-    if (posix_memalign((void **)&block, HEADER, HEADER + size)) return NULL;
-    block->size = size;
-    block->size_class = size_class;
-    return (char *)block + HEADER;
-}
-
-static void pool_free(void *context, void *data, size_t size) {
-    if (!data) return;
-    Block *block = (Block *)((char *)data - HEADER);
-    if (block->size > LARGEST_POOLED || pooled_bytes + block->size > POOL_BYTES) {
-        free(block);
-        return;
-    }
-    block->next = free_blocks[block->size_class];
-    free_blocks[block->size_class] = block;
-    pooled_bytes += block->size;
-}
-
-static void *pool_calloc(void *context, size_t count, size_t size) {
-    void *data = pool_malloc(context, count * size);
-    return data ? memset(data, 0, count * size) : NULL;
-}
-
-static void *pool_realloc(void *context, void *data, size_t size) {
-    void *moved = pool_malloc(context, size);
-    if (moved && data) {
-        size_t had = ((Block *)((char *)data - HEADER))->size;
-        memcpy(moved, data, had < size ? had : size);
-        pool_free(context, data, had);
-    }
-    return moved;
-}
-
-static PyDataMem_Handler handler = {
-    "afjit", 1, {NULL, pool_malloc, pool_calloc, pool_realloc, pool_free}};
-
 /* Only NumPy 2 offers its way of reporting floating-point errors. */
 static int has_loops;
 static int (*report_errors)(const char *, int);
 static PyArray_Descr *dtypes[NPY_HALF + 1];
 static int sizes[NPY_HALF + 1];
+
+static PyObject *handler_capsule;
 
 static int native_init(void) {
     if (_import_umath() < 0) return -1;
@@ -214,9 +156,9 @@ static inline Shell *new_shell(
 static inline PyObject *new_array(int type, int rank, npy_intp *shape) {
     double bytes = sizes[type];
     for (int axis = 0; axis < rank; axis++) bytes *= shape[axis];
-    if (!bytes || bytes > LARGEST_POOLED) return PyArray_SimpleNew(rank, shape, type);
+    if (!bytes || bytes > 0x1p46) return PyArray_SimpleNew(rank, shape, type);
     void *data = pool_malloc(NULL, (npy_intp)bytes);
-    if (!data) return PyErr_NoMemory();
+    if (!data) return PyArray_SimpleNew(rank, shape, type);
     Shell *array = new_shell(dtypes[type], rank, shape, NULL, data, NPY_ARRAY_BEHAVED);
     if (!array) {
         pool_free(NULL, data, 0);
@@ -400,6 +342,9 @@ static void set_class(PyObject *cls, PyObject *meta, const char *name, PyObject 
     Py_SET_TYPE(cls, (PyTypeObject *)meta);
     ((PyTypeObject *)cls)->tp_name = name;
     PyDict_SetItemString(((PyTypeObject *)cls)->tp_dict, "__new__", constructor);
+    PyObject *module = PyUnicode_FromString("afjit");
+    if (module) PyDict_SetItemString(((PyTypeObject *)cls)->tp_dict, "__module__", module);
+    Py_XDECREF(module);
     PyType_Modified((PyTypeObject *)cls);
 }
 

@@ -22,6 +22,7 @@ cdef class Method(Function):
     pass
 
 cpdef void offer(array) noexcept
+cpdef pooled(Py_ssize_t nbytes)
 cpdef void recycle() noexcept
 cpdef tuple replaced(tuple items, tuple copy, Py_ssize_t place, item)
 cpdef Py_ssize_t clamped(number) noexcept

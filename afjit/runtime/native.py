@@ -76,6 +76,15 @@ def recycle() -> None:
     """If the one that was offered has no other use, keep the object for a new ndarray."""
 
 
+def pooled(nbytes: int) -> Any:
+    """An ndarray of bytes, if possible in pages that have been touched before."""
+    return np.empty(nbytes, np.uint8)
+
+
+def release(nbytes: int) -> None:
+    """Give so many bytes of the pool back to the system."""
+
+
 def replaced(items: Any, copy: Any, place: int, item: Any) -> Any:
     """A tuple with one item replaced. `copy` is what an earlier call made of `items`, or None."""
     items = items if copy is None else copy

@@ -48,6 +48,7 @@ cdef extern from "native.h":
     bint narrowed(float* target, double* source, npy_intp count)
     object in_one_call(object ufunc, int loop, object a, object b)
     void offer_shell "offer"(object array)
+    void pool_release(size_t size)
     void recycle_shell "recycle"()
     void set_class(object cls, object meta, const char* name, object new)
     void call_by_vector(object cls, object sample, void* field, bint binds)
@@ -233,6 +234,15 @@ def publish(cls, meta, new):
 
 cpdef void offer(array) noexcept:
     offer_shell(array)
+
+
+cpdef pooled(Py_ssize_t nbytes):
+    cdef npy_intp length = nbytes
+    return new_array(cnp.NPY_UINT8, 1, &length)
+
+
+def release(size_t nbytes):
+    pool_release(nbytes)
 
 
 cpdef void recycle() noexcept:

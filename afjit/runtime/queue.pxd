@@ -12,7 +12,7 @@ cdef class Queue:
     cdef public list failures, _accepted, _held
     cdef public dict _free
     cdef public bint shares_memory, _busy
-    cpdef launch(self, kernel, list handles, bytes parameters, grid)
+    cpdef launch(self, kernel, list handles, bytes parameters, extent, group)
     cpdef throttle(self)
     cpdef tuple allocate(self, nbytes)
     cpdef give_back(self, memory, Py_ssize_t last_launch, bint reusable)

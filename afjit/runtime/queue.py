@@ -2,15 +2,17 @@
 
 import atexit
 import os
+import sys
 import threading
 import warnings
 from collections import deque
 from collections.abc import Callable
 from contextlib import nullcontext
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 from afjit.ir.dtypes import Integer
+from afjit.runtime import native
 from afjit.runtime.backend import Backend, DeviceError, LaunchFailure, Memory
 from afjit.runtime.counters import totals
 from afjit.runtime.kernels import KernelCache
@@ -20,6 +22,8 @@ from afjit.runtime.vetting import vet
 
 #: Evaluation, and everything else that touches a queue, happens under this lock.
 lock = threading.RLock()
+#: Opening a device, planning and compiling happen under this one. Its holder never takes `lock`.
+building = threading.RLock()
 
 #: Each queued launch holds memory in the driver, and a deep backlog gets very slow.
 MAX_IN_FLIGHT = 256
@@ -63,14 +67,16 @@ class Queue:
         self._returned: deque[tuple[Memory, int, bool]] = deque()
         self._busy = False
 
-    def launch(self, kernel: Any, handles: list[Any], parameters: bytes, grid: Any) -> None:
+    def launch(
+        self, kernel: Any, handles: list[Any], parameters: bytes, extent: Any, group: Any
+    ) -> None:
         """Submit launch number `submitted`, which the caller has counted."""
         self._held.append(kernel)
         if watching:
             with observed("launch", ""):
-                self.backend.launch(kernel, handles, parameters, grid.extent, grid.group)
+                self.backend.launch(kernel, handles, parameters, extent, group)
         else:
-            self.backend.launch(kernel, handles, parameters, grid.extent, grid.group)
+            self.backend.launch(kernel, handles, parameters, extent, group)
         self._accepted.append(self.submitted)
         totals.launches += 1
 
@@ -127,6 +133,7 @@ class Queue:
                 return blocks.pop()
         finally:
             self._busy = False
+        native.release(size)
         try:
             return self.backend.allocate(size), 0
         except MemoryError:
@@ -194,13 +201,27 @@ _queues: dict[tuple[str | None, Any], Queue | None] = {}
 
 
 def current() -> Queue | None:
-    """The queue that the settings select, opened at first use. None means NumPy."""
-    choice = settings.backend, settings.device
-    if choice not in _queues:
-        with lock:
-            if choice not in _queues:
-                _open(*choice)
-    return _queues[choice]
+    """The queue that the settings select, opened at first use. None means that there is none."""
+    return opened(settings.backend, settings.device)
+
+
+def opened(name: str | None, device: Any) -> Queue | None:
+    if (name, device) not in _queues:
+        with building:
+            if (name, device) not in _queues:
+                with observed("driver", ""):
+                    _open(name, device)
+    return _queues[name, device]
+
+
+@cache
+def cores() -> int:
+    """How many threads the host's own work may use: as many as a CPU's driver would."""
+    for prepare in before_opening:
+        prepare()
+    limit = os.environ.get("CL_CONFIG_CPU_TBB_NUM_WORKERS", "")
+    usable = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return min(usable, int(limit) or usable) if limit.isdecimal() else usable
 
 
 def _open(name: str | None, device: Any) -> None:
@@ -238,11 +259,18 @@ def sync() -> None:
 def _before_fork() -> None:
     # A child forked with a kernel in flight waits for ever on threads that it does not have.
     lock.acquire()
+    building.acquire()
     drain()
+
+
+def _in_parent() -> None:
+    building.release()
+    lock.release()
 
 
 def _in_child() -> None:
     lock._at_fork_reinit()  # type: ignore[attr-defined]
+    building._at_fork_reinit()  # type: ignore[attr-defined]
 
 
-os.register_at_fork(before=_before_fork, after_in_parent=lock.release, after_in_child=_in_child)
+os.register_at_fork(before=_before_fork, after_in_parent=_in_parent, after_in_child=_in_child)

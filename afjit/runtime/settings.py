@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 BACKENDS = ("sycl", "dpex", "opencl", "numpy")
+HOST_BELOW = 25_000
 
 
 def _flag(value: Any) -> bool:
@@ -29,6 +30,12 @@ def _backend(value: Any) -> str | None:
     return value
 
 
+def _compile(value: Any) -> str:
+    if value not in ("auto", "always", "never"):
+        raise ValueError("auto, always or never")
+    return value
+
+
 def _device(value: Any) -> Any:
     if not (value is None or isinstance(value, str) or hasattr(value, "sycl_device")):
         raise ValueError("a filter string such as 'cpu' or 'opencl:gpu:0', or a dpctl.SyclQueue")
@@ -44,6 +51,7 @@ def _folder(value: Any) -> Path:
 _PARSERS: dict[str, Callable[[Any], Any]] = {
     "backend": _backend,
     "device": _device,
+    "compile": _compile,
     "cache_dir": _folder,
     "host_below": _count,
     "strict": _flag,
@@ -67,7 +75,10 @@ class Settings:
         self.backend: str | None = None
         self.device: Any = None
         self.cache_dir = _folder(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "afjit"
-        self.host_below = 25_000
+        self.compile = "auto"
+        self.host_below = HOST_BELOW
+        #: The user has not chosen `host_below`, so it may be lowered for work that repeats.
+        self.adapts = not os.environ.get("AFJIT_HOST_BELOW")
         self.strict = False
         self.verify = False
         self.fast_math = False
@@ -88,12 +99,14 @@ settings = Settings()
 def options(**changes: Any) -> Iterator[None]:
     """Change settings inside a `with` block, for every thread.
 
-    The keywords are `backend`, `device`, `cache_dir`, `host_below`, `strict`, `verify`,
-    `fast_math` and `debug`. They apply to work that is evaluated inside the block.
+    The keywords are `backend`, `device`, `compile`, `cache_dir`, `host_below`, `strict`,
+    `verify`, `fast_math` and `debug`. They apply to work that is evaluated inside the block.
     """
     for name in set(changes).difference(_PARSERS):
         raise TypeError(f"{name!r} is not an afjit setting. There are: {', '.join(_PARSERS)}.")
     parsed = {name: _parse(name, value, name) for name, value in changes.items()}
+    if "host_below" in parsed:
+        parsed["adapts"] = False
     before = {name: getattr(settings, name) for name in parsed}
     try:
         for name, value in parsed.items():

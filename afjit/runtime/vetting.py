@@ -8,7 +8,7 @@ import os
 import signal
 import subprocess
 import sys
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from afjit.runtime import disk_cache
 from afjit.runtime.backend import Backend, DeviceError
@@ -31,6 +31,15 @@ class Verdict(NamedTuple):
 
 class _CannotCheck(Exception):
     """The check came to no result, through no fault of the driver."""
+
+
+_children: set[Any] = set()
+
+
+def abandon() -> None:
+    """End a check that another thread is waiting for."""
+    while _children:
+        _children.pop().kill()
 
 
 def vet(backend: Backend) -> str:
@@ -72,23 +81,32 @@ def _failure(backend: Backend, off: list[str]) -> str | None:
         raise _CannotCheck("there is no Python to run the check in")
     task = [list(map(str, sys.path)), backend.name, backend.selector, backend.fingerprint, off]
     try:
-        child = subprocess.run(
+        child = subprocess.Popen(
             [sys.executable, "-c", _CHILD, json.dumps(task)],
             env={name: text for name, text in os.environ.items() if not name.startswith("AFJIT_")},
             stdin=subprocess.DEVNULL,
-            capture_output=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
             text=True,
             errors="replace",
-            timeout=_PATIENCE,
             # Ctrl-C at the terminal must not look like a crash.
             start_new_session=True,
         )
-    except subprocess.TimeoutExpired:
-        return f"the kernels did not end in {_PATIENCE} s"
     except OSError as error:
         raise _CannotCheck(f"no process could be started ({error})") from error
-    said = [line[7:] for line in child.stdout.splitlines() if line.startswith("afjit: ")]
+    with child:
+        try:
+            _children.add(child)
+            output, errors = child.communicate(timeout=_PATIENCE)
+        except subprocess.TimeoutExpired:
+            return f"the kernels did not end in {_PATIENCE} s"
+        finally:
+            child.kill()
+    if child not in _children:
+        raise InterruptedError("The self-check was abandoned.")
+    _children.remove(child)
+    said = [line[7:] for line in output.splitlines() if line.startswith("afjit: ")]
     if not said or child.returncode in (-signal.SIGKILL, -signal.SIGTERM):
-        last = child.stderr.strip().rpartition("\n")[2] or f"status {child.returncode}"
+        last = errors.strip().rpartition("\n")[2] or f"status {child.returncode}"
         raise _CannotCheck(f"the check could not run ({last})")
     return {"passed": None, "opened": "the process crashed"}.get(said[-1], said[-1])

@@ -15,7 +15,7 @@ from afjit.backends.from_source import Unit
 from afjit.backends.process_state import signals_kept
 from afjit.backends.sycl.backend import SyclBackend
 from afjit.ir.program import Program
-from afjit.runtime.backend import CompileError
+from afjit.runtime.backend import CompileError, Label
 
 _FLOAT64 = re.compile(r"\b(float64|complex128)\b")
 #: These decide what a kernel's source compiles to, so the disk cache's key covers them too.
@@ -47,21 +47,23 @@ class DpexBackend(SyclBackend):
 
     def build(self, programs: Sequence[Program], fast_math: bool) -> tuple[list[Any], bytes | None]:
         binary = b"".join(self._to_spirv(program, fast_math) for program in programs)
-        kernels = [self.load(binary, program) for program in programs]
+        kernels = [self.load(binary, self.label(program)) for program in programs]
         if any(kernel is None for kernel in kernels):
             raise self._refusal("It did not take the SPIR-V that numba-dpex made.")
         return kernels, binary
 
-    def load(self, binary: bytes, program: Program) -> Any | None:
-        name, _ = print_kernel(program)
-        module = spirv.find(binary, name)
+    def _name(self, program: Program) -> str:
+        return print_kernel(program)[0]
+
+    def load(self, binary: bytes, label: Label) -> Any | None:
+        module = spirv.find(binary, label.name)
         if module is None:
             return None
         with signals_kept():
             compiled = self._from_spirv(module, self._build_options(fast_math=False))
             if compiled is None:
                 return None
-            kernel = self._kernel(Unit(compiled, loaded=False), name, program)
+            kernel = self._kernel(Unit(compiled, native=False), label)
         if kernel and self._native:
             # In this release of SYCL a kernel has a reference of its own to its program.
             self._native.disown_program(kernel.compiled, leaked=2, held=2)

@@ -14,16 +14,13 @@ from pyopencl._cl import _Program
 from afjit.backends.from_source import (
     SourceBackend,
     Unit,
-    parameter_bytes,
-    statements_in,
     sub_group_size,
 )
 from afjit.backends.opencl.devices import kind
 from afjit.backends.opencl_c import Dialect
 from afjit.backends.waiting import Waiter
 from afjit.ir.device import Device
-from afjit.ir.program import Program
-from afjit.runtime.backend import Bytes, DeviceError, Memory
+from afjit.runtime.backend import Bytes, DeviceError, Label, Memory
 
 # pyopencl cannot ask for them, and every Intel device that lets a kernel choose has these.
 _INTEL_SUB_GROUPS = (16, 32)
@@ -87,7 +84,6 @@ class OpenCLBackend(SourceBackend):
             self._context = cl.Context([device])
             self.queue = cl.CommandQueue(self._context)
         self._waiter = Waiter(self.queue.finish)
-        # A kernel's failure may show only in its event.
 
     def allocate(self, nbytes: int) -> Memory:
         self._refuse_after_fork()
@@ -187,17 +183,15 @@ class OpenCLBackend(SourceBackend):
             return None
         return program
 
-    def _kernel(self, unit: Unit, name: str, program: Program) -> _Kernel | None:
+    def _kernel(self, unit: Unit, label: Label) -> _Kernel | None:
         try:
-            compiled = cl.Kernel(unit.compiled, name)
+            compiled = cl.Kernel(unit.compiled, label.name)
             # NVIDIA's driver notices a wrong name only when it is asked about the kernel.
-            if compiled.num_args != program.buffers + 1:
+            if compiled.num_args != label.buffers + 1:
                 return None
         except cl.Error:
             return None
-        return _Kernel(
-            compiled, program.buffers, parameter_bytes(program), statements_in(program), unit
-        )
+        return _Kernel(compiled, *label[1:], unit)
 
     def _finish_build(self, kernels: list[Any]) -> bytes | None:
         try:

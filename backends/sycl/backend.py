@@ -12,8 +12,6 @@ from afjit.backends.from_source import (
     CORRECTLY_ROUNDED,
     SourceBackend,
     Unit,
-    parameter_bytes,
-    statements_in,
     sub_group_size,
 )
 from afjit.backends.opencl_c import Dialect
@@ -21,8 +19,7 @@ from afjit.backends.sycl import usm
 from afjit.backends.sycl.native import MISSING, Native
 from afjit.backends.waiting import Waiter
 from afjit.ir.device import Device
-from afjit.ir.program import Program
-from afjit.runtime.backend import Bytes, Memory, address_of
+from afjit.runtime.backend import Bytes, Label, Memory, address_of
 
 # The least that OpenCL lets a device accept.
 _LEAST_PARAMETER_BYTES = 1024
@@ -165,11 +162,16 @@ class SyclBackend(SourceBackend):
         return [*handles, dpctl.RawKernelArg(parameters)]
 
     def _compile(self, source: str, options: str) -> Any:
+        # dpctl's own call holds the GIL, and drops the compiler's log.
+        if self._native:
+            program, log = self._native.compile(source, options)
+            if program is None:
+                raise self._refusal(log)
+            return program
         try:
             return _renamed("create_program_from_source")(self.queue, source, options)
         except _renamed("SyclProgramCompilationError"):
-            log = self._native.build_log(source, options) if self._native else ""
-            raise self._refusal(log) from None
+            raise self._refusal("") from None
 
     def _from_spirv(self, module: bytes, options: str) -> Any | None:
         try:
@@ -180,22 +182,17 @@ class SyclBackend(SourceBackend):
     def _from_binary(self, binary: bytes) -> Any | None:
         return self._native.load(binary) if self._native else None
 
-    def _kernel(self, unit: Unit, name: str, program: Program) -> _Kernel | None:
+    def _kernel(self, unit: Unit, label: Label) -> _Kernel | None:
         # For a name that it lacks, dpctl gives a null kernel, which crashes when submitted.
         # `has_sycl_kernel` would tell, but it leaks a reference to the program.
-        compiled = unit.compiled.get_sycl_kernel(name)
+        compiled = unit.compiled.get_sycl_kernel(label.name)
         if not compiled.addressof_ref():
             return None
         if self._native:
             self._native.disown_kernel(compiled)
-            if unit.loaded:
+            if unit.native:
                 self._native.disown_program(compiled, leaked=1)
-        pack_addresses = Struct(f"{program.buffers}Q").pack
-        sizes = program.buffers, parameter_bytes(program), statements_in(program)
-        return _Kernel(compiled, *sizes, pack_addresses, unit)
+        return _Kernel(compiled, *label[1:], Struct(f"{label.buffers}Q").pack, unit)
 
     def _finish_build(self, kernels: list[Any]) -> bytes | None:
-        if self._native is None:
-            return None
-        self._native.disown_program(kernels[0].compiled, leaked=1 + len(kernels))
-        return self._native.binary(kernels[0].compiled)
+        return self._native.binary(kernels[0].compiled) if self._native else None

@@ -120,28 +120,34 @@ class Native:
         if not program:
             return None
         try:
-            if status.value or error.value or self._build(program, ""):
-                return None
-            # A `kernel_bundle` is one shared pointer, returned through a hidden first argument.
-            bundle = self._new(2 * ctypes.sizeof(c_void_p))
-            context = self._sycl_context.addressof_ref()
-            self._make_bundle(bundle, program, context, False, _EXECUTABLE_STATE, _OPENCL_BACKEND)
-            loaded = self._make_program(bundle)
-            self._delete_bundle(bundle)
-            return loaded
+            failed = status.value or error.value or self._build(program, "")
+            return None if failed else self._wrapped(program)
         finally:
             self._cl.clReleaseProgram(program)
 
-    def build_log(self, source: str, options: str) -> str:
-        """What the compiler says about `source`. dpctl drops the log, so this builds again."""
+    def compile(self, source: str, options: str) -> tuple[Any | None, str]:
+        """A program, or None and what the compiler says. Other threads run meanwhile."""
         text = byref(c_char_p(source.encode()))
         program = c_void_p(self._cl.clCreateProgramWithSource(self._context, 1, text, None, None))
         if not program:
-            return ""
-        self._build(program, options)
-        log = self._info(self._cl.clGetProgramBuildInfo, program, self._device, _PROGRAM_BUILD_LOG)
-        self._cl.clReleaseProgram(program)
-        return log.rstrip(b"\0").decode(errors="replace")
+            return None, ""
+        try:
+            if not self._build(program, options):
+                return self._wrapped(program), ""
+            query = self._cl.clGetProgramBuildInfo
+            log = self._info(query, program, self._device, _PROGRAM_BUILD_LOG)
+            return None, log.rstrip(b"\0").decode(errors="replace")
+        finally:
+            self._cl.clReleaseProgram(program)
+
+    def _wrapped(self, program: c_void_p) -> Any:
+        # A `kernel_bundle` is one shared pointer, returned through a hidden first argument.
+        bundle = self._new(2 * ctypes.sizeof(c_void_p))
+        context = self._sycl_context.addressof_ref()
+        self._make_bundle(bundle, program, context, False, _EXECUTABLE_STATE, _OPENCL_BACKEND)
+        wrapped = self._make_program(bundle)
+        self._delete_bundle(bundle)
+        return wrapped
 
     def disown_kernel(self, kernel: dpctl.program.SyclKernel) -> None:
         """Let a kernel that dpctl has just made be freed with its Python object.

@@ -127,7 +127,7 @@ def test_dropped_kernels_give_their_memory_back():
             for _ in range(rounds):
                 _, binary = backend.build(programs, False)
                 for _ in range(5):
-                    backend.load(binary, programs[0])
+                    backend.load(binary, backend.label(programs[0]))
 
         backend, programs = selected_backend(), [add_constant(1), add_constant(2)]
         churn(4)
@@ -141,7 +141,7 @@ def test_dropped_kernels_give_their_memory_back():
 def test_kernels_from_one_binary_share_a_program_that_goes_with_them():
     backend, programs = selected_backend(), [add_constant(1), add_constant(2)]
     _, binary = backend.build(programs, False)
-    first, second = (backend.load(binary, program) for program in programs)
+    first, second = (backend.load(binary, backend.label(program)) for program in programs)
     assert first.unit is second.unit
     unit = weakref.ref(first.unit)
     del first, second

@@ -170,13 +170,15 @@ def test_large_shared_blocks_are_aligned_and_staggered(backend):
 
 def test_a_binary_gives_back_each_of_its_kernels(backend, built, x):
     x, binary = x.astype(F32), built[1]
-    assert_array_equal(run_elementwise(backend, backend.load(binary, ADD_ONE), x), x + 1)
-    assert backend.load(binary, SWAP_LANES) is not None
-    assert backend.load(binary, add_constant(2)) is None
+    assert_array_equal(
+        run_elementwise(backend, backend.load(binary, backend.label(ADD_ONE)), x), x + 1
+    )
+    assert backend.load(binary, backend.label(SWAP_LANES)) is not None
+    assert backend.load(binary, backend.label(add_constant(2))) is None
 
 
 def test_what_is_no_binary_does_not_load(backend):
-    assert backend.load(b"no binary" * 100, ADD_ONE) is None
+    assert backend.load(b"no binary" * 100, backend.label(ADD_ONE)) is None
 
 
 def test_a_failed_build_shows_the_log_and_harms_nothing(backend, kernels, x):

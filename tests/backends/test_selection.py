@@ -153,7 +153,9 @@ def test_binaries_load_under_either_name_of_dpctls_capsule(monkeypatch):
     for name in ("SyclProgram_Make", "SyclKernelBundle_Make"):
         monkeypatch.setattr(_program, "__pyx_capi__", {name: capsule})
         backend = open_backend("sycl", None)
-        kernel = backend.load(backend.build([add_constant(1)], False)[1], add_constant(1))
+        kernel = backend.load(
+            backend.build([add_constant(1)], False)[1], backend.label(add_constant(1))
+        )
         assert run_elementwise(backend, kernel, np.ones(1, np.float32)) == 2
         assert backend.device.sub_group and not backend.notices
 

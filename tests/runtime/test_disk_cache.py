@@ -38,6 +38,9 @@ class StandIn:
         text = "".join(map(self.source, programs)).encode()
         return [Kernel(program) for program in programs], text + text
 
+    def label(self, program):
+        return program
+
     def load(self, binary, program):
         assert binary[: len(binary) // 2] * 2 == binary
         assert self.source(program).encode() in binary

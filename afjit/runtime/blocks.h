@@ -1,0 +1,324 @@
+/* Running a sweep: its instructions in turn on each block, then the reduction that may end it. */
+
+#include <stdlib.h>
+#include <string.h>
+
+#include <numpy/arrayobject.h>
+#include <numpy/ufuncobject.h>
+
+#include "blocks_moves.h"
+#include "blocks_casts.h"
+#include "blocks_workers.h"
+
+enum { CONSTANT, LOAD, COUNT, PARTS, GATHER, LOOP, CAST, WHERE, COPY, REAL, IMAG, COMPLEX };
+
+/* A register's bytes, which keeps a few in the first-level cache. NumPy's loops take neighbouring
+   operands for overlapping ones, so registers have a gap. */
+enum { BLOCK_BYTES = 8192, GAP = 192 };
+static int longest_block = 4096;
+/* Work, in float additions, that pays for one more thread; and that of a call of a loop. */
+static int work_of_a_thread = 60000;
+enum { WORK_OF_A_CALL = 60 };
+
+typedef struct {
+    double value[2];
+} Cell;
+
+typedef struct {
+    int kind, size, inputs, input[3];
+    /* Places among the accesses, or -1. */
+    int source, target;
+    int slot, last_use;
+    void *function, *data;
+    npy_intp length;
+    Cell cell;
+} Instruction;
+
+/* The last instruction's value, seen as (outer, length, inner), is reduced along the middle. */
+typedef struct {
+    PyUFuncGenericFunction function;
+    void *data;
+    char *out;
+    npy_intp outer, length, inner;
+    int value, size;
+    /* It rounds, so NumPy's order is kept: pairs for a sum, and one by one for a product. */
+    int sums, in_order, is_complex;
+    /* Any value but the identity decides it. */
+    int stops;
+    Cell identity;
+} Fold;
+
+typedef struct {
+    npy_intp size, work;
+    Instruction *code;
+    Access *accesses;
+    Axis *axes;
+    int instructions, access_count, axis_count;
+    Fold fold;
+    /* Set by `run`. */
+    npy_intp block, row, stride, piece, pieces, slot_bytes, worker_bytes;
+    char *scratch;
+    Cell *partials;
+    int depth;
+    atomic_int decided;
+} Program;
+
+static void *ufunc_loop(PyObject *item, int *types, void **data) {
+    PyUFuncObject *ufunc = (PyUFuncObject *)item;
+    for (int loop = 0; loop < ufunc->ntypes; loop++) {
+        int same = 1;
+        for (int n = 0; n < ufunc->nargs; n++) same &= ufunc->types[loop * ufunc->nargs + n] == types[n];
+        if (!same) continue;
+        *data = ufunc->data ? ufunc->data[loop] : NULL;
+        return (void *)ufunc->functions[loop];
+    }
+    return NULL;
+}
+
+/* Gives where each instruction's values are. */
+static char **run_block(Program *program, int worker, npy_intp start, npy_intp count) {
+    char *slots = program->scratch + worker * program->worker_bytes;
+    char **places = (char **)(slots + program->worker_bytes) - program->instructions;
+    for (int number = 0; number < program->instructions; number++) {
+        Instruction *each = program->code + number;
+        Access *source = program->accesses + each->source, *target = program->accesses + each->target;
+        char *in[4], *direct = each->target < 0 ? NULL : side_by_side(target, start, count);
+        char *out = direct ? direct : slots + each->slot * program->slot_bytes;
+        npy_intp steps[4], size = each->size;
+        for (int n = 0; n < each->inputs; n++) {
+            Instruction *given = program->code + each->input[n];
+            in[n] = places[each->input[n]], steps[n] = given->kind == CONSTANT ? 0 : given->size;
+        }
+        switch (each->kind) {
+        case CONSTANT: out = (char *)&each->cell; break;
+        case LOAD:
+            if ((in[0] = side_by_side(source, start, count))) out = in[0];
+            else transfer(source, start, count, out, READING);
+            break;
+        case COUNT: transfer(source, start, count, out, COUNTING); break;
+        case PARTS: out = read_parts(source, each->length, start, count, out); break;
+        case GATHER: gather_each(out, each->data, (npy_int64 *)in[0], count, size); break;
+        case LOOP:
+            in[each->inputs] = out, steps[each->inputs] = size;
+            ((PyUFuncGenericFunction)each->function)(in, &count, steps, each->data);
+            break;
+        case CAST: ((Cast)each->function)(in[0], out, count); break;
+        case WHERE: choose_each(out, (npy_uint8 *)in[0], in[1], in[2], count, size); break;
+        case COPY: out = in[0]; break;
+        case REAL: copy_tile(out, size, 0, in[0], steps[0], 0, count, 1, size); break;
+        case IMAG: copy_tile(out, size, 0, in[0] + size, steps[0], 0, count, 1, size); break;
+        case COMPLEX:
+            for (int n = 0; n < 2; n++) copy_tile(out + n * size / 2, size, 0, in[n], steps[n], 0, count, 1, size / 2);
+        }
+        if (each->target >= 0 && out != direct) transfer(target, start, count, out, WRITING);
+        places[number] = out;
+    }
+    return places;
+}
+
+static inline npy_intp least(npy_intp a, npy_intp b) { return a < b ? a : b; }
+
+static inline npy_intp divide_up(npy_intp a, npy_intp b) { return (a + b - 1) / b; }
+
+static void map_task(void *job, int worker, npy_intp task) {
+    Program *program = job;
+    npy_intp start = task * program->stride, end = least(start + program->stride, program->size);
+    for (npy_intp count; start < end; start += count) {
+        count = least(least(program->block, end - start), program->row - start % program->row);
+        run_block(program, worker, start, count);
+    }
+}
+
+static inline void combine(Fold *fold, char *total, npy_intp step, char *values, npy_intp stride, npy_intp count) {
+    char *operands[3] = {total, values, total};
+    npy_intp steps[3] = {step, stride, step};
+    fold->function(operands, &count, steps, fold->data);
+}
+
+static inline void start_totals(Fold *fold, char *totals, npy_intp count) {
+    copy_tile(totals, fold->size, 0, (char *)&fold->identity, 0, 0, count, 1, fold->size);
+}
+
+/* Many whole reductions in a block. */
+static void short_task(void *job, int worker, npy_intp task) {
+    Program *program = job;
+    Fold *fold = &program->fold;
+    npy_intp size = fold->size, length = fold->length, inner = fold->inner, each = length * inner;
+    npy_intp first = task * program->stride, end = least(first + program->stride, fold->outer);
+    int across = inner == 1 ? length < (fold->sums ? 8 >> fold->is_complex : 16) : inner < 8;
+    for (npy_intp rows; first < end; first += rows) {
+        rows = least(program->block / each, end - first);
+        char *values = run_block(program, worker, first * each, rows * each)[fold->value];
+        char *totals = fold->out + first * inner * size;
+        start_totals(fold, totals, rows * inner);
+        if (across)
+            for (npy_intp n = 0; n < each; n++)
+                combine(fold, totals + n % inner * size, inner * size, values + n * size, each * size, rows);
+        else if (inner == 1)
+            for (npy_intp row = 0; row < rows; row++)
+                combine(fold, totals + row * size, 0, values + row * length * size, size, length);
+        else
+            for (npy_intp n = 0; n < rows * length; n++)
+                combine(fold, totals + n / length * inner * size, size, values + n * inner * size, size, inner);
+    }
+}
+
+static void column_task(void *job, int worker, npy_intp task) {
+    Program *program = job;
+    Fold *fold = &program->fold;
+    npy_intp size = fold->size, inner = fold->inner, outer = task / program->pieces;
+    npy_intp column = task % program->pieces * program->piece, width = least(program->piece, inner - column);
+    char *totals = fold->out + (outer * inner + column) * size;
+    start_totals(fold, totals, width);
+    for (npy_intp row = 0, rows; row < fold->length; row += rows) {
+        rows = width < inner ? 1 : least(program->block / inner, fold->length - row);
+        npy_intp start = (outer * fold->length + row) * inner + column;
+        char *values = run_block(program, worker, start, rows * width)[fold->value];
+        for (npy_intp n = 0; n < rows; n++) combine(fold, totals, size, values + n * width * size, size, width);
+    }
+}
+
+/* Where NumPy's pairwise sum cuts so many elements. */
+static inline npy_intp first_half(Fold *fold, npy_intp count) {
+    return fold->is_complex ? (count - count % 8) / 2 : count / 2 - count / 2 % 8;
+}
+
+static void fold_range(Program *program, int worker, npy_intp start, npy_intp count, Cell *total) {
+    Fold *fold = &program->fold;
+    if (program->decided) return;
+    if (count <= program->block) {
+        combine(fold, (char *)total, 0, run_block(program, worker, start, count)[fold->value], fold->size, count);
+        if (fold->stops && *(char *)total != *(char *)&fold->identity) program->decided = 1;
+        return;
+    }
+    npy_intp half = first_half(fold, count);
+    Cell second = fold->identity;
+    fold_range(program, worker, start, half, total);
+    fold_range(program, worker, start + half, count - half, fold->sums ? &second : total);
+    if (fold->sums) combine(fold, (char *)total, fold->size, (char *)&second, fold->size, 1);
+}
+
+/* One of the parts that a row has after `depth` cuts. */
+static void long_task(void *job, int worker, npy_intp task) {
+    Program *program = job;
+    Fold *fold = &program->fold;
+    npy_intp count = fold->length, start = (task >> program->depth) * count;
+    for (int level = program->depth; level--;) {
+        npy_intp half = first_half(fold, count);
+        if (task >> level & 1) start += half, count -= half;
+        else count = half;
+    }
+    Cell total = fold->identity;
+    fold_range(program, worker, start, count, &total);
+    program->partials[task] = total;
+}
+
+static int run_long_rows(Program *program, int workers) {
+    Fold *fold = &program->fold;
+    if (fold->stops) {
+        Cell total = fold->identity;
+        fold_range(program, 0, 0, program->block, &total);
+        *fold->out = *(char *)&total;
+        if (program->decided) return 0;
+    }
+    for (program->depth = 0; workers > 1 && !fold->in_order; program->depth++)
+        if (fold->outer << program->depth >= 8 * workers || fold->length >> program->depth < program->block) break;
+    npy_intp parts = (npy_intp)1 << program->depth;
+    Cell *partials = program->partials = malloc(fold->outer * parts * sizeof(Cell));
+    if (!partials) return -1;
+    share_out(long_task, program, fold->outer * parts, workers);
+    for (npy_intp row = 0; row < fold->outer; row++) {
+        Cell *own = partials + row * parts;
+        for (npy_intp apart = 1; apart < parts; apart *= 2)
+            for (npy_intp n = 0; n < parts; n += 2 * apart)
+                combine(fold, (char *)(own + n), fold->size, (char *)(own + n + apart), fold->size, 1);
+        memcpy(fold->out + row * fold->size, own, fold->size);
+    }
+    free(partials);
+    return 0;
+}
+
+/* Give each instruction a register that no value still in use has. Gives their number. */
+static int assign_slots(Program *program, int *free_slots) {
+    Instruction *code = program->code;
+    int slots = 0, spare = 0;
+    for (int number = 0; number < program->instructions; number++) {
+        code[number].last_use = number;
+        for (int n = 0; n < code[number].inputs; n++) code[code[number].input[n]].last_use = number;
+    }
+    if (program->fold.out) code[program->fold.value].last_use = program->instructions;
+    /* A copy is its operand by another name. */
+    for (int number = program->instructions; number--;)
+        if (code[number].kind == COPY && code[code[number].input[0]].last_use < code[number].last_use)
+            code[code[number].input[0]].last_use = code[number].last_use;
+    for (int number = 0; number < program->instructions; number++) {
+        code[number].slot = spare ? free_slots[--spare] : slots++;
+        for (int n = -1; n < code[number].inputs; n++)
+            for (Instruction *done = code + (n < 0 ? number : code[number].input[n]);; done = code + done->input[0]) {
+                if (done->last_use == number) free_slots[spare++] = done->slot, done->last_use = -1;
+                if (done->kind != COPY) break;
+            }
+    }
+    return slots;
+}
+
+/* Blocks end where rows do, if shorter calls cost less than copying the rows together. */
+static npy_intp row_to_follow(Program *program) {
+    npy_intp row = program->size, bytes = 0;
+    for (int n = 0; n < program->access_count; n++) {
+        Access *access = program->accesses + n;
+        if (access->rank == 1 || access->axes[0].step != access->size || access->axes[0].extent < 64) continue;
+        row = least(row, access->axes[0].extent), bytes += access->size;
+    }
+    return row >= program->block || row * bytes / 8 > program->instructions * WORK_OF_A_CALL ? row : program->size;
+}
+
+/* -1 if there was no memory for it, and then nothing has been written over. */
+static int run(Program *program, int workers) {
+    Fold *fold = &program->fold;
+    int widest = 1, status = 0;
+    for (int n = 0; n < program->access_count; n++)
+        program->accesses[n].axes = program->axes + program->accesses[n].first_axis;
+    for (int n = 0; n < program->instructions; n++) {
+        if (program->code[n].size > widest) widest = program->code[n].size;
+        fold->stops &= program->code[n].target < 0;
+    }
+    int *free_slots = malloc(program->instructions * sizeof(int));
+    if (!free_slots) return -1;
+    int slots = assign_slots(program, free_slots);
+    free(free_slots);
+    double work = (double)program->size * program->work;
+    workers = (int)least(least(workers, MAX_WORKERS), 1 + (npy_intp)(work / work_of_a_thread));
+    program->block = least(BLOCK_BYTES / widest, longest_block);
+    program->slot_bytes = divide_up(least(program->block, program->size) * widest, 64) * 64 + GAP;
+    program->worker_bytes = slots * program->slot_bytes + divide_up(program->instructions, 8) * 64;
+    program->decided = 0;
+    static char *scratch;
+    static npy_intp scratch_bytes;
+    if (scratch_bytes < workers * program->worker_bytes) {
+        free(scratch);
+        scratch = aligned_alloc(64, scratch_bytes = workers * program->worker_bytes);
+        if (!scratch) return scratch_bytes = 0, -1;
+    }
+    program->scratch = scratch;
+    npy_intp share = least(divide_up(program->size, 6 * workers), 1 << 18), each = fold->length * fold->inner;
+    if (!fold->out) {
+        npy_intp row = program->row = row_to_follow(program);
+        npy_intp block = program->block = least(program->block, divide_up(divide_up(row, divide_up(row, program->block)), 64) * 64);
+        npy_intp unit = row <= share ? row : least(row, block);
+        program->stride = divide_up(share, unit) * unit;
+        share_out(map_task, program, divide_up(program->size, program->stride), workers);
+    } else if (each <= program->block) {
+        program->stride = divide_up(share, program->block) * (program->block / each);
+        share_out(short_task, program, divide_up(fold->outer, program->stride), workers);
+    } else if (fold->inner > 1) {
+        npy_intp pieces = divide_up(fold->inner, program->block);
+        if (fold->outer * pieces < workers && fold->inner >= 128) pieces = least(workers, fold->inner / 64);
+        program->piece = divide_up(fold->inner, pieces);
+        program->pieces = divide_up(fold->inner, program->piece);
+        share_out(column_task, program, fold->outer * program->pieces, workers);
+    } else {
+        status = run_long_rows(program, workers);
+    }
+    return status;
+}

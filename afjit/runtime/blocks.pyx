@@ -1,0 +1,322 @@
+# cython: infer_types=True, boundscheck=False, wraparound=False, cdivision=True
+"""Sweeps: NumPy's inner loops in turn over blocks that stay in cache. `blocks.py` is the twin."""
+
+cimport cython
+cimport numpy as cnp
+from libc.stdlib cimport calloc, free, realloc
+from libc.string cimport memcpy, memset
+from numpy cimport ndarray, npy_intp
+
+import numpy as np
+
+from afjit.ir.ops import OPS, signature as typed
+
+cdef extern from "blocks.h":
+    enum:
+        CONSTANT, LOAD, COUNT, PARTS, GATHER, LOOP, CAST, WHERE, COPY, REAL, IMAG, COMPLEX
+    ctypedef void* PyUFuncGenericFunction
+    ctypedef struct Cell:
+        pass
+    ctypedef struct Axis:
+        npy_intp extent, step
+    ctypedef struct Access:
+        char* data
+        npy_intp first_axis, length
+        int rank, size
+    ctypedef struct Instruction:
+        int kind, size, inputs, source, target
+        int input[3]
+        void* function
+        void* data
+        npy_intp length
+        Cell cell
+    ctypedef struct Fold:
+        PyUFuncGenericFunction function
+        void* data
+        char* out
+        npy_intp outer, length, inner
+        int value, size, sums, in_order, is_complex, stops
+        Cell identity
+    ctypedef struct Program:
+        npy_intp size, work
+        Instruction* code
+        Access* accesses
+        Axis* axes
+        int instructions, access_count, axis_count
+        Fold fold
+    int longest_block, work_of_a_thread
+    void* ufunc_loop(object ufunc, int* types, void** data)
+    void* casts[11][11]
+    int run_program "run"(Program* program, int workers) nogil
+    void PyArray_ScalarAsCtype(object scalar, void* place)
+
+cnp.import_array()
+
+_MOVES = {"where": WHERE, "bitcast": COPY, "real": REAL, "imag": IMAG, "complex": COMPLEX}
+_REALS = [np.dtype(letter) for letter in "?bBhHiIlLfd"]
+_CLIP = (np._core if np.__version__ >= "2" else np.core).umath.clip
+
+
+@cython.final
+cdef class Code:
+    """How a block computes one signature."""
+
+    cdef int kind, size, work
+    cdef void* function
+    cdef void* data
+    #: For a reduction its identity, and for a cast by parts the two types.
+    cdef object identity
+
+
+cdef dict _codes = {}, _folds = {}
+
+
+cdef Code code_of(signature):
+    cdef int types[4]
+    known = _codes.get(signature, _codes)
+    if known is not _codes:
+        return known
+    cdef Code code = Code()
+    op, inputs, output = signature.op, signature.inputs, signature.output
+    host = _CLIP if op.name == "clip" else op.host
+    code.kind, code.size, code.work = -1, output.itemsize, max(op.cost, 1)
+    if host is None:
+        pass
+    elif isinstance(host, np.ufunc) and host.nargs == len(inputs) + 1 <= 4:
+        for n, dtype in enumerate((*inputs, output)):
+            types[n] = dtype.num
+        code.function = ufunc_loop(host, types, &code.data)
+        code.kind = LOOP if code.function else -1
+    elif op.name == "cast":
+        if inputs[0] in _REALS and output in _REALS:
+            code.kind = CAST
+            code.function = <void*>casts[<int>_REALS.index(inputs[0])][<int>_REALS.index(output)]
+        elif can_cast(inputs[0], output):
+            code.kind, code.identity = CAST, (inputs[0], output)
+    elif op.name in _MOVES and (inputs[0].kind == "c" or op.name not in ("real", "imag")):
+        code.kind = _MOVES[op.name]
+    _codes[signature] = code if code.kind >= 0 else None
+    return _codes[signature]
+
+
+cpdef bint can_cast(source, target) except -1:
+    if source is target or source == target:
+        return True
+    return not (source.char == "e" or target.char == "e" or source.kind + target.kind == "cb")
+
+
+cpdef bint can_apply(signature) except -1:
+    return code_of(signature) is not None
+
+
+cdef Code fold_code(op, dtype):
+    key = op, dtype
+    if key not in _folds:
+        _folds[key] = found = code_of(typed(op, (dtype, dtype), dtype))
+        if found is not None:
+            (<Code>found).identity = op.identity(dtype)
+    return _folds[key]
+
+
+cpdef bint can_fold(op, dtype) except -1:
+    return fold_code(op, dtype) is not None
+
+
+def tune(int block, int work):
+    global longest_block, work_of_a_thread
+    before = longest_block, work_of_a_thread
+    longest_block, work_of_a_thread = block, work
+    return before
+
+
+cdef void* grown(void* items, int* room, int wanted, size_t size) except NULL:
+    if wanted > room[0]:
+        items = realloc(items, 2 * (wanted + 4) * size)
+        if not items:
+            raise MemoryError
+        room[0] = 2 * (wanted + 4)
+    return items
+
+
+cdef inline Program* of(Sweep sweep) noexcept:
+    return <Program*>sweep.program
+
+
+cdef inline int size_of(dtype) noexcept:
+    return (<cnp.dtype>dtype).itemsize
+
+
+@cython.final
+cdef class Sweep:
+    def __cinit__(self, Py_ssize_t size):
+        self.program, self.kept = calloc(1, sizeof(Program)), []
+        if not self.program:
+            raise MemoryError
+        of(self).size = size
+
+    def __dealloc__(self):
+        if self.program:
+            free(of(self).code)
+            free(of(self).accesses)
+            free(of(self).axes)
+            free(self.program)
+
+    cdef int _add(self, int kind, int size, Py_ssize_t work) except -1:
+        cdef Program* program = of(self)
+        cdef int number = program.instructions
+        program.code = <Instruction*>grown(program.code, &self.room, number + 1, sizeof(Instruction))
+        cdef Instruction* added = program.code + number
+        memset(added, 0, sizeof(Instruction))
+        added.kind, added.size, added.source, added.target = kind, size, -1, -1
+        program.instructions += 1
+        program.work += work
+        return number
+
+    cdef int _access(self, memory, int size, layout, tuple shape) except -1:
+        """With no memory, steps count elements. With no layout, the elements are side by side."""
+        cdef Program* program = of(self)
+        cdef int number = program.access_count, rank = 0
+        cdef Py_ssize_t unit = 1 if memory is None else size, extent, step, axis
+        program.accesses = <Access*>grown(program.accesses, &self.access_room, number + 1, sizeof(Access))
+        program.axes = <Axis*>grown(
+            program.axes, &self.axis_room, program.axis_count + len(shape) + 1, sizeof(Axis)
+        )
+        cdef Access* access = program.accesses + number
+        cdef Axis* axes = program.axes + program.axis_count
+        cdef tuple extents, strides
+        access.data = NULL if memory is None else <char*>cnp.PyArray_DATA(<ndarray>memory)
+        axes.extent, axes.step = program.size, unit
+        if layout is not None:
+            extents, strides = (<tuple>layout)[0], (<tuple>layout)[1]
+            access.data += <Py_ssize_t>(<tuple>layout)[2] * unit
+            for axis in range(1, len(shape) + 1):
+                extent, step = shape[len(shape) - axis], 0
+                if axis <= len(extents) and extents[len(extents) - axis] != 1:
+                    step = <Py_ssize_t>strides[len(extents) - axis] * unit
+                if rank and step == axes[rank - 1].step * axes[rank - 1].extent:
+                    axes[rank - 1].extent *= extent
+                elif extent != 1:
+                    axes[rank].extent, axes[rank].step = extent, step
+                    rank += 1
+        access.rank, access.size, access.first_axis = max(rank, 1), size, program.axis_count
+        program.axis_count += access.rank
+        program.access_count += 1
+        self.kept.append(memory)
+        return number
+
+    cpdef load(self, memory, dtype, layout, tuple shape):
+        cdef int number = self._add(COUNT if memory is None else LOAD, size_of(dtype), 1)
+        cdef Instruction* added = of(self).code + number
+        added.source = self._access(memory, added.size, layout, shape)
+        cdef Access* access = of(self).accesses + added.source
+        if memory is not None and access.rank == 1 and not of(self).axes[access.first_axis].step:
+            added.kind = CONSTANT
+            memcpy(&added.cell, access.data, added.size)
+        return number
+
+    cpdef constant(self, scalar):
+        cdef int number = self._add(CONSTANT, size_of(scalar.dtype), 0)
+        PyArray_ScalarAsCtype(scalar, &of(self).code[number].cell)
+        return number
+
+    cdef int _filled(self, int operand) except -1:
+        """Only NumPy's loops take one value for a whole block."""
+        if of(self).code[operand].kind != CONSTANT:
+            return operand
+        cdef int number = self._add(REAL, of(self).code[operand].size, 1)
+        of(self).code[number].inputs, of(self).code[number].input[0] = 1, operand
+        return number
+
+    cpdef joined(self, list parts, dtype, tuple shape, Py_ssize_t axis):
+        cdef int number = self._add(PARTS, size_of(dtype), 2), place
+        cdef Py_ssize_t inner = 1
+        for extent in shape[axis + 1 :]:
+            inner *= <Py_ssize_t>extent
+        of(self).code[number].source = of(self).access_count
+        of(self).code[number].length = inner * <Py_ssize_t>shape[axis]
+        for memory, layout in parts:
+            place = self._access(memory, size_of(dtype), layout, layout[0])
+            of(self).accesses[place].length = inner * <Py_ssize_t>layout[0][axis]
+        return number
+
+    cpdef gather(self, memory, dtype, positions):
+        cdef int given = self._filled(positions), number = self._add(GATHER, size_of(dtype), 4)
+        cdef Instruction* added = of(self).code + number
+        added.inputs, added.input[0], added.data = 1, given, cnp.PyArray_DATA(<ndarray>memory)
+        self.kept.append(memory)
+        return number
+
+    cpdef apply(self, signature, list operands):
+        cdef Code code = code_of(signature)
+        cdef int given[3]
+        cdef int n, count = len(operands)
+        if code.kind == CAST and not code.function:
+            return self._cast_parts(operands[0], code.identity[0], code.identity[1])
+        for n in range(count):
+            given[n] = operands[n]
+            if code.kind != LOOP:
+                given[n] = self._filled(given[n])
+        cdef int number = self._add(code.kind, code.size, code.work)
+        cdef Instruction* added = of(self).code + number
+        added.inputs, added.function, added.data = count, code.function, code.data
+        memcpy(added.input, given, sizeof(given))
+        return number
+
+    cdef _cast_parts(self, value, source, target):
+        """To or from a complex type."""
+        if source == target:
+            return self.apply(typed(OPS["bitcast"], (source,), target), [value])
+        have, want = [np.dtype(each.char.lower()) if each.kind == "c" else each for each in (source, target)]
+        parts = [value]
+        if source.kind == "c":
+            names = ("real", "imag")[: 1 + (target.kind == "c")]
+            parts = [self.apply(typed(OPS[name], (source,), have), [value]) for name in names]
+        if have != want or target.kind != "c":
+            parts = [self.apply(typed(OPS["cast"], (have,), want), [part]) for part in parts]
+        if target.kind != "c":
+            return parts[0]
+        parts += [self.constant(want.type(0))][len(parts) - 1 :]
+        return self.apply(typed(OPS["complex"], (want, want), target), parts)
+
+    cpdef store(self, value, memory, layout, bint last):
+        cdef int number = self._filled(value), given = number
+        cdef Program* program = of(self)
+        if program.code[number].target >= 0 or last and number != program.instructions - 1:
+            number = self._add(COPY, program.code[given].size, 0)
+            program.code[number].inputs, program.code[number].input[0] = 1, given
+        shape = () if layout is None else layout[0]
+        program.code[number].target = self._access(memory, program.code[number].size, layout, shape)
+        program.work += 1
+
+    cpdef fold(self, value, op, dtype, tuple extents, memory):
+        cdef Code code = fold_code(op, dtype)
+        cdef Fold* fold = &of(self).fold
+        cdef char kind = (<cnp.dtype>dtype).kind
+        cdef bint rounds = kind == b"f" or kind == b"c"
+        fold.value, fold.size = self._filled(value), code.size
+        fold.function, fold.data = <PyUFuncGenericFunction>code.function, code.data
+        fold.outer, fold.length, fold.inner = extents
+        fold.sums, fold.in_order = rounds and op is _ADD, rounds and op is _MULTIPLY
+        fold.is_complex = kind == b"c"
+        fold.stops = kind == b"b" and fold.outer == 1 and not op.name.endswith("xor")
+        PyArray_ScalarAsCtype(code.identity, &fold.identity)
+        fold.out = <char*>cnp.PyArray_DATA(<ndarray>memory)
+        of(self).work += 1
+        self.kept.append(memory)
+
+    cpdef run(self, int workers):
+        cdef Program* program = of(self)
+        cdef int status
+        if not program.instructions:
+            return
+        if <double>program.size * program.work < work_of_a_thread:
+            status = run_program(program, 1)
+        else:
+            with nogil:
+                status = run_program(program, workers)
+        if status:
+            raise MemoryError
+        program.instructions = 0
+
+
+cdef object _ADD = OPS["add"], _MULTIPLY = OPS["multiply"]

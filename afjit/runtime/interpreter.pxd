@@ -1,0 +1,45 @@
+cimport cython
+from afjit.ir.node cimport Node
+from afjit.runtime cimport blocks, buffer as buffers, native
+from afjit.runtime.blocks cimport Sweep
+from afjit.runtime.buffer cimport Buffer
+
+cdef object CALL, CONCAT, FILL, GATHER, IOTA, LEAF, MAP, REDUCE, UPDATE, VIEW, _BITCAST
+
+@cython.final
+cdef class Batch:
+    cdef Py_ssize_t size
+    cdef set members, targets, stored
+    cdef list order, results
+    cdef dict uses, values
+    cdef Sweep sweep
+    cdef admit(self, Node root)
+    cdef bint _take(self, Node root) except -1
+    cdef survey(self, tuple consumed)
+    cdef _count(self, tuple args)
+    cdef bint is_dead(self, Node leaf) except -1
+    cdef emit(self, bint reuse)
+    cdef dict _last_readers(self)
+    cdef _apply(self, Node node)
+    cdef value(self, Node node, shape)
+    cdef run(self)
+    cdef flush(self)
+
+cpdef interpret(list nodes, roots)
+cpdef recover()
+cdef Py_ssize_t _size(Node node) except -1
+cdef bint _is_elementwise(Node node) except -1
+cdef bint _is_reshape(Node view) except -1
+cdef _extents(Node node)
+cdef _in_memory(Node node, Py_ssize_t place, bint blockwise)
+cdef list _targets(list nodes, roots)
+cdef _memory(Node leaf)
+cdef tuple _part(Node node)
+cdef Buffer _spare_or_new(list spare, Node node)
+cdef Buffer _new(Node node)
+cdef _reduce(Batch batch, Node node)
+cdef _concatenate(Batch batch, Node node)
+cdef _update(Batch batch, Node node)
+cdef bint _is_harmless(Batch batch, Node update) except -1
+cdef Buffer _remainder(Node update)
+cdef Buffer _whole(Node node)
