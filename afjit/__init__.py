@@ -14,10 +14,6 @@ from afjit.arrays import scalars as _scalars
 
 # isort: split
 from afjit._control import eval as eval
-from afjit._elementwise import elementwise as elementwise
-from afjit._explain import explain as explain
-from afjit._jit import jit as jit
-from afjit._profile import profile as profile
 from afjit.arrays.array import Array as Array
 from afjit.interop import namespace as _namespace, protocols as _protocols
 from afjit.interop.interchange import from_dlpack as from_dlpack
@@ -83,6 +79,8 @@ __version__ = "0.1.0"
 __array_api_version__ = "2024.12"
 
 _OWN_MODULES = ("fft", "lib", "linalg", "random", "sparse", "special")
+#: Each is in the private module of its name, which is imported at first use.
+_OWN_FUNCTIONS = ("elementwise", "explain", "jit", "profile")
 _BEYOND_NUMPY = "Array elementwise eval explain jit options profile sparse special stats sync"
 
 if _typing.TYPE_CHECKING:
@@ -94,6 +92,10 @@ if _typing.TYPE_CHECKING:
         sparse as sparse,
         special as special,
     )
+    from afjit._elementwise import elementwise as elementwise
+    from afjit._explain import explain as explain
+    from afjit._jit import jit as jit
+    from afjit._profile import profile as profile
 
     # isort: split
     from numpy import *  # type: ignore[assignment, no-redef]
@@ -108,6 +110,8 @@ else:
     def __getattr__(name: str) -> _typing.Any:
         if name in _OWN_MODULES:
             return _import_module(f"afjit.{name}")
+        if name in _OWN_FUNCTIONS:
+            return globals().setdefault(name, getattr(_import_module(f"afjit._{name}"), name))
         if name.startswith("__"):
             raise AttributeError(f"module 'afjit' has no attribute {name!r}")
         return getattr(_numpy, name)

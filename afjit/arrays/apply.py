@@ -1,6 +1,5 @@
 """The funnel: every operator and ufunc enters `apply`, which runs it now or makes a node."""
 
-from math import prod
 from typing import Any
 
 import numpy as np
@@ -124,11 +123,13 @@ def _lazily(op: Ufunc, operands: list[Any], out: Any) -> Any:
             return None
     if out is not None and not (values.is_array(out) and values.shape_of(out) == shape):
         return None
-    if maps.runs_on_host(operands, prod(shape)):
+    if maps.runs_on_host(operands, native.count(shape)):
         hosts = [values.read(x) if isinstance(x, Value) else x for x in operands]
         return _at_once(op, hosts[0], hosts[1] if len(hosts) == 2 else None, out)
     key = tuple(kinds)
-    typed = op.signatures[key] if key in op.signatures else _resolve(op, key)
+    typed = op.signatures.get(key, key)
+    if typed is key:
+        typed = _resolve(op, key)
     if typed is None or errors.must_check():
         return None
     if out is not None and (typed.output != values.dtype_of(out) or not writes.is_allowed(out)):
@@ -136,9 +137,11 @@ def _lazily(op: Ufunc, operands: list[Any], out: Any) -> Any:
     exact: list[Any] = []
     arrays = 0
     for item in operands:
-        if type(item) in WEAK:
+        if isinstance(item, Value):
+            arrays += 1
+        elif type(item) in WEAK:
             try:
-                item = typed.inputs[len(exact)].type(item)
+                item = native.number_as(typed.inputs[len(exact)], item)
             except OverflowError:
                 return None
         elif type(item) is bool:

@@ -11,7 +11,6 @@ An array is in one of these states.
 
 from __future__ import annotations
 
-from math import prod
 from typing import Any
 from weakref import ref
 
@@ -19,7 +18,7 @@ import numpy as np
 
 from afjit.ir import builders
 from afjit.ir.dtypes import KERNEL_DTYPES, DType, Integer, Shape
-from afjit.ir.layout import Layout, contiguous, window
+from afjit.ir.layout import Layout, contiguous
 from afjit.ir.node import FILL, LEAF, Node
 from afjit.planner import flatten
 from afjit.runtime import buffer as buffers, evaluation, lending, native, storage as storages
@@ -278,6 +277,8 @@ def shape_of(array: Value) -> Shape:
 
 
 def size_of(array: Value) -> int:
+    if array._whole:
+        return array._storage.node.size
     return native.count(shape_of(array)) if array._host is None else native.size(array._host)
 
 
@@ -318,7 +319,7 @@ def is_small(size: Any, least: Any = 0) -> bool:
 def stays_lazy(array: Value) -> bool:
     """Whether small work on this array should wait for it. A part of a large value does not."""
     storage = storage_of(array)
-    return storage is not None and storage.is_pending() and is_small(prod(storage.node.shape))
+    return storage is not None and storage.is_pending() and is_small(storage.node.size)
 
 
 def parts(item: Any) -> tuple[Node, Layout]:
@@ -415,7 +416,7 @@ def small(item: Any) -> Any:
 
 def _window(array: Value, node: Node, memory: Any) -> Any:
     if memory is not array._source:
-        host = window(memory, array._dtype, layout_of(array))
+        host = native.window(memory, array._dtype, layout_of(array))
         array._host, array._source = host, memory
     array._stamp = node.serial
     return array._host
@@ -450,7 +451,7 @@ def read(array: Value) -> Any:
 
 def _is_part_of_a_huge_range(array: Value) -> bool:
     """Such a part is computed alone, so that the range takes no memory."""
-    size = prod(array._storage.node.shape)
+    size = array._storage.node.size
     if array._whole or size < 1 << 24 or 1000 * size_of(array) > size:
         return False
     nodes = flatten.reachable([array._storage.node])
@@ -459,6 +460,7 @@ def _is_part_of_a_huge_range(array: Value) -> bool:
 
 def realise(arrays: Any) -> None:
     """Evaluate these arrays together, for the host to read."""
+    storage: Storage
     roots = []
     for array in arrays:
         storage = storage_of(array)

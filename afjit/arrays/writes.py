@@ -11,9 +11,8 @@ from afjit.arrays import errors, values
 from afjit.arrays.values import Value
 from afjit.ir import builders, node as nodes
 from afjit.ir.dtypes import DType, Shape
-from afjit.ir.layout import Layout, contiguous, in_c_order
+from afjit.ir.layout import Layout, contiguous, in_c_order, writes_to_fill
 from afjit.ir.node import LEAF, UPDATE, Node
-from afjit.planner.simplify import writes_to_fill
 from afjit.runtime import native, storage as storages
 from afjit.runtime.counters import totals
 from afjit.runtime.queue import lock

@@ -9,11 +9,18 @@ cdef class Held:
 cdef class Node(Held):
     cdef public object kind, data, shape, dtype, passed_over
     cdef public tuple args
-    cdef public Py_ssize_t depth, serial
+    cdef public Py_ssize_t depth, serial, size, stamp, uses, number
+    cdef public int flags
     cdef object __weakref__
+    cpdef bint visit(self, Py_ssize_t stamp) noexcept
     cpdef settle(self, Held buffer)
 
 cdef _release(tuple args)
 
-@cython.locals(depth=Py_ssize_t)
+cpdef Py_ssize_t new_stamp() noexcept
+
+@cython.locals(end=Py_ssize_t, place=Py_ssize_t)
+cpdef list in_order(list found)
+
+@cython.locals(depth=Py_ssize_t, extent=Py_ssize_t, size=double)
 cpdef Node node(str kind, data, tuple args, shape, dtype)

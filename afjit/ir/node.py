@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from math import prod
+from operator import attrgetter
 from typing import Any, Final, NamedTuple
 
-from afjit.ir.dtypes import DType, Shape
+from afjit.ir.dtypes import DType, Integer, Shape
 from afjit.ir.layout import Layout
 from afjit.ir.ops import Op
 
@@ -27,6 +28,7 @@ CALL: Final = "call"  # a Call; the bases of its operands
 HEAVY: Final = 8
 
 _serial = 0
+_age = attrgetter("serial")
 
 
 class Reduction(NamedTuple):
@@ -70,7 +72,7 @@ class Node(Held):
     """
 
     __slots__ = ("kind", "data", "args", "shape", "dtype", "depth", "serial", "passed_over")
-    __slots__ += ("__weakref__",)  # type: ignore[assignment]
+    __slots__ += ("size", "stamp", "uses", "number", "flags", "__weakref__")  # type: ignore[assignment]
 
     kind: str
     data: Any
@@ -85,6 +87,20 @@ class Node(Held):
     serial: int
     #: Set when a kernel has computed this value without storing it.
     passed_over: Any
+    #: How many elements it has, up to what a C integer holds.
+    size: int
+    #: Room for one walk at a time, under the runtime's lock: which walk, and its notes.
+    stamp: int
+    uses: int
+    number: int
+    flags: int
+
+    def visit(self, stamp: Integer) -> bool:
+        """Clear the notes and give True, if this walk has not been here before."""
+        if self.stamp == stamp:
+            return False
+        self.stamp, self.uses, self.number, self.flags = stamp, 0, -1, 0
+        return True
 
     def settle(self, buffer: Held) -> None:
         if self.kind is not LEAF:
@@ -103,6 +119,31 @@ class Node(Held):
             buffer.holds -= 1
         else:
             _release(self.args)
+
+
+def new_stamp() -> int:
+    global _serial
+    _serial += 1
+    return _serial
+
+
+def in_order(found: list[Any]) -> list[Any]:
+    """Sort nodes by age. A walk from the roots finds them nearly in reverse."""
+    if len(found) > 64:
+        found.sort(key=_age)
+        return found
+    found.reverse()
+    newer: Node
+    older: Node
+    for end in range(1, len(found)):
+        older, place = found[end], end
+        while place:
+            newer = found[place - 1]
+            if newer.serial < older.serial:
+                break
+            found[place], place = newer, place - 1
+        found[place] = older
+    return found
 
 
 def _release(args: tuple[Any, ...]) -> None:
@@ -131,7 +172,11 @@ def node(kind: str, data: Any, args: tuple[Any, ...], shape: Shape, dtype: DType
     result: Node = Node.__new__(Node)
     result.kind, result.data, result.args = kind, data, args
     result.shape, result.dtype, result.depth = shape, dtype, depth
-    result.holds, result.passed_over = 0, None
+    result.holds, result.passed_over, result.stamp = 0, None, 0
+    size = 1.0
+    for extent in shape:
+        size *= extent
+    result.size = int(size) if size < 2.0**53 else min(prod(shape), 2**63 - 1)
     _serial += 1
     result.serial = _serial
     return result

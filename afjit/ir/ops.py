@@ -1,7 +1,6 @@
 """The op table. An op is one row here and one template in each source language."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -14,30 +13,35 @@ from afjit.ir.dtypes import DType, extreme
 FREE, CHEAP, DIVIDE, SLOW = 0, 1, 4, 20
 
 
-@dataclass(frozen=True, eq=False)
 class Op:
     """An elementwise operation with one result."""
 
-    name: str
-    #: What the op means: NumPy's ufunc, or a function of arrays. None for a user's op.
-    host: Callable[..., Any] | None
-    cost: int = CHEAP
-    #: For an op that can reduce: its neutral element in a given dtype.
-    identity: Callable[[DType], np.generic] | None = None
-    #: The result's dtype is an argument of `host`, and not implied by the operands.
-    converts: bool = False
-    #: A user's op: OpenCL C statements that end in `return`, and the names of their operands.
-    source: str | None = None
-    parameters: tuple[str, ...] = ()
+    def __init__(
+        self,
+        name: str,
+        host: Callable[..., Any] | None,
+        cost: int = CHEAP,
+        identity: Callable[[DType], np.generic] | None = None,
+        converts: bool = False,
+        source: str | None = None,
+        parameters: tuple[str, ...] = (),
+    ) -> None:
+        self.name, self.cost = name, cost
+        #: What the op means: NumPy's ufunc, or a function of arrays. None for a user's op.
+        self.host = host
+        #: For an op that can reduce: its neutral element in a given dtype.
+        self.identity = identity
+        #: The result's dtype is an argument of `host`, and not implied by the operands.
+        self.converts = converts
+        #: A user's op: OpenCL C statements that end in `return`, and the names of their operands.
+        self.source, self.parameters = source, parameters
 
 
-@dataclass(frozen=True, eq=False)
 class Signature:
     """An op on exact types. Made by `signature` alone, so equal ones are identical."""
 
-    op: Op
-    inputs: tuple[DType, ...]
-    output: DType
+    def __init__(self, op: Op, inputs: tuple[DType, ...], output: DType) -> None:
+        self.op, self.inputs, self.output = op, inputs, output
 
     def on_host(self, *operands: Any) -> Any:
         """Apply the op in NumPy, to operands of the input types."""

@@ -10,5 +10,7 @@ cdef class Flat:
     cdef public list nodes, scalars, anchors, asked_again, used_again
 
 cpdef dict reachable(roots)
+@cython.locals(stamp=Py_ssize_t, found=list)
 cpdef Flat flatten(roots)
+cdef _number(arg, Node reader, Flat flat, list key)
 cdef Py_ssize_t _anchor(Node node, dict anchor_of, list anchors) except -2

@@ -58,51 +58,68 @@ def substituted(roots: Sequence[Node], leaves: dict[Node, Node]) -> list[Node]:
 
 def flatten(roots: Sequence[Node]) -> Flat:
     """Number the pending `roots` and all that they need, in the order that the user made them."""
-    uses: dict[Node, int] = reachable(roots)
+    stamp, found = nodes.new_stamp(), []
+    node: Node
+    operand: Node
+    for node in roots:
+        if node.visit(stamp):
+            found.append(node)
+    for node in found:
+        for arg in node.args:
+            if isinstance(arg, Node):
+                operand = arg
+                if operand.visit(stamp) and operand.kind is not LEAF:
+                    found.append(operand)
+                operand.uses += 1
     flat: Flat = Flat()
     key: list[Any] = []
-    ids: dict[Node, int] = {}
     anchor_of: dict[Node, int] = {}
-    node: Node
-    for node in sorted(uses, key=_serial):
-        kind = node.kind
-        if kind is LEAF:
-            continue
-        external = node.holds > uses[node]
-        entry: list[Any] = [kind, external, node.data]
-        if kind is not MAP:
-            anchor = (
-                _anchor(node, anchor_of, flat.anchors) if kind is VIEW or kind is UPDATE else -1
-            )
-            if anchor >= 0:
-                shape, strides, offset = node.data if kind is VIEW else node.data[0]
-                entry[2] = shape, strides, offset - flat.anchors[anchor]
-            entry += (anchor, node.shape, node.dtype)
-        for arg in node.args:
-            if not isinstance(arg, Node):
-                entry.append(~len(flat.scalars))
-                flat.scalars.append(arg)
-                continue
-            operand: Node = arg
-            number = ids.get(operand)
-            if number is None:
-                # Leaves are numbered by first use, since their own age means nothing.
-                buffer: Held = operand.data
-                external = operand.holds > uses[operand] or buffer.holds > 1
-                key.append((LEAF, external, operand.shape, operand.dtype))
-                number = ids[operand] = len(ids)
-                if operand.passed_over is not None:
-                    flat.used_again.append(operand)
-            elif operand.kind is LEAF:
-                pass
-            elif operand.passed_over is not None and node.passed_over is None:
-                flat.asked_again.append(operand)
-            entry.append(number)
-        key.append(tuple(entry))
-        ids[node] = len(ids)
-    key.append(tuple([ids[root] for root in roots]))
-    flat.key, flat.nodes = tuple(key), list(ids)
+    for node in nodes.in_order(found):
+        kind, args = node.kind, node.args
+        external = node.holds > node.uses
+        if kind is MAP and len(args) == 2:
+            first = _number(args[0], node, flat, key)
+            key.append((kind, external, node.data, first, _number(args[1], node, flat, key)))
+        else:
+            entry: list[Any] = [kind, external, node.data]
+            if kind is not MAP:
+                placed = kind is VIEW or kind is UPDATE
+                anchor = _anchor(node, anchor_of, flat.anchors) if placed else -1
+                if anchor >= 0:
+                    layout = node.data if kind is VIEW else node.data[0]
+                    entry[2] = layout[0], layout[1], layout[2] - flat.anchors[anchor]
+                entry += (anchor, node.shape, node.dtype)
+            for arg in args:
+                entry.append(_number(arg, node, flat, key))
+            key.append(tuple(entry))
+        node.number = len(flat.nodes)
+        flat.nodes.append(node)
+    numbers = []
+    for node in roots:
+        numbers.append(node.number)
+    key.append(tuple(numbers))
+    flat.key = tuple(key)
     return flat
+
+
+def _number(arg: Any, reader: Node, flat: Flat, key: list[Any]) -> Any:
+    """An operand's number. Leaves get theirs at first use, since their own age means nothing."""
+    if not isinstance(arg, Node):
+        flat.scalars.append(arg)
+        return -len(flat.scalars)
+    operand: Node = arg
+    if operand.number < 0:
+        buffer: Held = operand.data
+        external = operand.holds > operand.uses or buffer.holds > 1
+        key.append((LEAF, external, operand.shape, operand.dtype))
+        operand.number = len(flat.nodes)
+        flat.nodes.append(operand)
+        if operand.passed_over is not None:
+            flat.used_again.append(operand)
+    elif operand.passed_over is not None and reader.passed_over is None:
+        if operand.kind is not LEAF:
+            flat.asked_again.append(operand)
+    return operand.number
 
 
 def _anchor(node: Node, anchor_of: dict[Any, Any], anchors: list[Any]) -> int:

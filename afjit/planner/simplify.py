@@ -4,11 +4,9 @@ from collections import Counter
 from typing import Any, NamedTuple
 
 from afjit.ir.device import Device
-from afjit.ir.layout import may_overlap
+from afjit.ir.layout import may_overlap, writes_to_fill
 from afjit.ir.node import LEAF, REDUCE, UPDATE, VIEW, Graph, Vertex
 from afjit.planner.reductions import chunks_of
-
-_MAX_MERGED_WRITES = 16
 
 
 class Simplified(NamedTuple):
@@ -58,12 +56,6 @@ def simplify(graph: Graph, device: Device) -> Simplified:
         origins[renamed[-1]].append(origin)
     roots = tuple(dict.fromkeys(renamed[root] for root in graph.roots))
     return Simplified(graph._replace(vertices=tuple(vertices), roots=roots), origins)
-
-
-def writes_to_fill(size: int, written: int) -> int:
-    """How many writes of `written` elements would merge into one of `size`, or 0 if none can."""
-    count, rest = divmod(size, written)
-    return count if not rest and 2 <= count <= _MAX_MERGED_WRITES else 0
 
 
 def _merge_writes(graph: Graph) -> list[Vertex]:

@@ -160,7 +160,8 @@ def _as_masked(item: Any, axis: Any) -> tuple[Array, tuple[int, ...], Array] | N
         return None
     source, mask = pending
     first, *others = sorted(axes_of(axis, item.ndim)) or [1]
-    if first != 0:
+    # Finding the selected rows costs little beside reading them all.
+    if first != 0 or (source.size > 2 * mask.size and not tracing.here()):
         return None
     axes = (*range(mask.ndim), *[axis + mask.ndim - 1 for axis in others])
     return source, axes, masks.spread(mask, source.ndim)

@@ -4,7 +4,6 @@ NumPy runs them on one core and releases the GIL, so threads share the lines out
 """
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from functools import partial
 from threading import main_thread
@@ -49,6 +48,8 @@ def can_share(a: Any, axes: Sequence[Any]) -> bool:
 
 def run_shared(name: str, a: Array, passes: Sequence[Pass]) -> Array:
     """The result of these passes over `a`, one after another, counted as one library call."""
+    from concurrent.futures import ThreadPoolExecutor
+
     totals.library_calls[name] += 1
     # Another thread's write then goes to a copy.
     source = values.snapshot(a)
@@ -59,7 +60,7 @@ def run_shared(name: str, a: Array, passes: Sequence[Pass]) -> Array:
     return values.owner(result)
 
 
-def _share_out(each: Pass, source: Any, workers: int, threads: ThreadPoolExecutor) -> Any:
+def _share_out(each: Pass, source: Any, workers: int, threads: Any) -> Any:
     function, axis, options, takes_out = each
     axis %= source.ndim
     # One line shows the result's length and type, and raises what the whole call would.

@@ -1,19 +1,21 @@
 """What the runtime asks of a backend. Nothing above it may assume that memory is shared."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Sequence
 from ctypes import c_size_t
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
-from afjit.ir.device import Device
-from afjit.ir.program import Program
+if TYPE_CHECKING:
+    from afjit.ir.device import Device
+    from afjit.ir.program import Program
 
-Bytes = NDArray[np.uint8]
+Bytes = np.ndarray[Any, np.dtype[np.uint8]]
 
 
-def address_of(array: NDArray[Any]) -> int:
+def address_of(array: Any) -> int:
     """`array.ctypes.data`, several times sooner: NumPy's C API has it as an array's first field."""
     return c_size_t.from_address(id(array) + object.__basicsize__).value
 

@@ -43,6 +43,7 @@ typedef struct {
     int value, size;
     /* It rounds, so NumPy's order is kept: pairs for a sum, and one by one for a product. */
     int sums, in_order, is_complex;
+    void (*add_rows)(char *, char *, npy_intp, npy_intp);
     /* Any value but the identity decides it. */
     int stops;
     Cell identity;
@@ -135,6 +136,11 @@ static inline void combine(Fold *fold, char *total, npy_intp step, char *values,
     fold->function(operands, &count, steps, fold->data);
 }
 
+static inline void combine_rows(Fold *fold, char *totals, char *values, npy_intp rows, npy_intp width) {
+    if (fold->add_rows && width < 64) return fold->add_rows(totals, values, rows, width);
+    for (; rows--; values += width * fold->size) combine(fold, totals, fold->size, values, fold->size, width);
+}
+
 static inline void start_totals(Fold *fold, char *totals, npy_intp count) {
     copy_tile(totals, fold->size, 0, (char *)&fold->identity, 0, 0, count, 1, fold->size);
 }
@@ -145,7 +151,7 @@ static void short_task(void *job, int worker, npy_intp task) {
     Fold *fold = &program->fold;
     npy_intp size = fold->size, length = fold->length, inner = fold->inner, each = length * inner;
     npy_intp first = task * program->stride, end = least(first + program->stride, fold->outer);
-    int across = inner == 1 ? length < (fold->sums ? 8 >> fold->is_complex : 16) : inner < 8;
+    int across = inner == 1 ? length < (fold->sums ? 8 >> fold->is_complex : 16) : inner < 8 && each < 32;
     for (npy_intp rows; first < end; first += rows) {
         rows = least(program->block / each, end - first);
         char *values = run_block(program, worker, first * each, rows * each)[fold->value];
@@ -158,8 +164,8 @@ static void short_task(void *job, int worker, npy_intp task) {
             for (npy_intp row = 0; row < rows; row++)
                 combine(fold, totals + row * size, 0, values + row * length * size, size, length);
         else
-            for (npy_intp n = 0; n < rows * length; n++)
-                combine(fold, totals + n / length * inner * size, size, values + n * inner * size, size, inner);
+            for (npy_intp n = 0; n < rows; n++)
+                combine_rows(fold, totals + n * inner * size, values + n * each * size, length, inner);
     }
 }
 
@@ -174,7 +180,7 @@ static void column_task(void *job, int worker, npy_intp task) {
         rows = width < inner ? 1 : least(program->block / inner, fold->length - row);
         npy_intp start = (outer * fold->length + row) * inner + column;
         char *values = run_block(program, worker, start, rows * width)[fold->value];
-        for (npy_intp n = 0; n < rows; n++) combine(fold, totals, size, values + n * width * size, size, width);
+        combine_rows(fold, totals, values, rows, width);
     }
 }
 

@@ -37,6 +37,7 @@ cdef extern from "blocks.h":
         npy_intp outer, length, inner
         int value, size, sums, in_order, is_complex, stops
         Cell identity
+        void (*add_rows)(char*, char*, npy_intp, npy_intp)
     ctypedef struct Program:
         npy_intp size, work
         Instruction* code
@@ -46,6 +47,9 @@ cdef extern from "blocks.h":
         Fold fold
     int longest_block, work_of_a_thread
     void* ufunc_loop(object ufunc, int* types, void** data)
+    void add_rows_float(char*, char*, npy_intp, npy_intp)
+    void add_rows_double(char*, char*, npy_intp, npy_intp)
+    void add_rows_npy_uint64(char*, char*, npy_intp, npy_intp)
     void* casts[11][11]
     int run_program "run"(Program* program, int workers) nogil
     void PyArray_ScalarAsCtype(object scalar, void* place)
@@ -100,9 +104,10 @@ cdef Code code_of(signature):
 
 
 cpdef bint can_cast(source, target) except -1:
-    if source is target or source == target:
-        return True
-    return not (source.char == "e" or target.char == "e" or source.kind + target.kind == "cb")
+    cdef cnp.dtype have = <cnp.dtype>source, want = <cnp.dtype>target
+    if have.type_num == cnp.NPY_FLOAT16 or want.type_num == cnp.NPY_FLOAT16:
+        return have.type_num == want.type_num
+    return have.kind != b"c" or want.kind != b"b"
 
 
 cpdef bint can_apply(signature) except -1:
@@ -297,6 +302,10 @@ cdef class Sweep:
         fold.function, fold.data = <PyUFuncGenericFunction>code.function, code.data
         fold.outer, fold.length, fold.inner = extents
         fold.sums, fold.in_order = rounds and op is _ADD, rounds and op is _MULTIPLY
+        if op is _ADD and code.size == 8 and kind != b"c":
+            fold.add_rows = add_rows_double if kind == b"f" else add_rows_npy_uint64
+        elif op is _ADD and code.size == 4 and kind == b"f":
+            fold.add_rows = add_rows_float
         fold.is_complex = kind == b"c"
         fold.stops = kind == b"b" and fold.outer == 1 and not op.name.endswith("xor")
         PyArray_ScalarAsCtype(code.identity, &fold.identity)

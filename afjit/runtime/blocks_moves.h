@@ -63,8 +63,9 @@ static inline char *locate(Access *access, npy_intp position, npy_intp *index) {
     char *place = access->data;
     int last = access->rank - 1;
     for (int axis = 0; axis < last; axis++) {
-        index[axis] = position % access->axes[axis].extent;
-        position /= access->axes[axis].extent;
+        npy_intp extent = access->axes[axis].extent;
+        npy_intp whole = (position | extent) >> 32 ? position / extent : (npy_uint32)position / (npy_uint32)extent;
+        index[axis] = position - whole * extent, position = whole;
         place += index[axis] * access->axes[axis].step;
     }
     index[last] = position;
@@ -134,3 +135,14 @@ static void gather_each(char *to, char *base, npy_int64 *positions, npy_intp cou
 #define GATHER_AS(T) for (npy_intp n = 0; n < count; n++) ((T *)to)[n] = ((T *)base)[positions[n]]
     BY_SIZE(size, GATHER_AS)
 }
+
+/* Add each row to the totals. A call of NumPy's loop for each would cost more than the work. */
+#define ADD_ROWS(T) \
+    WIDE static void add_rows_##T(char *totals, char *rows, npy_intp count, npy_intp width) { \
+        T *restrict sums = (T *)totals, *restrict values = (T *)rows; \
+        for (; count--; values += width) \
+            for (npy_intp n = 0; n < width; n++) sums[n] += values[n]; \
+    }
+ADD_ROWS(float)
+ADD_ROWS(double)
+ADD_ROWS(npy_uint64)

@@ -17,7 +17,8 @@ static struct {
     /* Odd while a job is open to helpers. */
     atomic_uint round;
     atomic_int inside, asleep;
-    _Atomic npy_intp next;
+    /* Each worker starts on the same share of every job, which is in its cache, then helps others. */
+    struct { _Alignas(64) _Atomic npy_intp taken; } shares[MAX_WORKERS];
     npy_intp tasks;
     int workers;
     Task work;
@@ -31,7 +32,11 @@ static long long nanoseconds(void) {
 }
 
 static void take_tasks(int worker) {
-    for (npy_intp task; (task = team.next++) < team.tasks;) team.work(team.job, worker, task);
+    for (int turn = 0; turn < team.workers; turn++) {
+        int share = (worker + turn) % team.workers;
+        npy_intp first = team.tasks * share / team.workers, end = team.tasks * (share + 1) / team.workers;
+        for (npy_intp task; (task = first + team.shares[share].taken++) < end;) team.work(team.job, worker, task);
+    }
 }
 
 static void *help(void *number) {
@@ -81,7 +86,8 @@ static void share_out(Task work, void *job, npy_intp tasks, int workers) {
         return;
     }
     if (team.started + 1 < workers) start_workers(workers);
-    team.work = work, team.job = job, team.tasks = tasks, team.workers = workers, team.next = 0;
+    team.work = work, team.job = job, team.tasks = tasks, team.workers = workers;
+    for (int share = 0; share < workers; share++) team.shares[share].taken = 0;
     team.round++;
     if (team.asleep) {
         pthread_mutex_lock(&team.mutex);

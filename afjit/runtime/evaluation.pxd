@@ -1,7 +1,7 @@
 from afjit.ir.node cimport Node
 from afjit.planner cimport flatten
 from afjit.planner.flatten cimport Flat
-from afjit.runtime cimport blocks, execution, interpreter, native
+from afjit.runtime cimport blocks, execution, interpreter
 from afjit.runtime.counters cimport Totals
 from afjit.runtime.execution cimport Executable
 from afjit.runtime.settings cimport Settings
@@ -29,3 +29,4 @@ cdef _at_once(Entry entry, Flat flat)
 cdef _once_hot(Entry entry, Flat flat)
 cdef _download(Flat flat)
 cdef _interpret(Entry entry, Flat flat, roots, reason)
+cdef list _last_large(roots)

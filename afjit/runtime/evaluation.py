@@ -1,15 +1,16 @@
-"""`eval_nodes`: flatten, look the graph up, and run it in the interpreter or as kernels."""
+"""`eval_nodes`: flatten, look the graph up, and run it in the interpreter or as kernels.
+
+The builder and the planner are imported at first use, since many programs never need them.
+"""
 
 from collections.abc import Sequence
 from functools import partial
-from math import prod
 from typing import Any
 
 from afjit.ir.node import CALL, GATHER, LEAF, MAP, REDUCE, SCAN, UPDATE, VIEW, Graph, Node
 from afjit.planner import flatten
 from afjit.planner.flatten import Flat
-from afjit.runtime import blocks, builder, execution, heat, interpreter, native
-from afjit.runtime.builder import Job, Wish
+from afjit.runtime import blocks, execution, heat, interpreter
 from afjit.runtime.counters import count_fallback, totals
 from afjit.runtime.execution import Executable
 from afjit.runtime.observers import observed, watching
@@ -21,6 +22,7 @@ MAX_PLANS = 512
 #: How many times slower an op is as a whole NumPy call, which may even loop in Python.
 _UNBLOCKED = 16
 
+_NONE: Any = frozenset()
 _clock = 0
 
 
@@ -57,9 +59,9 @@ class Entry:
             kind = node.kind
             if kind is LEAF:
                 continue
-            size, cost = native.count(node.shape), 1
+            size, cost = node.size, 1
             if node.args and isinstance(node.args[0], Node) and kind is not VIEW:
-                self.work = max(self.work, native.count(node.args[0].shape))
+                self.work = max(self.work, node.args[0].size)
             self.work = max(self.work, size)
             if kind is MAP:
                 self.custom = self.custom or node.data.op.host is None
@@ -67,10 +69,10 @@ class Entry:
                     1 if blocks.can_apply(node.data) else _UNBLOCKED
                 )
             elif kind is UPDATE:
-                size = native.count(node.args[1].shape)
+                size = node.args[1].size
             elif kind is REDUCE or kind is SCAN:
                 # `any` and `all` may stop early, which kernels never do.
-                size, cost = native.count(node.args[0].shape), 2 * (node.args[0].dtype.kind != "b")
+                size, cost = node.args[0].size, 2 * (node.args[0].dtype.kind != "b")
             elif kind is GATHER or kind is CALL:
                 cost = 4 * (kind is GATHER)
             self.cost += float(size) * cost
@@ -130,11 +132,11 @@ def _last_large(roots: Sequence[Node]) -> list[Node]:
     found: list[Node] = []
     node: Node
     for node in roots:
-        (small if node.kind is not LEAF and prod(node.shape) < limit else found).append(node)
-    seen = set(small)
+        (small if node.kind is not LEAF and node.size < limit else found).append(node)
+    seen = set(small) if small else _NONE
     for node in small:
         args = [arg for arg in node.args if isinstance(arg, Node)]
-        if any([prod(arg.shape) >= limit for arg in args]):
+        if any([arg.size >= limit for arg in args]):
             found.append(node)
         else:
             small += [arg for arg in args if arg.kind is not LEAF and arg not in seen]
@@ -143,7 +145,11 @@ def _last_large(roots: Sequence[Node]) -> list[Node]:
 
 
 def _evaluate_all(wanted: Sequence[Node], kernels: bool) -> None:
-    roots = [root for root in wanted if root.kind is not LEAF]
+    root: Node
+    roots = []
+    for root in wanted:
+        if root.kind is not LEAF:
+            roots.append(root)
     if not roots:
         return
     flat: Flat = flatten.flatten(roots)
@@ -224,7 +230,9 @@ def _is_built(entry: Entry, flat: Flat) -> bool:
 def _at_once(entry: Entry, flat: Flat) -> Any:
     """The graph's kernels, or why it has none."""
     while not _is_built(entry, flat):
-        wish = Wish(*_wish(entry))
+        from afjit.runtime import builder
+
+        wish = builder.Wish(*_wish(entry))
         entry.built, entry.built_for = builder.build([(entry.graph(flat), wish)])[0], wish
         heat.note_driver()
     return entry.built
@@ -247,7 +255,9 @@ def _once_hot(entry: Entry, flat: Flat) -> Any:
         due = heat.due(entry.family, entry.heat, entry.operations, entry.cost)
         if due is None:
             return "it is not hot yet"
-        entry.job = Job(entry.graph(flat), Wish(*_wish(entry)), due)
+        from afjit.runtime import builder
+
+        entry.job = builder.Job(entry.graph(flat), builder.Wish(*_wish(entry)), due)
     if heat.clock.now < entry.job.due:
         return "its kernels are on their way"
     entry.built, entry.built_for = entry.job.result(), entry.job.wish

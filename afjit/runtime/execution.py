@@ -1,6 +1,5 @@
 """Run a plan: find each step its buffers, launch it, and turn what it stored into leaves."""
 
-import logging
 from array import array
 from collections.abc import Sequence
 from typing import Any
@@ -11,7 +10,6 @@ from afjit.ir.dtypes import Integer
 from afjit.ir.layout import window
 from afjit.ir.node import Node
 from afjit.planner.flatten import Flat
-from afjit.planner.plan import Step
 from afjit.runtime import buffer as buffers
 from afjit.runtime.backend import DeviceError
 from afjit.runtime.buffer import Buffer
@@ -19,7 +17,6 @@ from afjit.runtime.counters import totals
 from afjit.runtime.observers import observed
 from afjit.runtime.queue import Queue
 from afjit.runtime.settings import settings
-from afjit.runtime.stored_plans import Recipe
 
 
 class Executable:
@@ -27,7 +24,7 @@ class Executable:
 
     __slots__ = ("recipe", "queue", "device", "kernels")
 
-    def __init__(self, recipe: Recipe, queue: Queue, kernels: list[Any]) -> None:
+    def __init__(self, recipe: Any, queue: Queue, kernels: list[Any]) -> None:
         self.recipe, self.queue, self.device, self.kernels = recipe, queue, queue.device, kernels
 
 
@@ -191,7 +188,7 @@ def call(node: Node, bases: list[Any]) -> Buffer:
 def _prepare(
     transaction: Transaction,
     executable: Executable,
-    step: Step,
+    step: Any,
     held: dict[Any, Any],
     scalars: list[Any],
     shifts: Sequence[int] | None,
@@ -228,6 +225,8 @@ def _prepare(
 
 
 def _log(number: int, summary: str, extent: Any, group: Any) -> None:
+    import logging
+
     logger = logging.getLogger("afjit")
     if not logger.hasHandlers():
         logger.addHandler(logging.StreamHandler())

@@ -5,14 +5,13 @@ every point, and the nodes' own counts of holders say what is dead.
 """
 
 from functools import lru_cache
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
-from afjit.backends.reference import meaning
+from afjit.ir import node as nodes
 from afjit.ir.dtypes import Integer, Shape
-from afjit.ir.layout import complement, contiguous, may_overlap, window
+from afjit.ir.layout import complement, contiguous, may_overlap
 from afjit.ir.node import (
     CALL,
     CONCAT,
@@ -32,19 +31,21 @@ from afjit.runtime import blocks, buffer as buffers, execution, native
 from afjit.runtime.blocks import Sweep
 from afjit.runtime.buffer import Buffer
 from afjit.runtime.queue import cores
+from afjit.runtime.reference import meaning
 
 #: A concatenation is read part by part only if its rows are this long.
 _LONG_ROW = 32
 _BITCAST = OPS["bitcast"]
-_serial = attrgetter("serial")
+_CAST: Any = OPS["cast"]
+_TARGET = 1
 #: The sweep that may have overwritten an input, and its results, until those are recorded.
 _unfinished: list[Any] = []
 
 
-def interpret(nodes: list[Any], roots: Any) -> None:
-    """Settle `roots`. Empties `nodes`, which are all that those need, operands first."""
-    targets = _targets(nodes, roots)
-    nodes.clear()
+def interpret(pending: list[Any], roots: Any) -> None:
+    """Settle `roots`. Empties `pending`, which are all that those need, operands first."""
+    targets = _targets(pending, roots)
+    pending.clear()
     batch: Batch = Batch()
     node: Node
     while targets:
@@ -59,31 +60,26 @@ def interpret(nodes: list[Any], roots: Any) -> None:
             _concatenate(batch, node)
         elif _is_elementwise(node):
             batch.admit(node)
-            batch.targets.add(node)
+            batch.store(node)
         else:
             batch.flush()
             node.settle(_whole(node))
     batch.flush()
 
 
-def _size(node: Node) -> int:
-    return native.count(node.shape)
-
-
 def _is_elementwise(node: Node) -> bool:
     """Whether any block of it can be computed alone."""
     kind = node.kind
+    part: Node
     if kind is MAP:
         for place in range(len(node.args)):
-            operand = node.args[place]
-            if isinstance(operand, Node) and not blocks.can_cast(
-                operand.dtype, node.data.inputs[place]
-            ):
-                return False
+            if isinstance(node.args[place], Node):
+                part = node.args[place]
+                if not blocks.can_cast(part.dtype, node.data.inputs[place]):
+                    return False
         return blocks.can_apply(node.data)
     if kind is not CONCAT:
         return kind is VIEW or kind is FILL or kind is IOTA or kind is GATHER
-    part: Node
     for part in node.args:
         if part.kind is not LEAF and part.kind is not VIEW and part.kind is not FILL:
             return False
@@ -92,7 +88,7 @@ def _is_elementwise(node: Node) -> bool:
 
 def _is_reshape(view: Node) -> bool:
     base: Node = view.args[0]
-    return _size(view) == _size(base) and view.dtype == base.dtype and view.data.is_linear()
+    return view.size == base.size and view.dtype == base.dtype and view.data.is_linear()
 
 
 def _extents(node: Node) -> Any:
@@ -114,14 +110,15 @@ def _around(shape: Shape, axes: Shape) -> Any:
 def _in_memory(node: Node, place: Integer, blockwise: bool) -> Any:
     """The node that must be evaluated before `node` can read one of its operands, or None."""
     operand: Node = node.args[place]
-    kind, base = node.kind, operand.args[0] if operand.kind is VIEW else operand
+    base: Node = operand.args[0] if operand.kind is VIEW else operand
+    kind = node.kind
     if kind is VIEW:
         counts = operand.kind is IOTA and node.dtype == operand.dtype
         return None if counts or _is_reshape(node) else operand
     if kind is GATHER or kind is UPDATE:
         return None if place or (kind is UPDATE and operand.kind is FILL) else operand
     if kind is MAP and blockwise:
-        return None if _size(operand) == _size(node) or base.kind is IOTA else base
+        return None if operand.size == node.size or base.kind is IOTA else base
     if (kind is REDUCE and _extents(node) is not None) or (kind is CONCAT and not blockwise):
         return None
     if base.kind is IOTA:
@@ -129,139 +126,168 @@ def _in_memory(node: Node, place: Integer, blockwise: bool) -> Any:
     return None if operand.kind is FILL else base
 
 
-def _targets(nodes: list[Any], roots: Any) -> list[Any]:
-    """The nodes that must be in memory, the last first. Others are stored only if they live on."""
-    needed = set(roots)
-    targets = []
-    #: By node: the last target that may read it. By the base of an update: that update.
-    read_until: dict[Any, Any] = {}
+def _targets(pending: list[Any], roots: Any) -> list[Any]:
+    """The nodes that must be in memory, the last first. Others are stored only if they live on.
+
+    In this walk a node's `number` is the age of the last target that may read it.
+    """
+    stamp, targets = nodes.new_stamp(), []
     overwritten: dict[Any, Any] = {}
     node: Node
-    update: Node
-    for node in reversed(nodes):
+    other: Node
+    written: Node
+    for node in roots:
+        node.visit(stamp)
+        node.flags = _TARGET
+    for node in reversed(pending):
         if node.kind is LEAF:
             continue
         blockwise = _is_elementwise(node)
-        last, uses = read_until.get(node, (0, 0))
-        if node.kind is VIEW and node.args[0] in overwritten:
+        if node.kind is VIEW and overwritten and node.args[0] in overwritten:
             # Either this view is copied before the write, or all that the write leaves alone.
-            update = overwritten[node.args[0]]
-            late = last > update.serial or node.holds > uses
-            if late and _size(node) < _size(update) - _size(update.args[1]):
-                needed.add(node)
-        if not blockwise or node in needed:
+            other = overwritten[node.args[0]]
+            late, written = node.number > other.serial or node.holds > node.uses, other.args[1]
+            if late and node.size < other.size - written.size:
+                node.flags = _TARGET
+        if node.flags or not blockwise:
             targets.append(node)
-            last = node.serial
+            node.number = node.serial
         if node.kind is UPDATE:
             overwritten[node.args[0]] = node
         for place in range(len(node.args)):
-            operand = node.args[place]
-            if isinstance(operand, Node) and operand.kind is not LEAF:
-                needed.add(_in_memory(node, place, blockwise))
-                until, uses = read_until.get(operand, (0, 0))
-                read_until[operand] = until if until > last else last, uses + 1
+            if _is_pending(node.args[place]):
+                other = node.args[place]
+                other.visit(stamp)
+                other.uses, other.number = other.uses + 1, max(other.number, node.number)
+                other = _in_memory(node, place, blockwise)
+                if other is not None:
+                    other.visit(stamp)
+                    other.flags = _TARGET
     return targets
 
 
+def _is_pending(arg: Any) -> bool:
+    if not isinstance(arg, Node):
+        return False
+    operand: Node = arg
+    return operand.kind is not LEAF
+
+
 class Batch:
-    """Elementwise work of one size, which is gathered to run as one sweep."""
+    """Elementwise work of one size, which is gathered to run as one sweep.
+
+    In its walk a node's `uses` are those of its holders that the sweep removes, and its `number`
+    is the place of its value among `values`.
+    """
 
     def __init__(self) -> None:
-        self.size = -1
-        self.members: set[Node] = set()
-        self.targets: set[Node] = set()
-        #: From `survey` on: the members in order, those to store, and for every node how many of
-        #: its holders the sweep removes.
-        self.order: list[Node] = []
-        self.stored: set[Node] = set()
-        self.uses: dict[Node, int] = {}
-        #: From `emit` on: the sweep, its values by node, and the buffers that it fills.
+        self.begin(-1)
+
+    def begin(self, size: Integer) -> None:
+        self.size, self.stamp, self.has_targets = size, nodes.new_stamp(), False
+        self.members: list[Node] = []
+        #: From `emit` on: the sweep, its values, and the buffers that it fills.
         self.sweep: Any = None
-        self.values: dict[Node, Any] = {}
+        self.values: list[Any] = []
         self.results: list[tuple[Node, Buffer]] = []
 
     def admit(self, root: Node) -> None:
         """Take in what computes a value. The work so far runs first if the two cannot share."""
-        if _size(root) != self.size or not self._take(root):
+        if root.size != self.size or not self._take(root):
             self.flush()
-            self.size = _size(root)
+            self.begin(root.size)
             self._take(root)
 
+    def store(self, member: Node) -> None:
+        member.flags |= _TARGET
+        self.has_targets = True
+
     def _take(self, root: Node) -> bool:
-        found = [] if root.kind is LEAF or root in self.members else [root]
-        seen = set(found)
+        found = [root] if root.visit(self.stamp) and root.kind is not LEAF else []
         node: Node
+        other: Node
         for node in found:
             for place in range(len(node.args)):
-                arg = node.args[place]
-                if isinstance(arg, Node) and arg.kind is not LEAF:
-                    needed = _in_memory(node, place, True)
-                    if needed is not None and needed.kind is not LEAF:
+                if _is_pending(node.args[place]):
+                    other = _in_memory(node, place, True)
+                    if other is not None and other.kind is not LEAF:
                         return False
-                    if arg not in seen and arg not in self.members:
-                        seen.add(arg)
-                        found.append(arg)
-        self.members |= seen
+                    other = node.args[place]
+                    if other.visit(self.stamp):
+                        found.append(other)
+        self.members += found
         return True
 
     def survey(self, consumed: tuple[Any, ...]) -> None:
         """Find what lives on after the sweep, which also settles a reader of `consumed`."""
-        self.order, self.stored, self.uses = sorted(self.members, key=_serial), set(), {}
-        self._count(consumed)
         node: Node
-        for node in reversed(self.order):
-            survives = node.holds > self.uses.get(node, 0)
-            if node in self.targets or (survives and (node.kind is MAP or node.kind is GATHER)):
-                self.stored.add(node)
-            elif survives:
+        nodes.in_order(self.members)
+        self._count(consumed)
+        for node in reversed(self.members):
+            survives = node.holds > node.uses
+            if survives and (node.kind is MAP or node.kind is GATHER):
+                node.flags |= _TARGET
+            elif survives and not node.flags & _TARGET:
                 continue  # It costs no more to read again than a copy would.
             self._count(node.args)
 
+    def recount(self) -> None:
+        """Undo the counts of `survey`."""
+        for node in self.members:
+            for each in (node, *node.args):
+                if isinstance(each, Node):
+                    each.uses = 0
+
     def _count(self, args: tuple[Any, ...]) -> None:
+        operand: Node
         for arg in args:
             if isinstance(arg, Node):
-                self.uses[arg] = self.uses.get(arg, 0) + 1
+                operand = arg
+                operand.visit(self.stamp)
+                operand.uses += 1
 
     def is_dead(self, leaf: Node) -> bool:
         """Whether nothing can see a leaf's memory after the sweep."""
         buffer: Buffer = leaf.data
-        return leaf.holds == self.uses.get(leaf, 0) and buffer.holds == 1
+        return leaf.stamp == self.stamp and leaf.holds == leaf.uses and buffer.holds == 1
 
     def emit(self, reuse: bool) -> None:
         """Make the sweep. With `reuse`, a result may take the memory of a dead input."""
         self.sweep = Sweep(self.size)
-        last_readers: dict[Any, Any] = self._last_readers() if reuse and self.stored else {}
         spare: list[Node] = []
         node: Node
-        for node in self.order:
+        for node in self.members:
             if node.kind is MAP:
-                self.values[node] = self._apply(node)
-                spare += last_readers.get(node, ())
+                self._note(node, self._apply(node))
             elif node.kind is GATHER:
                 positions = self.value(node.args[1], None)
-                self.values[node] = self.sweep.gather(_memory(node.args[0]), node.dtype, positions)
+                self._note(node, self.sweep.gather(_memory(node.args[0]), node.dtype, positions))
             elif node.kind is CONCAT:
                 parts = [_part(part) for part in node.args]
-                self.values[node] = self.sweep.joined(parts, node.dtype, node.shape, node.data)
-            if node in self.stored:
+                self._note(node, self.sweep.joined(parts, node.dtype, node.shape, node.data))
+            if reuse:
+                self._find_spare(node, spare)
+            if node.flags & _TARGET:
                 buffer: Buffer = _spare_or_new(spare, node)
                 self.sweep.store(self.value(node, None), buffer.for_writing(), None, False)
                 self.results.append((node, buffer))
 
-    def _last_readers(self) -> dict[Any, Any]:
-        """By member: the dead leaves that are last read there, and only ever element by element."""
-        last: dict[Any, Any] = {}
-        node: Node
-        for node in self.order:
-            plain = node.kind is MAP and node.data.op is not _BITCAST
-            for arg in node.args:
-                if isinstance(arg, Node) and arg.kind is LEAF:
-                    last[arg] = node if plain and last.get(arg, node) is not None else None
-        readers: dict[Any, Any] = {}
-        for leaf, reader in last.items():
-            if reader is not None and self.is_dead(leaf) and _size(leaf) == self.size:
-                readers.setdefault(reader, []).append(leaf)
-        return readers
+    def _note(self, node: Node, value: Any) -> None:
+        node.visit(self.stamp)
+        node.number = len(self.values)
+        self.values.append(value)
+
+    def _find_spare(self, node: Node, spare: list[Any]) -> None:
+        """Add the dead leaves that are last read here, and only ever element by element."""
+        leaf: Node
+        for arg in node.args if node.kind is MAP and node.data.op is not _BITCAST else ():
+            if isinstance(arg, Node):
+                leaf = arg
+                if leaf.kind is LEAF and leaf.size == self.size and self.is_dead(leaf):
+                    # A leaf is no target, so its flags can count its reads.
+                    leaf.flags += 1
+                    if leaf.flags == leaf.uses:
+                        spare.append(leaf)
 
     def _apply(self, node: Node) -> Any:
         operands: list[Any] = []
@@ -270,18 +296,23 @@ class Batch:
                 operands.append(self.sweep.constant(arg))
                 continue
             operand: Node = arg
-            value = self.value(operand, None if _size(operand) == self.size else node.shape)
-            dtype = node.data.inputs[len(operands)]
-            if operand.dtype is not dtype and operand.dtype != dtype:
-                cast = signature(OPS["cast"], (operand.dtype,), dtype)
-                value = self.sweep.apply(cast, [value])
+            dtype, whole = node.data.inputs[len(operands)], operand.size == self.size
+            if operand.dtype is dtype or operand.dtype == dtype:
+                value = self.value(operand, None if whole else node.shape)
+            elif 16 * operand.size < self.size and not _is_count(operand):
+                with np.errstate(all="ignore"):
+                    few = _CAST.host(_on_host(operand), dtype).reshape(-1)
+                value = self.sweep.load(few, dtype, contiguous(operand.shape), node.shape)
+            else:
+                value = self.value(operand, None if whole else node.shape)
+                value = self.sweep.apply(signature(_CAST, (operand.dtype,), dtype), [value])
             operands.append(value)
         return self.sweep.apply(node.data, operands)
 
     def value(self, node: Node, shape: Any) -> Any:
         """A member or a leaf in the sweep, broadcast to `shape` unless that is None."""
-        if shape is None and node in self.values:
-            return self.values[node]
+        if shape is None and node.stamp == self.stamp and node.number >= 0:
+            return self.values[node.number]
         base: Node = node.args[0] if node.kind is VIEW else node
         if node.kind is FILL:
             found = self.sweep.constant(node.args[0])
@@ -292,14 +323,12 @@ class Batch:
             memory = None if base.kind is IOTA else _memory(base)
             found = self.sweep.load(memory, node.dtype, layout, shape or node.shape)
         if shape is None:
-            self.values[node] = found
+            self._note(node, found)
         return found
 
     def run(self) -> None:
         _unfinished.append((self.sweep, self.results))
-        self.size, self.sweep, self.results = -1, None, []
-        self.members, self.targets, self.stored = set(), set(), set()
-        self.order, self.uses, self.values = [], {}, {}
+        self.begin(-1)
         try:
             recover()
         except MemoryError:
@@ -310,7 +339,7 @@ class Batch:
             raise
 
     def flush(self) -> None:
-        if self.targets:
+        if self.has_targets:
             self.survey(())
             self.emit(True)
             self.run()
@@ -341,6 +370,15 @@ def _part(node: Node) -> tuple[Any, Any]:
     return _memory(node), contiguous(node.shape)
 
 
+def _on_host(node: Node) -> Any:
+    memory, layout = _part(node)
+    return native.window(memory, node.dtype, layout)
+
+
+def _is_count(node: Node) -> bool:
+    return node.kind is IOTA or (node.kind is VIEW and node.args[0].kind is IOTA)
+
+
 def _spare_or_new(spare: list[Any], node: Node) -> Buffer:
     leaf: Node
     for leaf in spare:
@@ -351,7 +389,7 @@ def _spare_or_new(spare: list[Any], node: Node) -> Buffer:
 
 
 def _new(node: Node) -> Buffer:
-    return buffers.on_host(native.count(node.shape) * node.dtype.itemsize)
+    return buffers.on_host(node.size * node.dtype.itemsize)
 
 
 def _reduce(batch: Batch, node: Node) -> None:
@@ -383,14 +421,15 @@ def _concatenate(batch: Batch, node: Node) -> None:
 def _update(batch: Batch, node: Node) -> None:
     base: Node = node.args[0]
     value: Node = node.args[1]
-    if base.kind is not LEAF and base.kind is not FILL or base in batch.targets:
+    if base.kind is not LEAF and (base.kind is not FILL or base.stamp == batch.stamp):
         batch.flush()
     batch.admit(value)
     batch.survey(node.args)
     in_place = base.kind is LEAF and batch.is_dead(base)
     if in_place and not _is_harmless(batch, node):
-        if 2 * _size(value) * value.dtype.itemsize < _size(node) * node.dtype.itemsize:
-            batch.targets.add(value)
+        if 2 * value.size * value.dtype.itemsize < node.size * node.dtype.itemsize:
+            batch.recount()
+            batch.store(value)
             batch.flush()
             return _update(batch, node)
         in_place = False
@@ -405,7 +444,7 @@ def _is_harmless(batch: Batch, update: Node) -> bool:
     """Whether each block reads of an update's base only what it writes itself, or nobody does."""
     base, region = update.args[0], update.data[0]
     node: Node
-    for node in batch.order:
+    for node in batch.members:
         for arg in node.args:
             if arg is base:
                 if node.kind is not VIEW or node.dtype != update.args[1].dtype:
@@ -418,10 +457,11 @@ def _is_harmless(batch: Batch, update: Node) -> bool:
 def _remainder(update: Node) -> Buffer:
     """New memory with the elements that an update leaves alone."""
     base: Node = update.args[0]
-    size, dtype = _size(update), update.dtype
+    written: Node = update.args[1]
+    size, dtype = update.size, update.dtype
     if base.kind is FILL and not base.data:
         return _new(update)
-    if base.kind is FILL and 2 * _size(update.args[1]) < size and not any(base.args[0].tobytes()):
+    if base.kind is FILL and 2 * written.size < size and not any(base.args[0].tobytes()):
         # Pages that nobody touches then take no memory.
         return buffers.adopt(np.zeros(size, dtype))
     buffer: Buffer = _new(update)
@@ -448,11 +488,10 @@ def _whole(node: Node) -> Buffer:
     for arg in node.args:
         if not isinstance(arg, Node):
             operands.append(arg)
-        elif arg.kind is IOTA or (arg.kind is VIEW and arg.args[0].kind is IOTA):
+        elif _is_count(arg):
             operands.append(arg.data if arg.kind is VIEW else contiguous(arg.shape))
         else:
-            source: Any = _part(arg)
-            operands.append(window(source[0], arg.dtype, source[1]))
+            operands.append(_on_host(arg))
     with np.errstate(all="ignore"):
         result = meaning(Vertex(node.kind, node.data, (), node.shape, node.dtype), operands)
     hosts = [operand for operand in operands if native.is_ndarray(operand)]

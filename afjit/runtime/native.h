@@ -185,6 +185,17 @@ static inline PyObject *new_view(PyObject *item, Strided *at, PyObject *base, in
     return (PyObject *)view;
 }
 
+static inline PyObject *new_window(PyObject *memory, PyObject *dtype, Strided *at) {
+    int flags = NPY_ARRAY_ALIGNED | (((Shell *)memory)->flags & NPY_ARRAY_WRITEABLE);
+    Shell *view = new_shell((PyArray_Descr *)dtype, at->rank, at->shape, at->steps, at->data, flags);
+    if (view) view->base = Py_NewRef(memory);
+    return (PyObject *)view;
+}
+
+static inline PyObject *scalar_of(char *place, PyObject *dtype) {
+    return PyArray_Scalar(place, (PyArray_Descr *)dtype, NULL);
+}
+
 /* False for an array that is empty, not aligned, or of too many axes. */
 static inline int describe(PyObject *item, Strided *found) {
     PyArrayObject *array = (PyArrayObject *)item;

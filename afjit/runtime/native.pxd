@@ -35,6 +35,8 @@ cpdef bint overlap(a, b) noexcept
 cpdef tuple shape(array)
 cpdef Py_ssize_t length(array) except -1
 cpdef based_on(array, base, bint writable)
+cpdef window(memory, dtype, layout)
+cpdef number_as(dtype, number)
 cpdef transposed(array)
 cpdef get(array, key)
 cpdef bint put(array, key, value, Py_ssize_t limit) except -1

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from afjit.ir import layout as layouts
 from afjit.ir.dtypes import KERNEL_DTYPES, NUMBERS, Shape
 
 #: The functions that `direct` knows.
@@ -164,6 +165,15 @@ def based_on(array: Any, base: Any, writable: bool) -> Any:
     data = interface["data"][0], not writable
     holder.__array_interface__ = interface | {"data": data, "strides": array.strides}
     return np.asarray(holder)
+
+
+def window(memory: Any, dtype: Any, layout: Any) -> Any:
+    """As in `afjit.ir.layout`, for a layout that is known to lie within the memory."""
+    return layouts.window(memory, dtype, layout)
+
+
+def number_as(dtype: Any, number: Any) -> Any:
+    return dtype.type(number)
 
 
 def transposed(array: Any) -> Any:

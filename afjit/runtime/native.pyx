@@ -21,6 +21,8 @@ from types import MethodType
 
 from numpy import dtype as np_dtype, float32, float64
 
+from afjit.ir.layout import window as plain_window
+
 cdef extern from "native.h":
     enum:
         RANK, WEAK_FLOAT, WEAK_INT, NO_KIND
@@ -36,6 +38,8 @@ cdef extern from "native.h":
     object load(char* place, object array)
     object new_array(int type_number, int rank, npy_intp* shape)
     object new_view(object array, Strided* geometry, object base, bint writable)
+    object new_window(object memory, object dtype, Strided* geometry)
+    object scalar_of(char* place, object dtype)
     bint describe(object array, Strided* geometry)
     bint spans_meet(Strided* a, npy_intp a_size, Strided* b, npy_intp b_size)
     bint arrays_meet(object a, object b)
@@ -320,6 +324,24 @@ cpdef Py_ssize_t length(array) except -1:
 
 cpdef based_on(array, base, bint writable):
     return new_view(array, NULL, base, writable)
+
+
+cpdef window(memory, dtype, layout):
+    cdef tuple extents = (<tuple>layout)[0], strides = (<tuple>layout)[1]
+    cdef npy_intp width = (<cnp.dtype>dtype).itemsize
+    cdef Strided found
+    if len(extents) > RANK or 0 in extents or <size_t>address(memory) % min(width, 8):
+        return plain_window(memory, dtype, layout)
+    found.data, found.rank = <char*>address(memory) + <npy_intp>(<tuple>layout)[2] * width, len(extents)
+    for axis in range(found.rank):
+        found.shape[axis], found.steps[axis] = extents[axis], <npy_intp>strides[axis] * width
+    return new_window(memory, dtype, &found)
+
+
+cpdef number_as(dtype, number):
+    cdef double cell[2]
+    cdef int kind = (<cnp.dtype>dtype).type_num
+    return scalar_of(<char*>cell, dtype) if store(<char*>cell, kind, number) else dtype.type(number)
 
 
 cpdef transposed(array):

@@ -15,10 +15,8 @@ from afjit.ir.dtypes import Integer
 from afjit.runtime import native
 from afjit.runtime.backend import Backend, DeviceError, LaunchFailure, Memory
 from afjit.runtime.counters import totals
-from afjit.runtime.kernels import KernelCache
 from afjit.runtime.observers import observed, watching
 from afjit.runtime.settings import settings
-from afjit.runtime.vetting import vet
 
 #: Evaluation, and everything else that touches a queue, happens under this lock.
 lock = threading.RLock()
@@ -43,6 +41,8 @@ def _size_class(nbytes: int) -> int:
 
 class Queue:
     def __init__(self, backend: Backend, verdict: str = "not run") -> None:
+        from afjit.runtime.kernels import KernelCache
+
         self.backend = backend
         #: How its driver did in the self-check.
         self.verdict = verdict
@@ -226,6 +226,7 @@ def cores() -> int:
 
 def _open(name: str | None, device: Any) -> None:
     from afjit.backends import open_backend
+    from afjit.runtime.vetting import vet
 
     for prepare in before_opening:
         prepare()

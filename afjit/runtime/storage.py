@@ -4,7 +4,6 @@ import sys
 from collections.abc import Iterable
 from functools import lru_cache
 from itertools import islice
-from math import prod
 from types import CodeType, FrameType
 from typing import Any
 from weakref import ref
@@ -56,7 +55,7 @@ class Storage:
         return buffer.holds == 1
 
     def size(self) -> int:
-        return prod(self.node.shape)
+        return self.node.size
 
     def nbytes(self) -> int:
         return _nbytes(self.node)
@@ -123,7 +122,12 @@ def pending_storages() -> list[Storage]:
     """Those that are alive and have work to do, oldest first."""
     with lock:
         count = len(pending)
-        alive = {id(s): s for r in pending[:count] if (s := r()) is not None and _has_work(s.node)}
+        alive: dict[Storage, Storage] = {}
+        storage: Storage
+        for reference in pending[:count]:
+            storage = reference()  # type: ignore[assignment]
+            if storage is not None and _has_work(storage.node):
+                alive[storage] = storage
         pending[:count] = map(ref, alive.values())
         policy.room = 1024 + 2 * len(alive)
     return list(alive.values())
@@ -175,9 +179,9 @@ def review(storage: Storage, soft: int) -> None:
 
 def _cut(storage: Storage, soft: int) -> None:
     """Evaluate a long chain, with the loop's other variables and the summaries taken on the way."""
-    size = prod(storage.node.shape)
+    size = storage.node.size
     others = [other for other in pending_storages() if other is not storage]
-    small = [other for other in others if 16 * prod(other.node.shape) <= size]
+    small = [other for other in others if 16 * other.node.size <= size]
     deep = [other for other in others if other.node.depth > soft // 2]
     # The operand of the last operation is as deep, and is about to be dropped.
     deep = [other for other in deep if all(other.node is not arg for arg in storage.node.args)]
@@ -189,7 +193,7 @@ def _evaluate(storages: Iterable[Storage]) -> None:
 
 
 def _nbytes(node: Node) -> int:
-    return prod(node.shape) * node.dtype.itemsize
+    return node.size * node.dtype.itemsize
 
 
 def _release_pinned_memory() -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from afjit.ir.node import CALL, LEAF, MAP, REDUCE, SCAN, UPDATE, Graph, Node, Vertex, node
 from afjit.planner.flatten import Flat
 from afjit.runtime.buffer import copy_of, leaf, value_of
+from afjit.runtime.reference import evaluate
 
 #: The user's line for recent nodes, by serial number.
 lines: dict[int, str] = {}
@@ -41,8 +42,6 @@ def run_verified(
     graph: Graph, flat: Flat, run: Callable[[], None], run_alone: Callable[[Node], None]
 ) -> None:
     """Call `run`, which evaluates `flat`, and check it. `run_alone` evaluates a node unchecked."""
-    from afjit.backends.reference import evaluate
-
     inputs = {
         n: value_of(flat.nodes[n]).copy() for n, v in enumerate(graph.vertices) if v.kind is LEAF
     }
@@ -91,8 +90,6 @@ def _moved(vertex: Vertex, shift: int) -> Vertex:
 
 
 def _on_host(vertex: Vertex, operands: Sequence[Any]) -> Any:
-    from afjit.backends.reference import evaluate
-
     leaves = [Vertex(LEAF, None, (), np.shape(x), x.dtype) for x in operands]
     last = len(leaves)
     graph = Graph((*leaves, vertex._replace(args=tuple(range(last)))), (last,), (), ())
