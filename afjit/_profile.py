@@ -1,11 +1,13 @@
-"""`afjit.profile`: where launches, compiles, waits and fallbacks come from."""
+"""`afjit.profile`: where a run's time goes, and which way each line ran."""
 
 import json
 import os
 import threading
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from time import perf_counter
 from typing import NamedTuple
 
 from afjit.runtime.observers import watching
@@ -13,12 +15,14 @@ from afjit.runtime.storage import user_frame
 
 #: Past this many events the totals go on, and the trace does not.
 MAX_EVENTS = 1_000_000
+_BACKGROUND = "in the background"
 
 
 class Row(NamedTuple):
     file: str
     line: int
-    #: "launch", "compile", "wait", "library" or "fallback", and which function for the last two.
+    #: "small", "interpreter", "launch", "wait", "library", "fallback", "driver", "plan", "load"
+    #: or "compile". The name is the function that was called, or why no kernel ran.
     kind: str
     name: str
     calls: int
@@ -26,31 +30,55 @@ class Row(NamedTuple):
 
 
 class Profile:
-    """`str()` is a table of `rows`. A launch is asynchronous, so its kernel's time is in a wait."""
+    """`str()` is a table of `rows`. A launch is asynchronous, so its kernel's time is in a wait.
+
+    A row's time leaves out that of the rows within it. `total` is the whole block's.
+    """
 
     def __init__(self) -> None:
         self._totals: dict[tuple[str, int, str, str], tuple[int, float]] = {}
         self._events: list[tuple[tuple[str, int, str, str], float, float, int]] = []
+        self._start, self._end = perf_counter(), 0.0
+        #: By thread: the start and the length of events that a later one may turn out to contain.
+        self._recent: dict[int, deque[tuple[float, float]]] = {}
 
     def _observe(self, kind: str, name: str, start: float, end: float) -> None:
         frame = user_frame()
-        key = frame.f_code.co_filename, frame.f_lineno, kind, name
+        where = frame.f_code.co_filename, frame.f_lineno
+        if threading.current_thread().name == "afjit-build":
+            where = _BACKGROUND, 0
+        key, own = (*where, kind, name), end - start
+        recent = self._recent.setdefault(threading.get_ident(), deque(maxlen=4096))
+        while recent and recent[-1][0] >= start:
+            own -= recent.pop()[1]
+        recent.append((start, end - start))
         calls, seconds = self._totals.get(key, (0, 0.0))
-        self._totals[key] = calls + 1, seconds + end - start
+        self._totals[key] = calls + 1, seconds + own
         if len(self._events) < MAX_EVENTS:
             self._events.append((key, start, end, threading.get_ident()))
 
     @property
+    def total(self) -> float:
+        """In seconds."""
+        return (self._end or perf_counter()) - self._start
+
+    @property
     def rows(self) -> list[Row]:
         """The costliest first."""
-        rows = [Row(*key, *total) for key, total in self._totals.items()]
+        rows = [Row(*key, *total) for key, total in list(self._totals.items())]
         return sorted(rows, key=lambda row: -row.seconds)
 
     def __str__(self) -> str:
-        lines = [f"{'ms':>10} {'count':>8}  {'what':<28} where"]
-        for file, line, kind, name, calls, seconds in self.rows:
-            lines.append(f"{seconds * 1e3:10.2f} {calls:8}  {f'{kind} {name}':<28} {file}:{line}")
-        return "\n".join(lines)
+        rows = self.rows
+        width = max([28, *[len(row.kind) + len(row.name) + 3 for row in rows]])
+        lines = [f"{'ms':>10} {'count':>8}  {'what':<{width}} where"]
+        for file, line, kind, name, calls, seconds in rows:
+            what = f"{kind} ({name})" if kind == "interpreter" else f"{kind} {name}"
+            where = f"{file}:{line}" if line else file
+            lines.append(f"{seconds * 1e3:10.2f} {calls:8}  {what:<{width}} {where}")
+        rest = self.total - sum([row.seconds for row in rows if row.file != _BACKGROUND])
+        lines.append(f"{max(rest, 0) * 1e3:10.2f} {'':8}  Python, and other libraries")
+        return "\n".join([*lines, f"{self.total * 1e3:10.2f} {'':8}  total"])
 
     __repr__ = __str__
 
@@ -81,6 +109,7 @@ def profile() -> Iterator[Profile]:
         yield result
     finally:
         watching.remove(result._observe)
+        result._end = perf_counter()
 
 
 profile.__module__ = "afjit"

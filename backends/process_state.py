@@ -17,13 +17,16 @@ _SIGACTION_BYTES = 256
 def signals_kept() -> Iterator[None]:
     """Put the signal handlers back: LLVM replaces fifteen of them when a driver starts it."""
     saved = {number: ctypes.create_string_buffer(_SIGACTION_BYTES) for number in _SIGNALS}
+    handlers = {number: signal.getsignal(number) for number in _SIGNALS}
     for number, action in saved.items():
         _libc.sigaction(number, None, action)
     try:
         yield
     finally:
         for number, action in saved.items():
-            _libc.sigaction(number, action, None)
+            # The main thread may have set a handler meanwhile.
+            if signal.getsignal(number) is handlers[number]:
+                _libc.sigaction(number, action, None)
 
 
 @contextmanager

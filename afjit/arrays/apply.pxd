@@ -10,6 +10,8 @@ from afjit.runtime.settings cimport Settings
 
 cdef Totals totals
 cdef Settings settings
+cdef list watching
+cdef Py_ssize_t _WARM_SIZE
 
 cdef class Ufunc(Function):
     cdef readonly object original, op

@@ -1,5 +1,6 @@
 """The funnel: every operator and ufunc enters `apply`, which runs it now or makes a node."""
 
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,13 @@ from afjit.arrays.values import Value
 from afjit.ir import builders
 from afjit.ir.dtypes import KERNEL_DTYPES, WEAK, Shape
 from afjit.ir.ops import BY_UFUNC, signature
-from afjit.runtime import native
+from afjit.runtime import heat, native, observers
 from afjit.runtime.counters import totals
 from afjit.runtime.native import Function, Loops
+from afjit.runtime.observers import watching
 from afjit.runtime.settings import settings
 
+_WARM_SIZE = heat.WARM_SIZE
 _METHODS = ("reduce", "accumulate", "reduceat", "outer", "at")
 
 
@@ -93,11 +96,15 @@ def _fits(x: Any, y: Any, out: Any) -> bool:
 
 def _at_once(op: Ufunc, x: Any, y: Any, out: Any) -> Any:
     totals.host_runs += 1
-    if out is not None:
-        op.loops.call(x, y, values.writable(out))
-        return out
-    result = op.loops.call(x, y, None)
-    return values.hosted(result) if native.holdable(result) else result
+    start = perf_counter() if watching else None
+    result = op.loops.call(x, y, None if out is None else values.writable(out))
+    if start is not None:
+        observers.report("small", "", start)
+    if not native.holdable(result):
+        return result
+    if native.size(result) >= _WARM_SIZE:
+        heat.note_small_work()
+    return values.hosted(result) if out is None else out
 
 
 def _lazily(op: Ufunc, operands: list[Any], out: Any) -> Any:

@@ -16,6 +16,7 @@ _scatter = table.method("__setitem__")
 
 
 def get_item(array: Value, key: Any) -> Any:
+    values.promote(array)
     host = values.at_hand(array)
     if host is not None:
         picks = isinstance(key, Value) or native.is_ndarray(key)

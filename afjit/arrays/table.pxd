@@ -7,6 +7,7 @@ from afjit.runtime.native cimport Method
 from afjit.runtime.settings cimport Settings
 
 cdef Settings settings
+cdef list watching
 cdef Totals totals
 
 cdef class Routine(Method):

@@ -7,6 +7,7 @@ first mention, so the array class can name routines that a higher floor implemen
 import sys
 from collections.abc import Callable
 from functools import partial
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,12 @@ import numpy as np
 from afjit.arrays import arguments, fallback, values
 from afjit.arrays.fallback import Unsupported
 from afjit.arrays.values import Value
-from afjit.runtime import native
+from afjit.runtime import native, observers
 from afjit.runtime.counters import totals
 from afjit.runtime.native import Method
-from afjit.runtime.settings import settings
+from afjit.runtime.observers import watching
+from afjit.runtime.settings import HOST_BELOW, settings
+from afjit.runtime.storage import policy
 
 #: By NumPy's function or ufunc, or by the name of a method.
 TABLE: dict[Any, "Routine"] = {}
@@ -76,12 +79,15 @@ class Routine(Method):
             totals.host_runs += 1
             fresh = native.is_fresh(result)
             return values.hosted(result) if fresh else values.viewing(args[0], result)
+        start = perf_counter() if watching else None
         try:
             result = self.numpy(*hosts) if named is None else self.numpy(*hosts, **named)
         except ValueError as error:
             if not fallback.is_refusal(error):
                 raise
             return self.general(args, kwargs)
+        if start is not None:
+            observers.report("small", "", start)
         if native.is_ndarray(result) and native.size(result) >= settings.host_below:
             fallback.count(self.name, self.how == "library", self.how != "fallback")
         else:
@@ -108,7 +114,10 @@ class Routine(Method):
             raise AttributeError(f"afjit.Array cannot {self.name}")
         if self.implementation is not None and (self.takes_all or self._suits(args, named)):
             try:
-                return self.implementation(*args, **named)
+                result = self.implementation(*args, **named)
+                if isinstance(result, Value) and not values.is_mutable(result):
+                    return values.read(result)[()] if _gives_numbers(args) else result
+                return result
             except Unsupported:
                 pass
         return self.in_numpy(args, named, self.original)
@@ -135,6 +144,20 @@ class Routine(Method):
 
 
 native.quicken(Routine)
+
+
+def _gives_numbers(args: tuple[Any, ...]) -> bool:
+    """Whether a reduction of these arguments to one number must give NumPy's scalar."""
+    if policy.suspended:
+        return False
+    if settings.adapts and settings.host_below < HOST_BELOW:
+        # Small work that repeats is fused, and its results keep the types that they had.
+        for item in args:
+            if values.is_array(item) and values.selection_of(item) is not None:
+                item = values.selection_of(item).source
+            if values.is_array(item) and settings.host_below <= item.size < HOST_BELOW:
+                return True
+    return False
 
 
 def routine(original: Any, name: str = "") -> Routine:

@@ -58,3 +58,4 @@ cpdef bint can_write_at_once(Value array) except -1
 cpdef lend(Value array)
 cpdef realise(arrays)
 cdef bint _is_part_of_a_huge_range(Value array) except -1
+cpdef promote(Value array)

@@ -251,6 +251,16 @@ def storage_of(array: Value) -> Storage:
     return array._storage
 
 
+def promote(array: Value) -> None:
+    """Give a storage to an array that was made while its size still counted as small."""
+    if array._state == HOST and native.size(array._host) >= settings.host_below:
+        host = array._host
+        if array._base is None and not array._views and host.flags.carray and host.size:
+            with lock:
+                if array._state == HOST and not array._views:
+                    become(array, owner(buffers.leaf(buffers.adopt(host), host.shape, host.dtype)))
+
+
 def make_stored(array: Value) -> Storage:
     """As `storage_of`, but a small array that has no view first gets a storage."""
     if is_own(array) and array._base is None and not array._views:
@@ -327,6 +337,7 @@ def parts(item: Any) -> tuple[Node, Layout]:
     if not isinstance(item, Value):
         return lending.copied(item)
     array: Value = item
+    promote(array)
     storage = storage_of(array)
     if storage is not None:
         return lending.copied(read(array)) if storage.loans else (storage.node, layout_of(array))

@@ -47,6 +47,7 @@ def assign(target: Value, value: Any) -> None:
     """`target[...] = value`."""
     if not is_allowed(target):
         raise ValueError("assignment destination is read-only")
+    values.promote(target)
     storage: Storage = values.storage_of(target)
     if storage is not None:
         with lock:

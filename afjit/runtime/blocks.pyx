@@ -136,10 +136,10 @@ def tune(int block, int work):
 
 cdef void* grown(void* items, int* room, int wanted, size_t size) except NULL:
     if wanted > room[0]:
-        items = realloc(items, 2 * (wanted + 4) * size)
+        items = realloc(items, 2 * (wanted + 10) * size)
         if not items:
             raise MemoryError
-        room[0] = 2 * (wanted + 4)
+        room[0] = 2 * (wanted + 10)
     return items
 
 

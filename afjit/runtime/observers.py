@@ -8,13 +8,17 @@ from time import perf_counter
 watching: list[Callable[[str, str, float, float], None]] = []
 
 
+def report(kind: str, name: str, start: float) -> None:
+    """Tell of an event that ends now. `afjit._profile.Row` lists the kinds."""
+    end = perf_counter()
+    for observer in list(watching):
+        observer(kind, name, start, end)
+
+
 @contextmanager
 def observed(kind: str, name: str) -> Iterator[None]:
-    """`kind` is "launch", "compile", "wait", "library" or "fallback"."""
     start = perf_counter()
     try:
         yield
     finally:
-        end = perf_counter()
-        for observer in list(watching):
-            observer(kind, name, start, end)
+        report(kind, name, start)
