@@ -76,7 +76,8 @@ def _demo(_: argparse.Namespace) -> int:
     plan = afjit.explain(_haversine(afjit, *ours))
     print(plan, *(kernel.source for kernel in plan.kernels), sep="\n\n")
     numpy_time, expected = _best_time(lambda: _haversine(numpy, *places))
-    afjit_time, actual = _best_time(lambda: _haversine(afjit, *ours))
+    with afjit.options(compile="always"):
+        afjit_time, actual = _best_time(lambda: _haversine(afjit, *ours))
     if not numpy.allclose(actual, expected, rtol=1e-10, atol=0):
         print("The result does NOT match NumPy's.")
         return 1

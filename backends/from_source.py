@@ -114,10 +114,9 @@ class SourceBackend(ABC):
             return kernels, binary if self._binaries else None
 
     def label(self, program: Program) -> Label:
-        size = 8 * program.integers + sum(dtype.itemsize for dtype in program.scalars)
         # A loop's length is not known, so it counts as long.
         statements = sum(256 if isinstance(statement, Loop) else 1 for statement in program.body)
-        return Label(self._name(program), program.buffers, size + -size % 8, statements)
+        return Label(self._name(program), program.buffers, parameter_bytes(program), statements)
 
     def _name(self, program: Program) -> str:
         return kernel_name(program, self.dialect)
@@ -185,6 +184,12 @@ def sub_group_size(extensions: Collection[str], sizes: Collection[int]) -> int:
     """The sub-group size that kernels can both demand and shuffle across, or 0."""
     offered = all(name in extensions for name in _SUB_GROUP_EXTENSIONS) and _SUB_GROUP in sizes
     return _SUB_GROUP if offered else 0
+
+
+def parameter_bytes(program: Program) -> int:
+    """The size of the parameter block. Drivers do not check it, and read past a short one."""
+    size = 8 * program.integers + sum(dtype.itemsize for dtype in program.scalars)
+    return size + -size % 8
 
 
 def _instruction_set() -> str:

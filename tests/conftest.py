@@ -41,10 +41,11 @@ def forced_schedule(name):
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
-    """Kernels on disk are shared by this run alone, subprocesses included."""
+    """Kernels on disk are shared by this run alone. Subprocesses use them, and use them at once."""
     folder = tmp_path_factory.mktemp("kernels")
     with pytest.MonkeyPatch.context() as patch, afjit.options(cache_dir=folder):
         patch.setenv("AFJIT_CACHE_DIR", str(folder))
+        patch.setenv("AFJIT_COMPILE", "always")
         yield folder
 
 
@@ -93,5 +94,6 @@ def count_launches():
         counted.launches = after.launches - before.launches
         counted.compiles = after.compiles + after.disk_hits - before.compiles - before.disk_hits
         counted.host_runs = after.host_runs - before.host_runs
+        counted.interpreted = after.interpreted - before.interpreted
 
     return counting

@@ -19,7 +19,7 @@ def command(*arguments, **variables):
 
 
 def test_the_demo_runs_one_checked_kernel_and_the_cache_then_holds_it(tmp_path):
-    done = command("demo", AFJIT_CACHE_DIR=str(tmp_path))
+    done = command("demo", AFJIT_CACHE_DIR=str(tmp_path), AFJIT_COMPILE="auto")
     assert done.returncode == 0
     assert "matches NumPy's, in 1 kernel launch" in done.stdout and "speed-up" in done.stdout
     assert "1 kernels" in command("cache", AFJIT_CACHE_DIR=str(tmp_path)).stdout

@@ -18,7 +18,8 @@ EXAMPLES = {
 
 @pytest.mark.parametrize("page", [name for name, blocks in EXAMPLES.items() if blocks])
 def test_the_examples_run(page):
-    assert run_python("\n".join([*EXAMPLES[page], "print('done')"])).endswith("done")
+    script = "\n".join([*EXAMPLES[page], "print('done')"])
+    assert run_python(script, AFJIT_COMPILE=None).endswith("done")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

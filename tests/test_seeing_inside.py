@@ -3,6 +3,7 @@
 import inspect
 import json
 import logging
+import time
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ import afjit
 from afjit.ir.ops import OPS
 from afjit.ir.program import Apply
 from afjit.planner import schedule
-from afjit.runtime import evaluation, execution
+from afjit.runtime import builder, evaluation, stored_plans
 
 
 def here():
@@ -43,6 +44,7 @@ def test_a_profile_gives_events_by_source_line(tmp_path):
         afjit.trim_zeros(x)
     found = {(row.line - first, row.kind, row.name) for row in profile.rows if row.file == __file__}
     assert found == {
+        (0, "plan", ""),
         (0, "compile", ""),
         (0, "launch", ""),
         (1, "wait", ""),
@@ -51,7 +53,19 @@ def test_a_profile_gives_events_by_source_line(tmp_path):
     assert f"{__file__}:{first}" in str(profile)
     profile.write_trace(tmp_path / "trace.json")
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
-    assert len(events) == 4 and all(event["ph"] == "X" and event["dur"] > 0 for event in events)
+    assert len(events) == 5 and all(event["ph"] == "X" and event["dur"] > 0 for event in events)
+
+
+def test_a_profile_accounts_for_the_whole_block_and_says_why_no_kernel_ran():
+    with afjit.options(host_below=1000), afjit.profile() as profile:
+        first = here() + 1
+        afjit.ones(10) + 1
+        float((afjit.arange(5000.0) * 3 - 1).sum())
+        time.sleep(0.02)
+    found = {(row.line - first, row.kind, row.name) for row in profile.rows}
+    assert {(0, "small", ""), (1, "interpreter", "it is not hot yet")} <= found
+    assert profile.total >= 0.02 + sum(row.seconds for row in profile.rows)
+    assert str(profile).endswith("total") and "other libraries" in str(profile)
 
 
 def test_verify_names_the_line_of_a_wrong_op(monkeypatch):
@@ -61,7 +75,9 @@ def test_verify_names_the_line_of_a_wrong_op(monkeypatch):
         return Apply(typed, operands)
 
     monkeypatch.setattr(schedule, "Apply", wrong)
-    monkeypatch.setattr(execution, "program_of", schedule.schedule)
+    monkeypatch.setattr(builder, "program_of", schedule.schedule)
+    monkeypatch.setattr(stored_plans, "read", lambda key: None)
+    monkeypatch.setattr(stored_plans, "write", lambda key, recipe: None)
     monkeypatch.setattr(evaluation, "_entries", {})
     with afjit.options(verify=True):
         x = afjit.asarray(np.arange(9.0)) * 2

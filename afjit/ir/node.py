@@ -71,8 +71,10 @@ class Node(Held):
     Storages and other nodes hold it. It holds its operands, or as a leaf its buffer.
     """
 
-    __slots__ = ("kind", "data", "args", "shape", "dtype", "depth", "serial", "passed_over")
-    __slots__ += ("size", "stamp", "uses", "number", "flags", "__weakref__")  # type: ignore[assignment]
+    __slots__ = (
+        *("kind", "data", "args", "shape", "dtype", "depth", "serial", "passed_over", "size"),
+        *("stamp", "uses", "number", "flags", "__weakref__"),
+    )
 
     kind: str
     data: Any

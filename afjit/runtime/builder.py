@@ -127,7 +127,7 @@ def _say_that_it_lacks_float64(name: str) -> None:
 class Job:
     """A build in the background."""
 
-    def __init__(self, graph: Graph, wish: Wish, due: int) -> None:
+    def __init__(self, graph: Graph, wish: Wish, due: float) -> None:
         self.graph, self.wish, self.due = graph, wish, due
         self.outcome: Executable | Lack | Exception | None = None
         self._done = threading.Event()

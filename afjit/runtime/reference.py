@@ -88,7 +88,7 @@ def _reduce(vertex: Vertex, x: Any, second: Any = None) -> Any:
         # The positions are those along one axis, or those of all the elements in some order.
         pick = np.argmax if op.name == "maximum" else np.argmin
         order = sorted(range(x.ndim), key=lambda axis: -second.strides[axis])
-        result = pick(x, axes[0]) if len(axes) == 1 else pick(x.transpose(order))
+        result = np.asarray(pick(x, axes[0]) if len(axes) == 1 else pick(x.transpose(order)))
     elif vertex.data.pick:
         best = op.host.reduce(x, axes, keepdims=True)
         at_best = np.where(np.isnan(best), np.isnan(x), x == best)

@@ -44,7 +44,7 @@ class Recipe(NamedTuple):
 def _relaunched(step: Any, convert: Any) -> Step:
     launch, inputs, results, finished = step
     converted = [
-        Result(*result, rest and Remainder(rest[0], tuple(map(convert, rest[1])), rest[2]))
+        Result._make([*result, rest and Remainder(rest[0], tuple(map(convert, rest[1])), rest[2])])
         for *result, rest in results
     ]
     return Step(launch and convert(launch), inputs, tuple(converted), finished)

@@ -210,7 +210,7 @@ def test_an_array_that_a_loop_has_walked_goes_back_to_fused_kernels(
         return a, row
 
     (x, row), (a, expected_row) = fill(afjit), fill(np)
-    with count_launches() as counted:
+    with afjit.options(compile="always"), count_launches() as counted:
         x[1:] += x[:-1] * 2
         x *= 3
         assert afjit.explain(x).kernels

@@ -12,7 +12,7 @@ from afjit.ir import program as ir
 from afjit.ir.device import Device
 from afjit.planner.plan import make_plan
 from afjit.planner.schedule import schedule
-from afjit.runtime import evaluation
+from afjit.runtime import builder, evaluation
 
 CPU = Device("cpu", False, True, 2, 8192, (8192,) * 3, 3840, 1 << 40, sub_group=16)
 DEVICES = {
@@ -25,15 +25,24 @@ DEVICES = {
 
 @pytest.fixture(scope="module")
 def graphs():
+    found = {}
+
+    def without_kernels(tasks):
+        found.update(tasks)
+        return [builder.Lack(None, "no device")]
+
     with mock.patch.object(evaluation, "_entries", {}):
-        with afjit.options(backend="numpy", host_below=0, strict=False):
+        with (
+            mock.patch.object(builder, "build", without_kernels),
+            afjit.options(host_below=0, strict=False),
+        ):
             for seed in range(250):
                 with suppress(NameError):  # Some programs use a name that they have deleted.
                     run(generate(seed, 6), afjit)
             x = afjit.ones((1009, 100)) + afjit.arange(100)
             e = afjit.exp(x - x.max(1, keepdims=True))
             afjit.eval(e / e.sum(1, keepdims=True), x.argmax(1), x.cumsum(1), x.sum(0))
-        return [entry.graph for entry in evaluation._entries.values()]
+    return list(found)
 
 
 def in_order(statements, conditional=False):

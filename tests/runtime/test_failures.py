@@ -11,7 +11,7 @@ from oracle import assert_identical
 
 import afjit
 from afjit.interop import dask as _dask
-from afjit.runtime import evaluation
+from afjit.runtime import builder, evaluation
 from afjit.runtime.backend import CompileError, DeviceError, LaunchFailure
 from afjit.runtime.queue import current
 from afjit.runtime.storage import policy
@@ -165,7 +165,7 @@ def test_out_of_memory_names_the_size_and_loses_nothing(monkeypatch):
 def test_a_device_without_float64_says_so_and_never_narrows(monkeypatch, count_launches):
     monkeypatch.setattr(current(), "device", current().device._replace(float64=False))
     a = np.array([1, 1 + 2**-40])
-    evaluation._say_that_it_lacks_float64.cache_clear()
+    builder._say_that_it_lacks_float64.cache_clear()
     with pytest.raises(RuntimeError, match="has no float64"), pytest.warns(match="afjit info"):
         afjit.eval(afjit.asarray(a) * 3)
     before = afjit.stats().fallbacks["float64"]

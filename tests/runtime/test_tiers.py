@@ -1,0 +1,171 @@
+"""When work moves from the interpreter to kernels. Each test is a process with default settings."""
+
+from functools import partial
+from textwrap import dedent
+
+import pytest
+from hand_made import run_python
+
+#: A loop that is hot after a few turns, since everything is made cheap.
+LOOP = """
+import os, random, signal, sys, threading, time, warnings
+import afjit, numpy
+from afjit.runtime import builder, heat, kernels
+
+heat.DRIVER, heat.KERNEL, heat.COMPILE, heat.PLAN = 4e7, 1e6, 1e4, 1e4
+building = threading.Event()
+
+def before_each_build(action):
+    def build(tasks, original=builder.build):
+        building.set()
+        action()
+        return original(tasks)
+    builder.build = build
+
+def turn(xp, x):
+    x = xp.sin(x) * 1.5 + xp.exp(-x * x)
+    return x, float(x.sum())
+
+def loop(xp, turns=30):
+    x, totals = xp.linspace(0, 1, 100_000), []
+    for _ in range(turns):
+        x, total = turn(xp, x)
+        totals.append(total)
+    return totals
+
+def until_it_builds():
+    x = afjit.linspace(0, 1, 100_000)
+    while not building.wait(0.05):
+        x, _ = turn(afjit, x)
+"""
+
+
+@pytest.fixture
+def run(tmp_path):
+    def with_loop(script, **variables):
+        return run_python(LOOP + dedent(script), **variables)
+
+    return partial(with_loop, AFJIT_COMPILE=None, AFJIT_CACHE_DIR=tmp_path / "cache")
+
+
+def test_a_program_repeats_whatever_the_timing_and_the_cache(run):
+    script = """
+    before_each_build(lambda: time.sleep(random.random() * float(os.environ["DELAY"])))
+    totals = loop(afjit)
+    assert numpy.allclose(totals, loop(numpy), rtol=1e-9)
+    stats = afjit.stats()
+    assert stats.launches and stats.interpreted
+    print(stats.launches, stats.interpreted, *map(float.hex, totals))
+    """
+    assert len({run(script, DELAY=delay) for delay in (0.3, 0, 1)}) == 1
+
+
+def test_a_second_process_neither_plans_nor_prints_source(run, tmp_path):
+    script = """
+    from afjit.backends import from_source
+    if "SECOND" in os.environ:
+        builder.make_plan = from_source.render = None
+    warnings.simplefilter("error")
+    print(loop(afjit)[-1], afjit.stats().launches, afjit.stats().compiles > 0)
+    """
+    first = run(script)
+    assert first.endswith("True") and run(script, SECOND=1) == first.replace("True", "False")
+    for path in (tmp_path / "cache").rglob("*"):
+        if path.is_file():
+            path.write_bytes(path.read_bytes()[:-9] + b"damaged!!")
+    assert run(script) == first
+
+
+def test_a_failed_build_leaves_the_program_in_the_interpreter_with_one_warning(run):
+    script = """
+    before_each_build(lambda: int("no kernel today"))
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        assert loop(afjit, 60) == loop(numpy, 60)
+    print(afjit.stats().launches, *[warning.message for warning in caught])
+    """
+    printed = run(script)
+    assert printed.startswith("0 afjit goes on") and printed.count("no kernel today") == 1
+
+
+def test_a_machine_with_no_device_says_so_once(run):
+    script = """
+    sys.modules["dpctl"] = sys.modules["pyopencl"] = None
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        assert loop(afjit, 60) == loop(numpy, 60)
+    print(afjit.stats().launches, len(caught), "device" in str(caught[0].message))
+    """
+    assert run(script, AFJIT_BACKEND=None, AFJIT_DEVICE=None) == "0 1 True"
+
+
+def test_exit_during_a_build(run):
+    assert run("before_each_build(list); until_it_builds(); print('end')") == "end"
+
+
+def test_fork_during_a_build(run):
+    script = """
+    before_each_build(lambda: time.sleep(0.2))
+    until_it_builds()
+    warnings.simplefilter("ignore")
+    child = os.fork()
+    right = numpy.allclose(loop(afjit), loop(numpy), rtol=1e-9)
+    if not child:
+        os._exit(not right)
+    print(right, os.waitstatus_to_exitcode(os.wait()[1]))
+    """
+    assert run(script) == "True 0"
+
+
+def test_ctrl_c_ends_a_wait_for_a_build_and_loses_nothing(run):
+    script = """
+    interrupted = threading.Event()
+
+    def interrupt():
+        if not interrupted.is_set():
+            time.sleep(0.5)
+            os.kill(os.getpid(), signal.SIGINT)
+            interrupted.wait()
+
+    before_each_build(interrupt)
+    try:
+        loop(afjit, 10**6)
+    except KeyboardInterrupt:
+        interrupted.set()
+    print(numpy.allclose(loop(afjit), loop(numpy), rtol=1e-9), afjit.stats().launches > 0)
+    """
+    assert run(script) == "True True"
+
+
+@pytest.mark.parametrize("size", [100, 1_000_000])
+def test_a_short_program_never_opens_the_driver(size):
+    script = f"""
+    import sys, afjit
+    x = afjit.arange({size}.0)
+    float((afjit.sin(x) * x + 1).sum())
+    print({{"dpctl", "pyopencl", "afjit.planner.plan"}} & set(sys.modules))
+    """
+    assert run_python(script, AFJIT_COMPILE=None, AFJIT_BACKEND=None, AFJIT_DEVICE=None) == "set()"
+
+
+@pytest.mark.parametrize("threshold", [None, 25_000])
+def test_a_small_grid_that_is_stepped_for_long_fuses_unless_the_user_set_a_threshold(threshold):
+    script = """
+    import afjit, numpy
+
+    def solve(xp):
+        u = xp.ones((128, 128)) * xp.arange(128)
+        for _ in range(1500):
+            u = u * 0.5 + xp.roll(u, 1, 1) * 0.25 - 1
+            peak = u.max()
+        try:
+            with xp.errstate(divide="raise"):
+                1 / (u - u)
+        except FloatingPointError:
+            return type(peak), peak, u.tolist()
+
+    assert solve(afjit) == solve(numpy) != None
+    print(afjit.stats().interpreted > 100)
+    """
+    printed = run_python(script, AFJIT_COMPILE=None, AFJIT_HOST_BELOW=threshold)
+    assert printed == str(threshold is None)
