@@ -16,6 +16,7 @@ from afjit.arrays import scalars as _scalars
 from afjit._control import eval as eval
 from afjit.arrays.array import Array as Array
 from afjit.interop import namespace as _namespace, protocols as _protocols
+from afjit.interop.after_import import after_import as _after_import
 from afjit.interop.interchange import from_dlpack as from_dlpack
 from afjit.interop.standard import NamespaceInfo as __array_namespace_info__
 from afjit.routines import methods as _methods
@@ -78,7 +79,7 @@ ndarray = Array
 __version__ = "0.1.0"
 __array_api_version__ = "2024.12"
 
-_OWN_MODULES = ("fft", "lib", "linalg", "random", "sparse", "special")
+_OWN_MODULES = ("ctypeslib", "fft", "lib", "linalg", "random", "sparse", "special")
 #: Each is in the private module of its name, which is imported at first use.
 _OWN_FUNCTIONS = ("elementwise", "explain", "jit", "profile")
 _BEYOND_NUMPY = "Array elementwise eval explain jit options profile sparse special stats sync"
@@ -104,6 +105,7 @@ else:
     __all__ = list(_numpy.__all__)
     _namespace.complete(globals(), _numpy, __all__)
     _sys.meta_path.insert(0, _namespace.NumpyModules())
+    _after_import("numba", lambda: _import_module("afjit.interop.numba").adapt())
     # It came with the ufuncs.
     globals().pop("np", None)
 
@@ -112,7 +114,9 @@ else:
             return _import_module(f"afjit.{name}")
         if name in _OWN_FUNCTIONS:
             return globals().setdefault(name, getattr(_import_module(f"afjit._{name}"), name))
-        if name.startswith("__"):
+        if name == "load_ipython_extension":
+            return getattr(_import_module("afjit._run.notebook"), name)
+        if name.startswith("__") and name != "__config__":
             raise AttributeError(f"module 'afjit' has no attribute {name!r}")
         return getattr(_numpy, name)
 

@@ -14,6 +14,7 @@ from afjit.arrays.arguments import written_by
 from afjit.arrays.values import Value
 from afjit.runtime import observers
 from afjit.runtime.counters import totals
+from afjit.runtime.settings import settings
 
 _NUMBERS = frozenset([int, float])
 #: These draw no array.
@@ -99,7 +100,7 @@ class Generator(np.random.Generator):
     """As `numpy.random.Generator`."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.bit_generator,)
+        return np.random.Generator if settings.drop_in else type(self), (self.bit_generator,)
 
 
 @_drawing
@@ -110,7 +111,8 @@ class RandomState(np.random.RandomState):
         super().__init__(_plain(seed))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._bit_generator,), self.get_state(legacy=False)
+        kind = np.random.RandomState if settings.drop_in else type(self)
+        return kind, (self._bit_generator,), self.get_state(legacy=False)
 
 
 def default_rng(seed: Any = None) -> Generator:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from afjit.arrays import arguments, values
+from afjit.arrays import arguments, crossing, values
 from afjit.arrays.values import Value
 from afjit.runtime.queue import sync
 
@@ -53,7 +53,7 @@ class _Call:
         if id(array) not in self.pairs:
             if self.given_ours:
                 return array
-            plain = values.lend(array) if values.is_mutable(array) else values.read(array)[()]
+            plain = crossing.lend(array) if values.is_mutable(array) else values.read(array)[()]
             self.pairs[id(array)] = array, plain
         return self.pairs[id(array)][1]
 
@@ -73,7 +73,7 @@ class _Call:
                     given.shape = array.shape
 
 
-def crossing(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
+def call_across(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
     call, result = _Call(), None
     args, kwargs = _converted((args, kwargs), call.inward, set())
     try:

@@ -7,7 +7,7 @@ from typing import Any
 
 from afjit._explain import name_of
 from afjit._jit import trees
-from afjit._jit.crossing import crossing
+from afjit._jit.crossing import call_across
 from afjit._jit.trace import Argument, Output, Traced, describe, is_array
 from afjit.arrays import tracing
 from afjit.ir.layout import Layout, compose, contiguous
@@ -150,7 +150,7 @@ class GraphDescription:
         traced = self._traced
         if any(repr(floats[place]) != repr(self._floats[place]) for place in self._fixed):
             traced = GraphDescription(self._function, args, kwargs)._traced
-        return crossing(lambda *given: traced.run(list(given)), leaves, {})
+        return call_across(lambda *given: traced.run(list(given)), leaves, {})
 
 
 def _names(function: Any, structure: Any, positional: int, keywords: Any) -> list[str]:

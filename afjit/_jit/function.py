@@ -6,7 +6,7 @@ from functools import update_wrapper
 from types import MethodType
 from typing import Any
 
-from afjit._jit.crossing import crossing
+from afjit._jit.crossing import call_across
 from afjit._jit.description import GraphDescription
 from afjit.arrays import tracing
 
@@ -33,7 +33,7 @@ class Jitted:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if tracing.here():
             return self.__wrapped__(*args, **kwargs)
-        return crossing(self.__wrapped__, args, kwargs)
+        return call_across(self.__wrapped__, args, kwargs)
 
     def graph(self, *args: Any, **kwargs: Any) -> GraphDescription:
         """Trace the function once, with its array and float arguments as parameters."""

@@ -1,5 +1,5 @@
 cimport cython
-from afjit.arrays cimport errors, maps, values, writes
+from afjit.arrays cimport crossing, errors, maps, values, writes
 from afjit.arrays.table cimport Routine
 from afjit.arrays.values cimport Value
 from afjit.ir cimport builders
@@ -7,9 +7,11 @@ from afjit.runtime cimport native
 from afjit.runtime.counters cimport Totals
 from afjit.runtime.native cimport Function, Loops
 from afjit.runtime.settings cimport Settings
+from afjit.runtime.storage cimport Policy
 
 cdef Totals totals
 cdef Settings settings
+cdef Policy policy
 cdef list watching
 cdef Py_ssize_t _WARM_SIZE
 

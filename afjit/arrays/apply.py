@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from afjit.arrays import errors, maps, table, values, writes
+from afjit.arrays import crossing, errors, maps, table, values, writes
 from afjit.arrays.values import Value
 from afjit.ir import builders
 from afjit.ir.dtypes import KERNEL_DTYPES, WEAK, Shape
@@ -15,6 +15,7 @@ from afjit.runtime.counters import totals
 from afjit.runtime.native import Function, Loops
 from afjit.runtime.observers import watching
 from afjit.runtime.settings import settings
+from afjit.runtime.storage import policy
 
 _WARM_SIZE = heat.WARM_SIZE
 _METHODS = ("reduce", "accumulate", "reduceat", "outer", "at")
@@ -59,8 +60,19 @@ class Ufunc(Function):
     def __repr__(self) -> str:
         return repr(self.original)
 
-    def __reduce__(self) -> str:
-        return self.__name__
+    def __reduce__(self) -> Any:
+        return self.routine.__reduce__() if settings.drop_in else self.__name__
+
+    def __eq__(self, other: Any) -> bool:
+        return other is self or other is self.original
+
+    def __hash__(self) -> int:
+        return hash(self.original)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        """pandas calls what is not a ufunc once for each element."""
+        return np.ufunc
 
 
 native.quicken(Ufunc)
@@ -130,7 +142,9 @@ def _lazily(op: Ufunc, operands: list[Any], out: Any) -> Any:
             return None
     if out is not None and not (values.is_array(out) and values.shape_of(out) == shape):
         return None
-    if maps.runs_on_host(operands, native.count(shape)):
+    # Memory that others see is written now, so nothing could fuse with this.
+    exposed = out is not None and values.is_exposed(out) and not policy.suspended
+    if (exposed and settings.host_below) or maps.runs_on_host(operands, native.count(shape)):
         hosts = [values.read(x) if isinstance(x, Value) else x for x in operands]
         return _at_once(op, hosts[0], hosts[1] if len(hosts) == 2 else None, out)
     key = tuple(kinds)
@@ -158,11 +172,17 @@ def _lazily(op: Ufunc, operands: list[Any], out: Any) -> Any:
         exact.append(item)
     if not arrays:
         return None
-    result = maps.build(typed, exact, shape)
-    if out is None:
-        return result
-    writes.assign(out, result)
-    return out
+    lent = crossing.borrowed(exact)
+    result = None
+    try:
+        result = maps.build(typed, exact if lent is None else lent, shape)
+        if out is not None:
+            writes.assign(out, result)
+            result = out
+    finally:
+        if lent is not None:
+            crossing.repay(exact, lent, result)
+    return result
 
 
 def _resolve(op: Ufunc, kinds: tuple[Any, ...]) -> Any:

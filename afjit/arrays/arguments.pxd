@@ -21,3 +21,4 @@ cpdef bint is_small_work(int rule, tuple hosts) except -1
 
 @cython.locals(count=double)
 cdef double _count(item) except? -1
+cpdef bint is_overridden(items) except -1

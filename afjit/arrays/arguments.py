@@ -34,6 +34,7 @@ _BROADCAST, _CONTRACTION, _RANGE, _SAMPLES, _DATA, _LIKE, _JOINED = range(5, 12)
 #: Stands for an argument that is not small, or that NumPy may not be given unseen.
 _LARGE = object()
 _INERT = (str, type, np.dtype, slice, type(...), np.ufunc)
+_PROTOCOLS = [(n, getattr(np.ndarray, n)) for n in ("__array_function__", "__array_ufunc__")]
 
 #: These change their first argument, which has this name.
 IN_PLACE = {
@@ -56,6 +57,20 @@ def arrays_in(items: Any, found: list[Any]) -> list[Any]:
         elif (type(item) is list or type(item) is tuple) and not is_data(item):
             arrays_in(item, found)
     return found
+
+
+def is_overridden(items: Any) -> bool:
+    """Whether one of these, or of their items, has its own form of NumPy's functions."""
+    for item in items:
+        kind = type(item)
+        if kind is list or kind is tuple:
+            if not is_data(item) and is_overridden(item):
+                return True
+        elif not (item is None or isinstance(item, Value) or native.is_number(item)):
+            for name, plain in _PROTOCOLS:
+                if getattr(kind, name, plain) is not plain:
+                    return True
+    return False
 
 
 def is_data(items: Any) -> bool:

@@ -1,5 +1,5 @@
 cimport cython
-from afjit.arrays cimport apply, indexing, values
+from afjit.arrays cimport crossing, apply, indexing, values
 from afjit.arrays.apply cimport Ufunc
 from afjit.arrays.values cimport Value
 from afjit.runtime cimport native
@@ -14,3 +14,4 @@ cdef class Interface(Value):
 cdef _operate(Ufunc op, a, b, other)
 cdef _update(Ufunc op, Value array, other)
 cdef _power(Value array, other, out)
+cdef bint _outranks(other) except -1

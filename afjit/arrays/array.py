@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import copyreg
 import operator
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
-from weakref import WeakSet
+from weakref import WeakSet, ref
 
 import numpy as np
 
-from afjit.arrays import apply, indexing, table, values
+from afjit.arrays import apply, crossing, indexing, table, values
 from afjit.arrays.apply import Ufunc
 from afjit.arrays.values import Value
 from afjit.ir.dtypes import DType, Shape
 from afjit.runtime import native
+from afjit.runtime.settings import settings
 
 _ADD, _SUBTRACT, _MULTIPLY = map(apply.ufunc, (np.add, np.subtract, np.multiply))
 _DIVIDE, _FLOOR, _MOD = map(apply.ufunc, (np.divide, np.floor_divide, np.remainder))
@@ -34,28 +36,35 @@ _PYTHON = {
         gt ge""".split(),
     )
 }
+#: An array whose export was interrupted, and by what.
+_refusal: list[Any] = []
 
 
 def _operate(op: Ufunc, a: Any, b: Any, other: Any) -> Any:
     """`a op b`, of which `other` may not be ours."""
     if not (isinstance(other, Value) or native.is_number(other) or values.holdable(other)):
         handler = getattr(type(other), "__array_ufunc__", NotImplemented)
-        if handler is None:
+        if handler is None or _outranks(other):
             return NotImplemented
-        if handler is NotImplemented and not isinstance(other, np.generic):
-            if getattr(other, "__array_priority__", 0) > 0:
-                return NotImplemented
         plain = handler is NotImplemented or isinstance(other, np.ndarray)
         if plain and not isinstance(other, (list, tuple)):
             # Masked arrays, matrices, strings and the like: NumPy's operator knows their ways.
             python = _PYTHON[op.original]
-            result = python(a, values.snapshot(b)) if other is a else python(values.snapshot(a), b)
+            result = (
+                python(a, crossing.snapshot(b)) if other is a else python(crossing.snapshot(a), b)
+            )
             return values.take(result, True) if values.holdable(result) else result
     return apply.apply(op, a, b, None) if op.arity == 2 else op.routine.call((a, b), None)
 
 
+def _outranks(other: Any) -> bool:
+    if native.is_number(other) or hasattr(type(other), "__array_ufunc__"):
+        return False
+    return getattr(other, "__array_priority__", 0) > 0
+
+
 def _update(op: Ufunc, array: Value, other: Any) -> Any:
-    if array._scalar:
+    if array._scalar or (not isinstance(other, Value) and _outranks(other)):
         return NotImplemented
     return (
         op.routine.general((array, other, array), None)
@@ -73,6 +82,18 @@ def _power(array: Value, other: Any, out: Any) -> Any:
     if other == (-1 if type(other) is int else 0.5) and values.dtype_of(array).kind in "fc":
         return apply.apply(_INVERSE if other < 0 else _SQRT, array, None, out)
     return None
+
+
+def _exported(array: Value) -> Any:
+    """The ndarray whose buffer is the array's."""
+    _refusal.clear()
+    try:
+        return crossing.hand_over(array)
+    except Exception:
+        raise
+    except BaseException as error:
+        _refusal.append((ref(array), type(error)(*error.args)))
+        raise
 
 
 def _attribute(name: str) -> property:
@@ -344,19 +365,23 @@ class Interface(Value):
         return self.copy("K")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return table.routine(np.asarray), (values.read(self).copy("K"),)
+        # In drop-in mode, a pickle loads where afjit is not installed.
+        load = np.asarray if settings.drop_in else table.routine(np.asarray)
+        return load, (values.read(self).copy("K"),)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
         if dtype is not None and dtype != self.dtype:
             if copy is False:
                 raise ValueError("Unable to avoid copy while creating an array as requested.")
             return values.read(self).astype(dtype)
-        return values.read(self).copy("K") if copy else values.snapshot(self)
+        return values.read(self).copy("K") if copy else crossing.hand_over(self)
 
     @property
     def __array_struct__(self) -> Any:
-        # NumPy tries this before `__array_interface__`, and keeps the capsule and so the snapshot.
-        return values.snapshot(self).__array_struct__
+        # NumPy comes here if it got no buffer, and has then dropped the error, even a Ctrl-C.
+        if _refusal and _refusal[0][0]() is self:
+            raise _refusal.pop()[1]
+        return crossing.hand_over(self).__array_struct__
 
     def __array_ufunc__(self, ufunc: Any, method: Any, *inputs: Any, **kwargs: Any) -> Any:
         for item in inputs + kwargs.get("out", ()):
@@ -463,6 +488,8 @@ class ArrayType(type):
     def __subclasscheck__(cls, other: Any) -> bool:
         if type.__subclasscheck__(cls, other):
             return True
+        if cls is Array and settings.drop_in:
+            return issubclass(other, np.ndarray)
         return cls is Array and any([kind in _subclasses for kind in other.__mro__])
 
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
@@ -475,6 +502,11 @@ def _construct(cls: Any, *args: Any, **kwargs: Any) -> Any:
     return table.method("__new__")(*args, **kwargs)
 
 
+def _reduce_class(cls: Any) -> Any:
+    plain = cls is Array and settings.drop_in
+    return (operator.getitem, ((np.ndarray,), 0)) if plain else cls.__qualname__
+
+
 _subclasses: Any = WeakSet()
 
 if TYPE_CHECKING:
@@ -483,4 +515,5 @@ if TYPE_CHECKING:
 else:
     #: For `isinstance`: an afjit array or lazy scalar, and no subclass of `numpy.ndarray`.
     Ours = Value
-    Array = native.publish(Interface, ArrayType, _construct)
+    Array = native.publish(Interface, ArrayType, _construct, _exported)
+    copyreg.pickle(ArrayType, _reduce_class)

@@ -1,5 +1,5 @@
 cimport cython
-from afjit.arrays cimport arguments, values
+from afjit.arrays cimport crossing, arguments, values
 from afjit.arrays.values cimport Value
 from afjit.runtime cimport native
 

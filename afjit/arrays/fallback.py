@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from afjit.arrays import arguments, tracing, values
+from afjit.arrays import arguments, crossing, tracing, values
 from afjit.arrays.values import Value
 from afjit.ir.layout import Layout
 from afjit.runtime import native, observers
@@ -130,7 +130,7 @@ def _call_writing(function: Any, args: Any, kwargs: Any, found: list[Any], write
 
 def _call(function: Any, args: Any, kwargs: Any, found: list[Any], written: list[Any]) -> Any:
     lent = [array for array in written if values.is_array(array)]
-    hosts = {id(array): values.lend(array) for array in lent}
+    hosts = {id(array): crossing.lend(array) for array in lent}
     shared = [values.storage_of(array) for array in lent]
     for array in found:
         if isinstance(array, Value) and id(array) not in hosts:
@@ -139,13 +139,16 @@ def _call(function: Any, args: Any, kwargs: Any, found: list[Any], written: list
                 hosts[id(array)] = values.read(array)[()]
             elif storage is None:
                 hosts[id(array)] = values.writable(array) if lent else values.read(array)
+            elif storage.one_way:
+                host = crossing.shown(array)
+                hosts[id(array)] = native.based_on(host, host, False)
             elif storage.loans or storage in shared:
-                hosts[id(array)] = values.lend(array)
+                hosts[id(array)] = crossing.lend(array)
             elif getattr(function, "__name__", "") in _READ_IF_WRITABLE:
                 hosts[id(array)] = values.read(array)
             else:
                 # The function may keep what it is given.
-                hosts[id(array)] = values.snapshot(array)
+                hosts[id(array)] = crossing.snapshot(array)
     if hosts:
         args = [_replace(arg, hosts) for arg in args]
         kwargs = {key: _replace(value, hosts) for key, value in kwargs.items()}
@@ -225,7 +228,7 @@ def _view_like(result: Any, array: Any, host: Any, guarded: bool) -> Any:
         own = values.host_of(array)
         if own is not host:
             result = native.based_on(result, own, native.is_writable(own))
-        return values.viewing(array, result)
+        return crossing.cut(array, result)
     size, layout = result.itemsize, values.layout_of(array)
     start = native.address(result) - native.address(host) + layout.offset * host.itemsize
     if any([nbytes % size for nbytes in (start, *result.strides)]):

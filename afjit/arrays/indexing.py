@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from afjit.arrays import arguments, fallback, table, values, writes
+from afjit.arrays import arguments, crossing, fallback, table, values, writes
 from afjit.arrays.values import Value
 from afjit.ir import slicing
 from afjit.runtime import native
@@ -61,6 +61,6 @@ def set_item(array: Value, key: Any, value: Any) -> None:
     closed = any([item is ... for item in items])
     target = get_item(array, items if closed else (*items, ...))
     if not closed and not values.shape_of(target) and np.ndim(value):
-        values.lend(array)[key] = np.asarray(value)
+        crossing.lend(array)[key] = np.asarray(value)
     else:
         writes.assign(target, value)

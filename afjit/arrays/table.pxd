@@ -1,5 +1,5 @@
 cimport cython
-from afjit.arrays cimport arguments, fallback, values
+from afjit.arrays cimport crossing, arguments, fallback, values
 from afjit.arrays.values cimport Value
 from afjit.runtime cimport native
 from afjit.runtime.counters cimport Totals
@@ -13,7 +13,8 @@ cdef Totals totals
 cdef class Routine(Method):
     cdef public object original, name, numpy, implementation, how, public
     cdef public int size, direct
-    cdef public bint takes_all, guarded
+    cdef public bint takes_all, guarded, dispatches
     cdef call(self, tuple args, dict kwargs)
     cdef _small_keywords(self, dict kwargs)
+    cdef _implement(self, tuple args, dict kwargs)
     cpdef general(self, tuple args, dict kwargs)

@@ -7,12 +7,13 @@ first mention, so the array class can name routines that a higher floor implemen
 import sys
 from collections.abc import Callable
 from functools import partial
+from operator import getitem
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 
-from afjit.arrays import arguments, fallback, values
+from afjit.arrays import arguments, crossing, fallback, values
 from afjit.arrays.fallback import Unsupported
 from afjit.arrays.values import Value
 from afjit.runtime import native, observers
@@ -52,6 +53,10 @@ class Routine(Method):
     def __init__(self, original: Any, name: str) -> None:
         self.original, self.name = original, name
         self.numpy = getattr(original, "_implementation", original)
+        #: Whether NumPy lets the arguments' own types take over the call.
+        self.dispatches = self.numpy is not original or isinstance(
+            getattr(original, "__self__", original), np.ufunc
+        )
         self.implementation: Any = None
         #: "fused", "view", "library", "fallback" or "host", as in the manual.
         self.how = "library" if fallback.is_library(name) else "fallback"
@@ -112,15 +117,29 @@ class Routine(Method):
             return self.original(*args, **named)
         if self.original is None and self.implementation is None:
             raise AttributeError(f"afjit.Array cannot {self.name}")
+        if self.dispatches and arguments.is_overridden((*args, *named.values())):
+            return self.in_numpy(args, named, self.original)
         if self.implementation is not None and (self.takes_all or self._suits(args, named)):
             try:
-                result = self.implementation(*args, **named)
+                result = self._implement(args, named)
                 if isinstance(result, Value) and not values.is_mutable(result):
                     return values.read(result)[()] if _gives_numbers(args) else result
                 return result
             except Unsupported:
                 pass
         return self.in_numpy(args, named, self.original)
+
+    def _implement(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        reads = self.dispatches and self.how == "fused" and self.name not in arguments.IN_PLACE
+        lent = crossing.borrowed(args) if reads else None
+        if lent is None:
+            return self.implementation(*args, **kwargs)
+        result = None
+        try:
+            result = self.implementation(*lent, **kwargs)
+        finally:
+            result = crossing.repay(args, lent, result)
+        return result
 
     def in_numpy(self, args: tuple[Any, ...], kwargs: dict[str, Any], function: Any) -> Any:
         writes = arguments.written_by(self.original, args, kwargs)
@@ -136,7 +155,15 @@ class Routine(Method):
     def __repr__(self) -> str:
         return f"<function {self.__name__}>"
 
+    def __eq__(self, other: Any) -> bool:
+        return other is self or (other is self.original and other is not None)
+
+    def __hash__(self) -> int:
+        return hash(self.name if self.original is None else self.original)
+
     def __reduce__(self) -> Any:
+        if settings.drop_in and self.original is not None:
+            return getitem, ((self.original,), 0)
         if getattr(sys.modules.get(self.__module__), self.__name__, None) is self:
             return self.__name__
         holder = getattr(self.original, "__self__", None)
@@ -150,6 +177,8 @@ def _gives_numbers(args: tuple[Any, ...]) -> bool:
     """Whether a reduction of these arguments to one number must give NumPy's scalar."""
     if policy.suspended:
         return False
+    if settings.drop_in:
+        return True
     if settings.adapts and settings.host_below < HOST_BELOW:
         # Small work that repeats is fused, and its results keep the types that they had.
         for item in args:

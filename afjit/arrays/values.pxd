@@ -2,9 +2,9 @@ cimport cython
 from afjit.ir cimport builders
 from afjit.ir.node cimport Node
 from afjit.runtime cimport buffer as buffers, evaluation, native, storage as storages
-from afjit.runtime.buffer cimport Buffer, Snapshot
+from afjit.runtime.buffer cimport Buffer
 from afjit.runtime.settings cimport Settings
-from afjit.runtime.storage cimport Loan, Storage
+from afjit.runtime.storage cimport Storage
 
 cdef Settings settings
 cdef object FILL, LEAF, SOFT_DEPTH, _array_class
@@ -13,7 +13,7 @@ cdef int HOST, SHARED, BORROWED, STORED, SELECTED
 cdef class Value:
     cdef int _state
     cdef bint _whole, _locked, _scalar
-    cdef Py_ssize_t _views, _stamp
+    cdef Py_ssize_t _views, _stamp, _lent, _start
     cdef object _host, _layout, _dtype, _source, __weakref__
     cdef Value _base
     cdef Storage _storage
@@ -30,6 +30,11 @@ cpdef view_of(Value array, layout, dtype, bint locked=*)
 cpdef viewing(Value array, host)
 cdef _gather(Value array)
 cpdef settle(Value array)
+cdef void _keep_up(Value array) except *
+cdef _follow(Value view, Value base)
+cpdef bint is_exposed(Value array) except -1
+cpdef Storage make_stored(Value array)
+cpdef borrowing(array)
 cpdef bint is_mutable(Value array) except -1
 cpdef bint is_array(item) noexcept
 cpdef Value owner_of(Value array)
@@ -52,10 +57,8 @@ cpdef small(item)
 cdef _window(Value array, Node node, memory)
 cpdef ready(Value array)
 cpdef read(Value array)
-cpdef snapshot(Value array)
 cpdef writable(Value array)
 cpdef bint can_write_at_once(Value array) except -1
-cpdef lend(Value array)
 cpdef realise(arrays)
-cdef bint _is_part_of_a_huge_range(Value array) except -1
+cpdef bint is_part_of_a_huge_range(Value array) except -1
 cpdef promote(Value array)

@@ -1,7 +1,8 @@
 """Where an array's value is. No other module changes that.
 
 An array is in one of these states.
-- `HOST`: `_host` is an ndarray of afjit's own, as small results are.
+- `HOST`: `_host` is an ndarray of afjit's own, as small results are. If its owner is given a
+  storage, a view follows at its next use.
 - `SHARED`: `_host` is memory that others may write at any time. Lazy work reads a copy.
 - `BORROWED`: `_host` is memory that its owner leaves alone. Lazy work reads it where it is.
 - `STORED`: `_layout` picks elements of `_dtype` out of `_storage`, whose node may be pending.
@@ -22,10 +23,10 @@ from afjit.ir.layout import Layout, contiguous
 from afjit.ir.node import FILL, LEAF, Node
 from afjit.planner import flatten
 from afjit.runtime import buffer as buffers, evaluation, lending, native, storage as storages
-from afjit.runtime.buffer import Buffer, Snapshot
+from afjit.runtime.buffer import Buffer
 from afjit.runtime.queue import lock
 from afjit.runtime.settings import settings
-from afjit.runtime.storage import SOFT_DEPTH, Loan, Storage
+from afjit.runtime.storage import SOFT_DEPTH, Storage
 
 HOST, SHARED, BORROWED, STORED, SELECTED = range(5)
 
@@ -40,7 +41,7 @@ class Value:
 
     __slots__ = (
         *("_state", "_host", "_base", "_views", "_storage", "_layout", "_dtype", "_whole"),
-        *("_locked", "_scalar", "_stamp", "_source", "__weakref__"),
+        *("_locked", "_scalar", "_stamp", "_source", "_lent", "_start", "__weakref__"),
     )
 
     _state: int
@@ -48,6 +49,9 @@ class Value:
     #: The array that this is a view of, if any, and how many views this one has.
     _base: Value
     _views: int
+    #: How many ndarrays alias an owner on the host, and where it was before it got a storage.
+    _lent: int
+    _start: int
     _storage: Storage
     #: None until someone needs it, for a view that was cut from a window.
     _layout: Any
@@ -94,7 +98,7 @@ def array_class() -> Any:
 def _new(cls: Any, state: Integer, host: Any) -> Value:
     array: Value = native.instance(Value, cls)
     array._state, array._host = state, host
-    array._views = array._stamp = 0
+    array._views = array._stamp = array._lent = array._start = 0
     array._whole = array._locked = array._scalar = False
     if not native.is_compiled():
         array._base = array._storage = array._layout = array._source = None  # type: ignore[assignment]
@@ -192,6 +196,8 @@ def viewing(array: Value, host: Any) -> Any:
 
 def become(array: Value, other: Value) -> None:
     """Give `array` the state of `other`, in one step. Its views stay as they are."""
+    if array._storage is not other._storage:
+        array._start = 0
     array._host, array._storage, array._layout = other._host, other._storage, other._layout
     array._whole, array._locked, array._stamp = other._whole, other._locked, other._stamp
     if other._state == STORED:
@@ -207,6 +213,23 @@ def settle(array: Value) -> None:
     """Gather a pending selection."""
     if array._state == SELECTED:
         _gather(array)
+    _keep_up(array)
+
+
+def _keep_up(array: Value) -> None:
+    if array._base is not None and array._state == HOST and array._base._state == STORED:
+        _follow(array, array._base)
+
+
+def _follow(view: Value, base: Value) -> None:
+    layout, locked = lending.layout_in(view._host, base._start), not native.is_writable(view._host)
+    low, high = layout.bounds() if layout.size else (0, -1)
+    if low < 0 or (high + 1) * view._host.itemsize > base._storage.nbytes():
+        view._state = SHARED
+    elif view._state == HOST:
+        view._layout = layout if layout.size else Layout(layout.shape, layout.strides)
+        view._dtype, view._storage, view._locked = view._host.dtype, base._storage, locked
+        view._host, view._state = None, STORED
 
 
 def _gather(array: Value) -> None:
@@ -230,7 +253,7 @@ def owner_of(array: Value) -> Value:
 
 
 def has_views(array: Value) -> bool:
-    return array._views > 0 or (array._state == STORED and array._storage.loans > 0)
+    return array._views + array._lent > 0 or (array._state == STORED and array._storage.loans > 0)
 
 
 def base_of(array: Value) -> Any:
@@ -242,7 +265,15 @@ def base_of(array: Value) -> Any:
 
 def is_own(array: Value) -> bool:
     """Whether it is an ndarray whose memory no lazy work reads."""
+    _keep_up(array)
     return array._state == HOST
+
+
+def is_exposed(array: Value) -> bool:
+    """Whether lazy work has to copy it, since it may be written by other means."""
+    if array._state == STORED:
+        return array._storage.loans > 0
+    return array._state == SHARED or (array._state == HOST and owner_of(array)._lent > 0)
 
 
 def storage_of(array: Value) -> Storage:
@@ -254,20 +285,22 @@ def storage_of(array: Value) -> Storage:
 def promote(array: Value) -> None:
     """Give a storage to an array that was made while its size still counted as small."""
     if array._state == HOST and native.size(array._host) >= settings.host_below:
-        host = array._host
-        if array._base is None and not array._views and host.flags.carray and host.size:
-            with lock:
-                if array._state == HOST and not array._views:
-                    become(array, owner(buffers.leaf(buffers.adopt(host), host.shape, host.dtype)))
+        make_stored(array)
 
 
 def make_stored(array: Value) -> Storage:
-    """As `storage_of`, but a small array that has no view first gets a storage."""
-    if is_own(array) and array._base is None and not array._views:
-        order, locked = order_of(array._host), not native.is_writable(array._host)
-        host = array._host.transpose(order)
-        become(array, ordered(buffers.leaf(buffers.copy_of(host), host.shape, host.dtype), order))
-        array._locked = locked
+    """As `storage_of`, but a small array first gets a storage, unless its memory is lent."""
+    base: Value = owner_of(array)
+    with lock:
+        if base._state == HOST and not base._lent and lending.is_regular(base._host):
+            host, span = base._host, lending.span_of(base._host)
+            buffer = buffers.adopt(native.based_on(span, span, True))
+            stored: Value = owner(buffers.leaf(buffer, span.shape, span.dtype))
+            stored._locked, start = not native.is_writable(host), native.address(span)
+            if span is not host:
+                stored._whole, stored._layout = False, lending.layout_in(host, start)
+            become(base, stored)
+            base._start = start
     return storage_of(array)
 
 
@@ -399,6 +432,7 @@ def holdable(array: Any) -> bool:
 
 def at_hand(array: Value) -> Any:
     """The array as an ndarray to read at once, if that takes no evaluation and no wait."""
+    _keep_up(array)
     if array._state != STORED:
         return array._host
     node: Node = array._storage.node
@@ -414,6 +448,7 @@ def small(item: Any) -> Any:
     """An operand as NumPy takes it, if it is a number, or a small array that is at hand."""
     if isinstance(item, Value):
         array: Value = item
+        _keep_up(array)
         if array._state != STORED:
             item = array._host
         elif array._scalar or size_of(array) >= settings.host_below:
@@ -453,14 +488,14 @@ def read(array: Value) -> Any:
     """The array as an ndarray to read at once, and neither to keep nor to write."""
     result = ready(array)
     while result is None:
-        if _is_part_of_a_huge_range(array):
+        if is_part_of_a_huge_range(array):
             return read(owner(node_of(array))).copy()
         realise([array])
         result = ready(array)
     return result
 
 
-def _is_part_of_a_huge_range(array: Value) -> bool:
+def is_part_of_a_huge_range(array: Value) -> bool:
     """Such a part is computed alone, so that the range takes no memory."""
     size = array._storage.node.size
     if array._whole or size < 1 << 24 or 1000 * size_of(array) > size:
@@ -484,31 +519,17 @@ def realise(arrays: Any) -> None:
             storages.materialise(storage)
 
 
-def snapshot(array: Value) -> Any:
-    """The array as a read-only ndarray that never changes."""
-    storage = storage_of(array)
-    if storage is not None and not storage.loans and not _is_part_of_a_huge_range(array):
-        with lock:
-            if storage.node.kind is FILL:
-                storages.materialise(storage)
-            host = read(array)
-            if not storage.loans:
-                return native.based_on(host, Snapshot(storage.node.data), False)
-    host = read(array)
-    copy = native.direct(native.COPY, (host,))
-    copy = host.copy("K") if copy is None else copy
-    return native.based_on(copy, copy, False)
-
-
 def writable(array: Value) -> Any:
     """The array as an ndarray to write at once, with no other thread running, and not to keep."""
-    if array._state == HOST:
+    if is_own(array):
         return array._host
     storage = storage_of(array)
     if storage is None:
         if array._state != HOST:
             lending.detach(array._host)
         return array._host
+    if storage.one_way:
+        storages.move_away(storage)
     if not storage.is_private():
         storages.make_private(storage)
     buffer: Buffer = storage.node.data
@@ -518,38 +539,10 @@ def writable(array: Value) -> Any:
 
 def can_write_at_once(array: Value) -> bool:
     """Whether `writable` takes no evaluation, no wait and no copy."""
+    _keep_up(array)
     if array._state != STORED:
         return array._state != SELECTED
     if not array._storage.is_private():
         return False
     buffer: Buffer = array._storage.node.data
     return buffer.idle or buffer.is_idle()
-
-
-def lend(array: Value) -> Any:
-    """The array as an ndarray that aliases it for as long as that ndarray lives."""
-    if array._scalar:
-        return read(array).copy()
-    storage = storage_of(array)
-    if storage is None:
-        host = writable(array)
-        if array._state != HOST:
-            return host
-        # The ndarray counts as a view.
-        return native.based_on(host, viewing(array, host), native.is_writable(host))
-    with lock:
-        host = writable(array)
-        return native.based_on(host, Loan(storage), not array._locked)
-
-
-def share(array: Value) -> Any:
-    """As `lend`, but for good: whoever gets the address may keep that and not the ndarray."""
-    host = lend(array)
-    if array._state == STORED and not array._scalar:
-        array._storage.loans += 1
-        # Another library may hold the allocation itself, and for longer than the array lives.
-        array._storage.node.data.pooled = False
-    elif array._state == HOST:
-        lender: Value = owner_of(array)
-        lender._views += 1
-    return host

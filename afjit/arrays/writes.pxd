@@ -1,4 +1,4 @@
-from afjit.arrays cimport errors, values
+from afjit.arrays cimport crossing, errors, values
 from afjit.arrays.values cimport Value
 from afjit.ir cimport builders, node as nodes
 from afjit.ir.node cimport Node

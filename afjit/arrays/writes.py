@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from afjit.arrays import errors, values
+from afjit.arrays import crossing, errors, values
 from afjit.arrays.values import Value
 from afjit.ir import builders, node as nodes
 from afjit.ir.dtypes import DType, Shape
@@ -50,17 +50,24 @@ def assign(target: Value, value: Any) -> None:
     values.promote(target)
     storage: Storage = values.storage_of(target)
     if storage is not None:
-        with lock:
-            if _assign_lazily(target, storage, value):
-                return
+        if storage.one_way:
+            storages.move_away(storage)
+        operands = None if storage.loans else crossing.borrowed((value,))
+        try:
+            with lock:
+                if _assign_lazily(target, storage, value if operands is None else operands[0]):
+                    return
+        finally:
+            if operands is not None:
+                crossing.repay((value,), operands, target)
     totals.host_runs += 1
     if isinstance(value, Value):
         # In this order: the value may need the target's old contents, and may be a view of it.
         values.read(value)
-        memory = values.lend(target)
+        memory = crossing.lend(target)
         memory[...] = values.read(value)
     else:
-        values.lend(target)[...] = value
+        crossing.lend(target)[...] = value
 
 
 def _assign_lazily(target: Value, storage: Storage, value: Any) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from afjit.arrays import values
+from afjit.arrays import crossing, values
 from afjit.arrays.array import Array, Ours
 from afjit.arrays.table import implements
 from afjit.ir.dtypes import KERNEL_DTYPES
@@ -34,7 +34,7 @@ def _to_dlpack(array: Array, /, *, copy: bool | None = None, **options: Any) -> 
     options = {name: value for name, value in options.items() if value is not None}
     if copy:
         return values.read(array).__dlpack__(copy=True, **options)
-    return values.lend(array).__dlpack__(**options)
+    return crossing.lend(array).__dlpack__(**options)
 
 
 @implements(np.from_dlpack, "view", "unknown", takes_all=True)
@@ -103,7 +103,7 @@ def _in_sycl_memory(array: Array, queue: Any) -> tuple[Any, Any]:
     """
     with lock:
         block = _block_under(array, queue) if values.is_mutable(array) else None
-        host = values.share(array)
+        host = crossing.share(array)
     regular = host.flags.aligned and not any(stride % host.itemsize for stride in host.strides)
     return (host, block) if regular and block is not None else _mirror(array, host, queue)
 

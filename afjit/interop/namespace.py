@@ -23,8 +23,7 @@ AS_THEY_ARE = frozenset(
 
 #: NumPy's modules that afjit offers as they are.
 NUMPY_MODULES = frozenset(
-    "char core ctypeslib dtypes exceptions f2py ma matlib polynomial rec strings testing "
-    "typing".split()
+    "char core dtypes exceptions f2py ma matlib polynomial rec strings testing typing".split()
 )
 
 

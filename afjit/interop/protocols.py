@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from afjit.arrays import arguments, values
+from afjit.arrays import arguments, crossing, values
 from afjit.arrays.array import Array, Ours
 from afjit.arrays.table import implements, routine
 from afjit.interop import standard
@@ -27,17 +27,17 @@ def _dispatch(array: Array, function: Any, types: Any, args: Any, kwargs: Any) -
 def _interface(array: Array) -> dict[str, Any]:
     """Read-only. The address is good until the array is next written to."""
     host = values.host_of(array)
-    host = values.snapshot(array) if host is None else host
+    host = crossing.snapshot(array) if host is None else host
     interface = host.__array_interface__
     # With no strides, Pillow would ask for a buffer.
     interface |= {"data": (interface["data"][0], True), "strides": host.strides, "__ref": host}
     return interface
 
 
-implements("get data")(lambda array: values.lend(array).data)
-implements("get ctypes")(lambda array: values.share(array).ctypes)
+implements("get data")(lambda array: crossing.lend(array).data)
+implements("get ctypes")(lambda array: crossing.share(array).ctypes)
 # Otherwise `bytes` would iterate, and make one byte of each integer.
-implements("__bytes__")(lambda array: bytes(values.snapshot(array)))
+implements("__bytes__")(lambda array: bytes(crossing.snapshot(array)))
 
 
 @implements("get _typ")

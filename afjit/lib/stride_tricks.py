@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from afjit.arrays import values
+from afjit.arrays import crossing, values
 from afjit.arrays.array import Ours
 from afjit.arrays.table import implements
 from afjit.interop.namespace import counterpart
@@ -30,7 +30,7 @@ def as_strided(
         return values.over(view) if values.holdable(view) and view.dtype.isnative else view
     storage = values.storage_of(x)
     if storage is None:
-        return values.viewing(
+        return crossing.cut(
             x, _model.as_strided(values.host_of(x), shape, strides, subok, writeable)
         )
     # This stand-in has no memory. NumPy checks the arguments on it, and fills in the defaults.
@@ -42,7 +42,7 @@ def as_strided(
     inside = low >= 0 and (high + 1) * x.itemsize <= storage.nbytes()
     if inside and not any(stride % x.itemsize for stride in outline.strides):
         return values.view_of(x, layout, x.dtype, locked=not writeable)
-    return values.over(_model.as_strided(values.lend(x), shape, strides, writeable=writeable))
+    return values.over(_model.as_strided(crossing.lend(x), shape, strides, writeable=writeable))
 
 
 as_strided.__module__ = __name__

@@ -6,17 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from afjit.arrays import fallback, values
+from afjit.arrays import crossing, fallback, values
 from afjit.arrays.apply import Ufunc
 from afjit.arrays.array import Ours
 from afjit.arrays.table import implements
 from afjit.routines.flat import Flat
+from afjit.runtime.settings import settings
 
 __all__ = [
     "asmatrix",
     "bmat",
     "c_",
     "flatiter",
+    "load",
     "ndenumerate",
     "nditer",
     "nested_iters",
@@ -72,7 +74,7 @@ def _lent(op: Any) -> Any:
     """An iterator's operands as ndarrays. It reads and writes them long after it is made."""
     if isinstance(op, list | tuple):
         return [_lent(item) for item in op]
-    return values.lend(op) if isinstance(op, Ours) else op
+    return crossing.lend(op) if isinstance(op, Ours) else op
 
 
 class ndenumerate(np.ndenumerate):
@@ -81,7 +83,7 @@ class ndenumerate(np.ndenumerate):
     __module__ = "afjit"
 
     def __init__(self, arr: Any) -> None:
-        super().__init__(values.lend(arr) if isinstance(arr, Ours) else arr)
+        super().__init__(crossing.lend(arr) if isinstance(arr, Ours) else arr)
 
 
 @implements(np.nditer, "host", "unknown", takes_all=True)
@@ -98,7 +100,7 @@ def nested_iters(
 
 @implements(np.asmatrix, "host", "unknown", takes_all=True)
 def asmatrix(data: Any, dtype: Any = None) -> Any:
-    return np.asmatrix(values.lend(data) if isinstance(data, Ours) else data, dtype)
+    return np.asmatrix(crossing.lend(data) if isinstance(data, Ours) else data, dtype)
 
 
 def bmat(obj: Any, ldict: Any = None, gdict: Any = None) -> Any:
@@ -107,3 +109,19 @@ def bmat(obj: Any, ldict: Any = None, gdict: Any = None) -> Any:
         # The string names variables of the caller.
         ldict, gdict = sys._getframe(1).f_locals, sys._getframe(1).f_globals
     return fallback.run(np.bmat, (obj, ldict, gdict), {})
+
+
+class Archive(np.lib.npyio.NpzFile):
+    """An `.npz` file whose arrays are afjit's."""
+
+    def __getitem__(self, key: str) -> Any:
+        item = super().__getitem__(key)
+        return values.take(item, True) if values.holdable(item) and item.dtype.isnative else item
+
+
+@implements(np.load, "library", "unknown", takes_all=True)
+def load(*args: Any, **kwargs: Any) -> Any:
+    result = fallback.run(np.load, args, kwargs, library=True)
+    if settings.drop_in and type(result) is np.lib.npyio.NpzFile:
+        result.__class__ = Archive
+    return result

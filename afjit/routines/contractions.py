@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from afjit.arrays import apply, calls, fallback, maps, tracing, values
+from afjit.arrays import apply, calls, crossing, fallback, maps, tracing, values
 from afjit.arrays.array import Array
 from afjit.arrays.errors import must_check
 from afjit.arrays.fallback import Unsupported, as_array
@@ -54,7 +54,7 @@ def _in_memory(a: Array, b: Array) -> tuple[Any, Any]:
 
 def _for_blas(array: Array) -> Any:
     # Another thread may write while BLAS runs, and a constant reads as a broadcast.
-    return values.read(array) if values.storage_of(array) is None else values.snapshot(array)
+    return values.read(array) if values.storage_of(array) is None else crossing.snapshot(array)
 
 
 def _by_blas(function: Any, a: Array, b: Array, shape: Shape) -> Any:

@@ -91,10 +91,18 @@ def _are_large_arrays(items: Any) -> bool:
     return all(type(item) is Array and item.shape == items[0].shape for item in items)
 
 
+def _may_be_its_own(item: Any, converted: Any) -> bool:
+    """Whether what NumPy made of an object of another library may be that object's memory."""
+    if isinstance(item, np.ndarray | np.generic):
+        return False
+    return converted.base is not None or hasattr(item, "__array__")
+
+
 def _from_numpy(item: Any, dtype: Any, copy: bool | None, order: Any, subok: bool) -> Any:
     # A masked array keeps its mask. Programs call `asarray` on a matrix in order to lose its class.
-    special = isinstance(item, np.ma.MaskedArray)
-    if isinstance(item, np.matrix) and not subok:
+    derived = isinstance(item, np.ndarray) and type(item) is not np.ndarray
+    special = derived and not settings.drop_in and isinstance(item, np.ma.MaskedArray)
+    if isinstance(item, np.matrix) and not subok and not settings.drop_in:
         message = "A numpy.matrix becomes a plain array here, so its `*` is elementwise."
         warnings.warn(message, stacklevel=3)
     result = (np.asanyarray if subok or special else np.asarray)(item, dtype, order)
@@ -104,6 +112,8 @@ def _from_numpy(item: Any, dtype: Any, copy: bool | None, order: Any, subok: boo
         raise ValueError("Unable to avoid copy while creating an array as requested.")
     if not values.holdable(result) or not (result.dtype.isnative or dtype is None):
         return result.copy("K") if copy and not fresh else result
+    if settings.drop_in and not copy and (shared or _may_be_its_own(item, result)):
+        return values.over(np.asarray(result)) if result.dtype.isnative else result
     if copy is False:
         return values.borrowing(np.asarray(result)) if result.dtype.isnative else result
     return values.take(
@@ -124,7 +134,8 @@ def asarray(
     """As `numpy.asarray`, but an ndarray is copied, so that later changes to it are not seen.
 
     With `copy=False` its memory is borrowed instead: writes through afjit show in it, and it must
-    not be changed by other means while work that reads it is pending or running.
+    not be changed by other means while work that reads it is pending or running. In drop-in
+    mode the result is an alias, as in NumPy.
     """
     if values.is_array(a) and dtype is None and order is None and not copy and device is None:
         return a

@@ -38,7 +38,7 @@ __all__ = [
 
 
 def _arrays(items: Any) -> list[Array]:
-    if not isinstance(items, list | tuple | Array):
+    if not isinstance(items, list | tuple | Ours):
         raise Unsupported
     if not len(items):
         raise ValueError("need at least one array to concatenate")

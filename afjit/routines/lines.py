@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from afjit.arrays import tracing, values
+from afjit.arrays import crossing, tracing, values
 from afjit.arrays.array import Array
 from afjit.arrays.errors import must_check
 from afjit.ir.layout import in_c_order
@@ -52,7 +52,7 @@ def run_shared(name: str, a: Array, passes: Sequence[Pass]) -> Array:
 
     totals.library_calls[name] += 1
     # Another thread's write then goes to a copy.
-    source = values.snapshot(a)
+    source = crossing.snapshot(a)
     with observed("library", name), ThreadPoolExecutor(max(cores() - 1, 1)) as threads:
         for each in passes:
             result = _share_out(each, source, cores(), threads)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from afjit.arrays import apply, fallback, values
+from afjit.arrays import apply, crossing, fallback, values
 from afjit.arrays.array import Array
 from afjit.arrays.table import implements
 from afjit.ir.dtypes import KERNEL_DTYPES
@@ -118,7 +118,7 @@ def _view(array: Array, dtype: Any = None, type: Any = None) -> Any:
     if isinstance(dtype, _CLASS) and (issubclass(dtype, np.ndarray) or dtype is Array):
         dtype, type = None, dtype
     if type is not None and type is not Array:
-        return values.lend(array).view(array.dtype if dtype is None else dtype, type)
+        return crossing.lend(array).view(array.dtype if dtype is None else dtype, type)
     return views.reinterpret(array, array.dtype if dtype is None else np.dtype(dtype))
 
 

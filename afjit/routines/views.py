@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from afjit.arrays import fallback, values
+from afjit.arrays import crossing, fallback, values
 from afjit.arrays.array import Array
 from afjit.arrays.errors import must_check
 from afjit.arrays.fallback import as_array, as_viewed
@@ -186,11 +186,11 @@ def reinterpret(array: Array, dtype: DType) -> Any:
             strides = (*[stride * old // new for stride in strides[:-1]], 1)
             return values.view_of(array, Layout(shape, strides, offset * old // new), dtype)
     if dtype not in KERNEL_DTYPES:
-        return values.lend(array).view(dtype)
+        return crossing.lend(array).view(dtype)
     host = values.host_of(array)
     if host is None:
-        return values.over(values.lend(array).view(dtype))
-    return values.viewing(array, host.view(dtype))
+        return values.over(crossing.lend(array).view(dtype))
+    return crossing.cut(array, host.view(dtype))
 
 
 def converted(array: Array, dtype: DType, order: Any, op: str = "cast") -> Array:

@@ -23,7 +23,7 @@ def layout_in(array: Any, start: int) -> Layout:
     return new_layout((native.shape(array), strides, (native.address(array) - start) // size))
 
 
-def _is_regular(array: Any) -> bool:
+def is_regular(array: Any) -> bool:
     """Whether its elements are a whole number of elements apart."""
     flags = array.flags
     if not (flags.aligned and array.dtype.isnative and native.size(array)):
@@ -31,7 +31,7 @@ def _is_regular(array: Any) -> bool:
     return flags.c_contiguous or not any([stride % array.itemsize for stride in array.strides])
 
 
-def _span(array: Any) -> Any:
+def span_of(array: Any) -> Any:
     """All the memory from the lowest element of a regular ndarray to its highest."""
     if array.flags.c_contiguous:
         return array
@@ -43,8 +43,8 @@ def _span(array: Any) -> Any:
 def copied(array: Any) -> tuple[Node, Layout]:
     """A leaf with the present elements of an ndarray, and the layout that they have in it."""
     layout = contiguous(array.shape)
-    if not array.flags.c_contiguous and _is_regular(array):
-        span = _span(array)
+    if not array.flags.c_contiguous and is_regular(array):
+        span = span_of(array)
         # A broadcast or a sliding window takes less memory as it is than as its elements.
         if span.size <= array.size:
             array, layout = span, layout_in(array, native.address(span))
@@ -54,9 +54,9 @@ def copied(array: Any) -> tuple[Node, Layout]:
 
 def borrow(array: Any) -> Node | None:
     """A leaf over the memory of an ndarray, or None if kernels cannot address that."""
-    if not _is_regular(array):
+    if not is_regular(array):
         return None
-    span = _span(array)
+    span = span_of(array)
     buffer: Buffer = buffers.adopt(span)
     buffer.borrowed, buffer.holds = True, 1
     _borrowed.add(ref(buffer, _borrowed.discard))
@@ -67,7 +67,7 @@ def layout_within(array: Any, leaf: Node) -> Layout | None:
     """The layout of a view of what `leaf` borrows, or None if it has none there."""
     buffer: Buffer = leaf.data
     start = native.address(buffer.host)
-    if (native.address(array) - start) % array.itemsize or not _is_regular(array):
+    if (native.address(array) - start) % array.itemsize or not is_regular(array):
         return None
     if (
         native.address(array) == start

@@ -348,7 +348,21 @@ static PyObject *in_one_call(PyObject *item, int loop, PyObject *a, PyObject *b)
     return result;
 }
 
-static void set_class(PyObject *cls, PyObject *meta, const char *name, PyObject *constructor) {
+static PyObject *exporter;
+
+static int get_buffer(PyObject *self, Py_buffer *view, int flags) {
+    PyObject *host = PyObject_CallOneArg(exporter, self);
+    view->obj = NULL;
+    int outcome = host ? PyObject_GetBuffer(host, view, flags) : -1;
+    Py_XDECREF(host);
+    return outcome;
+}
+
+static void set_class(PyObject *cls, PyObject *meta, const char *name, PyObject *constructor,
+                      PyObject *export) {
+    static PyBufferProcs procedures = {get_buffer, NULL};
+    exporter = Py_NewRef(export);
+    ((PyTypeObject *)cls)->tp_as_buffer = &procedures;
     Py_INCREF(meta);
     Py_SET_TYPE(cls, (PyTypeObject *)meta);
     ((PyTypeObject *)cls)->tp_name = name;

@@ -54,9 +54,11 @@ def finalise(cls: Any) -> None:
     cls.__del__ = cls.__dealloc__
 
 
-def publish(cls: type, meta: type, new: Any) -> Any:
-    """`cls` as `afjit.Array`, with a metaclass and a `__new__`, which Cython cannot give it."""
+def publish(cls: type, meta: type, new: Any, export: Any) -> Any:
+    """`cls` as `afjit.Array`, with a metaclass, a `__new__`, and the buffer of `export(self)`."""
     names = {"__slots__": (), "__module__": "afjit", "__new__": new, "__doc__": cls.__doc__}
+    # Python asks for this from 3.12 on.
+    names["__buffer__"] = lambda self, flags: memoryview(export(self))
     return meta("Array", (cls,), names)
 
 
@@ -136,7 +138,7 @@ def is_fresh(array: Any) -> bool:
 
 
 def is_writable(array: Any) -> bool:
-    return array.flags.writeable
+    return bool(array.flags.num & 0x400)
 
 
 def overlap(a: Any, b: Any) -> bool:

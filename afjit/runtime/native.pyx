@@ -54,7 +54,7 @@ cdef extern from "native.h":
     void offer_shell "offer"(object array)
     void pool_release(size_t size)
     void recycle_shell "recycle"()
-    void set_class(object cls, object meta, const char* name, object new)
+    void set_class(object cls, object meta, const char* name, object new, object export)
     void call_by_vector(object cls, object sample, void* field, bint binds)
 
 cnp.import_array()
@@ -231,8 +231,8 @@ def finalise(cls):
     pass
 
 
-def publish(cls, meta, new):
-    set_class(cls, meta, "afjit.Array", staticmethod(new))
+def publish(cls, meta, new, export):
+    set_class(cls, meta, "afjit.Array", staticmethod(new), export)
     return cls
 
 

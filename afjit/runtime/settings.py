@@ -54,6 +54,7 @@ _PARSERS: dict[str, Callable[[Any], Any]] = {
     "compile": _compile,
     "cache_dir": _folder,
     "host_below": _count,
+    "drop_in": _flag,
     "strict": _flag,
     "verify": _flag,
     "fast_math": _flag,
@@ -79,6 +80,7 @@ class Settings:
         self.host_below = HOST_BELOW
         #: The user has not chosen `host_below`, so it may be lowered for work that repeats.
         self.adapts = not os.environ.get("AFJIT_HOST_BELOW")
+        self.drop_in = False
         self.strict = False
         self.verify = False
         self.fast_math = False
@@ -99,8 +101,8 @@ settings = Settings()
 def options(**changes: Any) -> Iterator[None]:
     """Change settings inside a `with` block, for every thread.
 
-    The keywords are `backend`, `device`, `compile`, `cache_dir`, `host_below`, `strict`,
-    `verify`, `fast_math` and `debug`. They apply to work that is evaluated inside the block.
+    The keywords are `backend`, `device`, `compile`, `cache_dir`, `host_below`, `drop_in`,
+    `strict`, `verify`, `fast_math` and `debug`. They apply to what is evaluated inside the block.
     """
     for name in set(changes).difference(_PARSERS):
         raise TypeError(f"{name!r} is not an afjit setting. There are: {', '.join(_PARSERS)}.")

@@ -11,7 +11,8 @@ cdef object FILL, IOTA, LEAF, UPDATE
 @cython.final
 cdef class Storage:
     cdef public Node node
-    cdef public Py_ssize_t loans
+    cdef public Py_ssize_t loans, moves
+    cdef public bint one_way
     cdef object __weakref__
     cpdef hold(self, Node node)
     cpdef bint is_private(self) except -1
@@ -20,6 +21,7 @@ cdef class Storage:
 cdef class Loan:
     cdef Storage storage
     cdef object buffer
+    cdef Py_ssize_t moves
 
 cdef class Policy:
     cdef public Py_ssize_t room, first_depth

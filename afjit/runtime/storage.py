@@ -35,11 +35,14 @@ _MAX_LOOP_VARIABLES = 8
 class Storage:
     """The current value of an array and of its views. A write gives it a new node."""
 
-    __slots__ = ("node", "loans", "__weakref__")
+    __slots__ = ("node", "loans", "one_way", "moves", "__weakref__")
 
     node: Node
     #: How many ndarrays can write to its memory. While one can, nothing else holds its node.
     loans: int
+    #: Those must keep their values when afjit writes. `moves` counts how often that has happened.
+    one_way: bool
+    moves: int
 
     def hold(self, node: Node) -> None:
         node.holds += 1
@@ -70,21 +73,24 @@ class Storage:
 def storing(node: Node) -> Storage:
     node.holds += 1
     result: Storage = Storage.__new__(Storage)
-    result.node, result.loans = node, 0
+    result.node, result.loans, result.one_way, result.moves = node, 0, False, 0
     return result
 
 
 class Loan:
-    """The base of an ndarray that writes to a storage's memory, which stays put meanwhile."""
+    """The base of an ndarray that writes to a storage's memory."""
 
-    __slots__ = ("storage", "buffer")
+    __slots__ = ("storage", "buffer", "moves")
 
-    def __init__(self, storage: Storage) -> None:
+    def __init__(self, storage: Storage, one_way: bool) -> None:
         storage.loans += 1
-        self.storage, self.buffer = storage, storage.node.data
+        storage.one_way = one_way
+        self.storage, self.buffer, self.moves = storage, storage.node.data, storage.moves
 
     def __del__(self) -> None:
-        self.storage.loans -= 1
+        if self.moves == self.storage.moves:
+            self.storage.loans -= 1
+            self.storage.one_way = self.storage.one_way and self.storage.loans > 0
 
 
 class Policy:
@@ -271,3 +277,11 @@ def materialise(storage: Storage) -> None:
         else:
             buffer = buffers.adopt(np.zeros(node.shape, node.dtype))
         storage.hold(buffers.leaf(buffer, node.shape, node.dtype))
+
+
+def move_away(storage: Storage) -> None:
+    """Before a write, leave a storage's memory to those that it was handed over to."""
+    with lock:
+        if storage.one_way:
+            materialise(storage)
+            storage.moves, storage.loans, storage.one_way = storage.moves + 1, 0, False
