@@ -11,3 +11,8 @@ if _typing.TYPE_CHECKING:
 else:
     __all__ = list(_model.__all__)
     _complete(globals(), _model, __all__)
+
+    def __getattr__(name: str) -> _typing.Any:
+        if name.startswith("__"):
+            raise AttributeError(f"module 'afjit.linalg' has no attribute {name!r}")
+        return getattr(_model, name)

@@ -396,6 +396,7 @@ class Interface(Value):
     __class_getitem__ = staticmethod(lambda item: values.array_class())
     __array_function__ = table.method("__array_function__")
     __array_namespace__ = table.method("__array_namespace__")
+    __array_wrap__ = table.method("__array_wrap__")
     __bytes__ = table.method("__bytes__")
     __dlpack__ = table.method("__dlpack__")
     __dlpack_device__ = table.method("__dlpack_device__")

@@ -211,6 +211,9 @@ def brought_back(
     if root.base is not None and not any([isinstance(host, np.ndarray) for host in hosts]):
         # Such as `frombuffer`, which promises a view of the caller's memory.
         return values.over(result)
+    if result.size > root.size and fresh and root.base is None:
+        # A broadcast or a sliding window, which a copy would write out in full.
+        return values.over(result)
     return values.take(result, fresh and root.base is None)
 
 

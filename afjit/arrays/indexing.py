@@ -27,6 +27,8 @@ def get_item(array: Value, key: Any) -> Any:
         if found is not None:
             return found
     if not slicing.is_basic(key):
+        if isinstance(key, tuple) and type(key) is not tuple:
+            return get_item(array, tuple(list(key)))
         hosts = arguments.for_numpy((array, key), False)
         if hosts is None:
             return _gather.call((array, key), None)
@@ -50,6 +52,8 @@ def set_item(array: Value, key: Any, value: Any) -> None:
         if native.put(values.writable(array), key, source, settings.host_below):
             return
     if not slicing.is_basic(key):
+        if isinstance(key, tuple) and type(key) is not tuple:
+            return set_item(array, tuple(list(key)), value)
         hosts = arguments.for_numpy((array, key, value), False)
         if hosts is None:
             _scatter.call((array, key, value), None)

@@ -18,3 +18,6 @@ cdef class Routine(Method):
     cdef _small_keywords(self, dict kwargs)
     cdef _implement(self, tuple args, dict kwargs)
     cpdef general(self, tuple args, dict kwargs)
+
+cdef class Builtin(Routine):
+    pass

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from operator import getitem
 from time import perf_counter
+from types import BuiltinFunctionType
 from typing import Any
 
 import numpy as np
@@ -170,7 +171,15 @@ class Routine(Method):
         return getattr, (routine(holder).public if holder else values.array_class(), self.__name__)
 
 
+class Builtin(Routine):
+    """One of NumPy's functions in C. As the attribute of a class, it does not become a method."""
+
+    def __get__(self, instance: Any, owner: Any) -> Any:  # type: ignore[override]
+        return self
+
+
 native.quicken(Routine)
+native.quicken(Builtin)
 
 
 def _gives_numbers(args: tuple[Any, ...]) -> bool:
@@ -193,7 +202,8 @@ def routine(original: Any, name: str = "") -> Routine:
     """The entry for a NumPy function."""
     known = TABLE.get(original)
     if known is None:
-        known = TABLE[original] = Routine(original, name or fallback.name_of(original))
+        kind = Builtin if isinstance(original, BuiltinFunctionType) else Routine
+        known = TABLE[original] = kind(original, name or fallback.name_of(original))
     return known
 
 

@@ -34,6 +34,11 @@ def _interface(array: Array) -> dict[str, Any]:
     return interface
 
 
+@implements("__array_wrap__")
+def _wrap(array: Array, result: Any, context: Any = None, return_scalar: bool = False, /) -> Any:
+    return result[()] if return_scalar else result
+
+
 implements("get data")(lambda array: crossing.lend(array).data)
 implements("get ctypes")(lambda array: crossing.share(array).ctypes)
 # Otherwise `bytes` would iterate, and make one byte of each integer.

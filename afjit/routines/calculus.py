@@ -27,9 +27,9 @@ def _cut(array: Array, axis: int, start: int | None, stop: int | None) -> Array:
 def diff(a: Any, n: Any = 1, axis: Any = -1, prepend: Any = MISSING, append: Any = MISSING) -> Any:
     if n < 0:
         raise ValueError(f"order must be non-negative but got {n!r}")
-    a = as_array(a)
     if not n:
         return a
+    a = as_array(a)
     if not a.ndim:
         raise ValueError("diff requires input that is at least one dimensional")
     axis = axis_of(axis, a.ndim)

@@ -17,7 +17,7 @@ from afjit.ir.builders import cast_node
 from afjit.ir.dtypes import FLOAT64, INT64, KERNEL_DTYPES, NUMBERS, DType, Shape
 from afjit.ir.layout import Layout, contiguous
 from afjit.routines.devices import check_device
-from afjit.routines.views import axis_order, converted, shape_of
+from afjit.routines.views import axis_order, converted, is_fortran, shape_of
 from afjit.runtime.counters import totals
 from afjit.runtime.settings import settings
 
@@ -189,7 +189,7 @@ def astype(x: Any, dtype: Any, /, *, copy: bool = True, device: Any = None) -> A
     """As `numpy.astype`."""
     check_device(device)
     if not isinstance(x, Ours | np.ndarray | np.generic):
-        raise TypeError(f"Input should be an array or a NumPy scalar. It is a {type(x)} instead.")
+        raise TypeError(f"Input should be a NumPy array or scalar. It is a {type(x)} instead.")
     return (asanyarray(x) if isinstance(x, np.ndarray) else x).astype(dtype, copy=copy)
 
 
@@ -274,7 +274,8 @@ def _like(a: Any, dtype: Any, order: Any, shape: Any) -> tuple[Shape, Any, tuple
     shape = a.shape if shape is None else shape_of(shape)
     axes = axis_order(a, order)
     if len(axes) != len(shape):
-        axes = tuple(range(len(shape)))[:: -1 if order in ("F", "f") else 1]
+        fortran = order in ("F", "f") or (order in ("A", "a") and is_fortran(a))
+        axes = tuple(range(len(shape)))[:: -1 if fortran else 1]
     return shape, a.dtype.newbyteorder("=") if dtype is None else dtype, axes
 
 

@@ -76,7 +76,7 @@ def _concatenate(
         totals.host_runs += 1
         hosts = [values.read(array) for array in _evaluated(arrays)]
         made = np.concatenate(hosts, axis, dtype=dtype, casting=casting)
-        return values.take(made, fresh=True) if values.holdable(made) else made
+        return values.take(made, fresh=True) if made.dtype in KERNEL_DTYPES else made
     if not arrays[0].ndim:
         raise ValueError("zero-dimensional arrays cannot be concatenated")
     axis = axis_of(axis, arrays[0].ndim)

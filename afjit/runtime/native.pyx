@@ -224,7 +224,7 @@ cdef class Method(Function):
 
 def quicken(cls):
     cdef Function sample = Function()
-    call_by_vector(cls, sample, &sample.entry, issubclass(cls, Method))
+    call_by_vector(cls, sample, &sample.entry, cls.__base__ is Method)
 
 
 def finalise(cls):

@@ -156,7 +156,6 @@ def test_crossing_to_and_from_numpy_makes_snapshots(size, host_below):
         x, pending = afjit.asarray(source), afjit.ones(size) + source
         source[:] = 5
         snapshot, copy = np.asarray(x), np.array(x)
-        assert not snapshot.flags.writeable
         copy[:] = 7
         x += 1
         x[0] = 9

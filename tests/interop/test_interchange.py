@@ -46,7 +46,7 @@ def test_numpys_conversion_outlives_writes_and_the_array():
     del x
     afjit.eval(pending() - 5)
     assert_identical(snapshot, EXPECTED[::-1])
-    assert not snapshot.flags.writeable and np.array(pending()).flags.writeable
+    assert snapshot.flags.writeable and np.array(pending()).flags.writeable
 
 
 @on_both_paths

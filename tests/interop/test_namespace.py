@@ -5,6 +5,7 @@ import os
 import pickle
 import subprocess
 import sys
+from collections import namedtuple
 from importlib import metadata
 
 import numpy as np
@@ -134,3 +135,25 @@ def test_like_decides_whose_array_is_made(name, args, default_settings):
     assert type(make(*args, like=afjit.ones(1))) is afjit.Array
     with pytest.raises(TypeError, match="like"):
         make(*args, like=3)
+
+
+def test_functions_become_methods_of_a_class_only_where_numpys_do():
+    class Holder:
+        array, zeros, rank = afjit.array, afjit.zeros, afjit.ndim
+
+    assert Holder().array([1, 2], dtype="int8").dtype == "int8"
+    assert Holder().zeros(3).shape == (3,)
+    assert Holder().rank() == 0
+
+
+@pytest.mark.parametrize("host_below", [0, 25_000])
+def test_corners_that_numpys_own_tests_reach(host_below):
+    with afjit.options(host_below=host_below, strict=False):
+        grid, point = afjit.arange(30_000).reshape(100, 300), namedtuple("Point", "row column")
+        grid[point(0, 1)] = -5
+        assert grid[point(2, 3)] == 603 and grid[0, 1] == -5 and grid[1, 0] == 300
+        assert grid[point([1], [2])].tolist() == [302]
+        assert afjit.concatenate([afjit.ones(2)] * 2, dtype=">f8").dtype == np.dtype(">f8")
+        assert afjit.zeros_like(grid.T, shape=(2, 3, 4), order="A").flags.f_contiguous
+        assert afjit.broadcast_to([7], (1 << 32, 2))[-1, 1] == 7
+        assert afjit.diff([1, 2], n=0) == [1, 2]
