@@ -18,6 +18,7 @@ SUITES = {
     "micro": ("micro", "formulas and reductions, beside NumPy and the peers"),
     "overhead": ("overhead", "small arrays, afjit.jit, first results and the disk cache"),
     "programs": ("whole_programs", "ten whole programs against NumPy"),
+    "idioms": ("idioms", "everyday NumPy idioms at three sizes, first call included"),
     "scaling": ("scaling", "growth of time and memory"),
     "sparse": ("sparse", "sparse chains and the outer pattern against SciPy and NumPy"),
     "dask": ("out_of_core", "Dask with afjit chunks against Dask with NumPy chunks"),

@@ -27,8 +27,8 @@ def _serve(connection: Connection, environment: dict[str, str]) -> None:
 class Worker:
     """A new Python process with these environment variables. It keeps its state between calls."""
 
-    def __init__(self, **environment: str) -> None:
-        context = multiprocessing.get_context("spawn")
+    def __init__(self, start: str = "spawn", **environment: str) -> None:
+        context: Any = multiprocessing.get_context(start)
         self._connection, theirs = context.Pipe()
         self._process = context.Process(target=_serve, args=(theirs, environment))
         self._process.start()
@@ -66,3 +66,9 @@ def isolated(
     """`function(*args)` in a process of its own."""
     with Worker(**environment) as worker:
         return worker.call(function, *args, timeout=timeout)
+
+
+def forked(function: Callable[..., Any], *args: Any) -> Any:
+    """As `isolated`, but with the modules that this process has imported."""
+    with Worker("fork") as worker:
+        return worker.call(function, *args)
