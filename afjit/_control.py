@@ -6,6 +6,7 @@ from afjit.arrays import tracing, values
 from afjit.arrays.arguments import arrays_in
 from afjit.arrays.values import Value
 from afjit.ir.node import FILL, Node
+from afjit.runtime import threshold
 from afjit.runtime.evaluation import eval_nodes
 from afjit.runtime.queue import lock
 
@@ -25,4 +26,5 @@ def eval(*arrays: Any) -> None:
     with lock:
         # A traced function is evaluated as a whole, when it is replayed.
         if not tracing.active:
+            threshold.reset()
             eval_nodes(roots_of(arrays), kernels=True)

@@ -3,7 +3,7 @@ from afjit.arrays cimport crossing, errors, maps, values, writes
 from afjit.arrays.table cimport Routine
 from afjit.arrays.values cimport Value
 from afjit.ir cimport builders
-from afjit.runtime cimport native
+from afjit.runtime cimport native, threshold
 from afjit.runtime.counters cimport Totals
 from afjit.runtime.native cimport Function, Loops
 from afjit.runtime.settings cimport Settings
@@ -13,12 +13,12 @@ cdef Totals totals
 cdef Settings settings
 cdef Policy policy
 cdef list watching
-cdef Py_ssize_t _WARM_SIZE
+cdef Py_ssize_t _FLOOR
 
 cdef class Ufunc(Function):
     cdef readonly object original, op
     cdef readonly Routine routine
-    cdef int arity
+    cdef int arity, cost
     cdef Loops loops
     cdef dict signatures
 

@@ -10,14 +10,14 @@ from afjit.arrays.values import Value
 from afjit.ir import builders
 from afjit.ir.dtypes import KERNEL_DTYPES, WEAK, Shape
 from afjit.ir.ops import BY_UFUNC, signature
-from afjit.runtime import heat, native, observers
+from afjit.runtime import native, observers, threshold
 from afjit.runtime.counters import totals
 from afjit.runtime.native import Function, Loops
 from afjit.runtime.observers import watching
 from afjit.runtime.settings import settings
 from afjit.runtime.storage import policy
 
-_WARM_SIZE = heat.WARM_SIZE
+_FLOOR = threshold.FLOOR
 _METHODS = ("reduce", "accumulate", "reduceat", "outer", "at")
 
 
@@ -31,6 +31,7 @@ class Ufunc(Function):
         self.routine = table.routine(original)
         self.routine.public = self
         self.op = BY_UFUNC.get(original)
+        self.cost = self.op.cost if self.op else 0
         self.arity = original.nin if self.op else -1
         self.loops = Loops(original)
         #: By the dtypes or Python types of the operands. None where NumPy's loop is no kernel's.
@@ -114,8 +115,8 @@ def _at_once(op: Ufunc, x: Any, y: Any, out: Any) -> Any:
         observers.report("small", "", start)
     if not native.holdable(result):
         return result
-    if native.size(result) >= _WARM_SIZE:
-        heat.note_small_work()
+    if native.size(result) >= _FLOOR:
+        threshold.forgo(native.size(result) * op.cost)
     return values.hosted(result) if out is None else out
 
 

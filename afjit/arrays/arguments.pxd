@@ -22,3 +22,6 @@ cpdef bint is_small_work(int rule, tuple hosts) except -1
 @cython.locals(count=double)
 cdef double _count(item) except? -1
 cpdef bint is_overridden(items) except -1
+
+@cython.locals(size=Py_ssize_t)
+cpdef Py_ssize_t largest(items) except -1

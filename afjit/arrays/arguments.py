@@ -59,6 +59,15 @@ def arrays_in(items: Any, found: list[Any]) -> list[Any]:
     return found
 
 
+def largest(items: Any) -> int:
+    """The size of the largest array in these, or in the source of a selection."""
+    size = 0
+    for array in arrays_in(items, []):
+        selection = values.selection_of(array)
+        size = max(size, (array if selection is None else selection.source).size)
+    return size
+
+
 def is_overridden(items: Any) -> bool:
     """Whether one of these, or of their items, has its own form of NumPy's functions."""
     for item in items:
@@ -128,7 +137,7 @@ def _for_numpy(item: Any, guarded: bool) -> Any:
         host = values.small(item)
         if host is None:
             return _LARGE
-        guarded = guarded and not values.is_own(item)
+        guarded = guarded and native.is_ndarray(host) and not values.is_own(item)
         return native.based_on(host, host, False) if guarded else host
     if item is None or native.is_number(item):
         return item

@@ -19,8 +19,8 @@ def get_item(array: Value, key: Any) -> Any:
     values.promote(array)
     host = values.at_hand(array)
     if host is not None:
-        picks = isinstance(key, Value) or native.is_ndarray(key)
-        index = values.small(key) if picks else key
+        index = values.small(key) if isinstance(key, Value) or native.is_ndarray(key) else key
+        picks = native.is_ndarray(index)
         found = None if index is None and key is not None else native.get(host, index)
         if native.is_ndarray(found):
             return values.take(found, True) if picks else values.viewing(array, found)
@@ -49,7 +49,10 @@ def get_item(array: Value, key: Any) -> Any:
 def set_item(array: Value, key: Any, value: Any) -> None:
     source = values.small(value)
     if source is not None and values.can_write_at_once(array):
-        if native.put(values.writable(array), key, source, settings.host_below):
+        index = values.small(key) if isinstance(key, Value) else key
+        if (index is not None or key is None) and native.put(
+            values.writable(array), index, source, settings.host_below
+        ):
             return
     if not slicing.is_basic(key):
         if isinstance(key, tuple) and type(key) is not tuple:

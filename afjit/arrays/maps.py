@@ -12,7 +12,7 @@ from afjit.ir import builders
 from afjit.ir.dtypes import BOOL, Shape
 from afjit.ir.layout import in_c_order, memory_order
 from afjit.ir.ops import OPS, Signature, signature
-from afjit.runtime import native
+from afjit.runtime import native, threshold
 from afjit.runtime.counters import totals
 
 
@@ -47,6 +47,7 @@ def build(typed: Signature, operands: Sequence[Any], shape: Shape) -> Any:
         args.append(values.node_of(x, order) if is_array else x)
     if order is not None:
         shape = tuple([shape[axis] for axis in order])
+    threshold.earn(typed.worth * native.count(shape))
     return values.result_of(builders.map_node(typed, args, shape), order)
 
 

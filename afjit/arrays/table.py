@@ -17,7 +17,7 @@ import numpy as np
 from afjit.arrays import arguments, crossing, fallback, values
 from afjit.arrays.fallback import Unsupported
 from afjit.arrays.values import Value
-from afjit.runtime import native, observers
+from afjit.runtime import native, observers, threshold
 from afjit.runtime.counters import totals
 from afjit.runtime.native import Method
 from afjit.runtime.observers import watching
@@ -29,7 +29,11 @@ TABLE: dict[Any, "Routine"] = {}
 
 #: Keywords that leave the size of a result as the other arguments make it.
 _NEUTRAL = frozenset(["dtype", "axis", "order", "mode", "endpoint", "indexing"])
+_LIBRARY_METHODS = frozenset(["dot", "searchsorted"])
 _METHOD_SIZES = {"dot": "contraction", "repeat": "pairs"}
+_OVERHEAD = threshold.ROUTINE
+#: NumPy spends as long in Python on these as we do.
+_SLOW_IN_NUMPY = frozenset(["cross", "gradient", "pad", "roll"])
 _DIRECT = {
     np.empty: native.EMPTY,
     np.zeros: native.ZEROS,
@@ -65,6 +69,8 @@ class Routine(Method):
         self.size = -1 if original is None or name.endswith(".at") else 0
         #: The implementation is called even for small arrays, and for those that no kernel holds.
         self.takes_all = False
+        #: Its results are lazy, and what a call of it costs beyond NumPy's own Python code.
+        self.fuses, self.overhead = False, 0 if name in _SLOW_IN_NUMPY else _OVERHEAD
         self.guarded, self.direct = True, _DIRECT.get(original, -1)
         #: What the namespace offers for it.
         self.public: Any = self
@@ -98,6 +104,12 @@ class Routine(Method):
             fallback.count(self.name, self.how == "library", self.how != "fallback")
         else:
             totals.host_runs += 1
+        if threshold.is_raised() and hosts and native.is_ndarray(hosts[0]):
+            if native.size(hosts[0]) >= HOST_BELOW:
+                threshold.forgo(min(native.size(hosts[0]), _OVERHEAD))
+                if self.fuses and native.is_number(result) and isinstance(result, np.generic):
+                    # Where the threshold happens to be does not show in the type of a result.
+                    return result if settings.drop_in else values.number(result)
         if named is not None and kwargs is not None:
             args, hosts = args + tuple(kwargs.values()), hosts + tuple(named.values())
         return fallback.brought_back(result, args, hosts, self.guarded, True)
@@ -118,6 +130,8 @@ class Routine(Method):
             return self.original(*args, **named)
         if self.original is None and self.implementation is None:
             raise AttributeError(f"afjit.Array cannot {self.name}")
+        if settings.adapts:
+            threshold.spend(self.overhead, arguments.largest(args))
         if self.dispatches and arguments.is_overridden((*args, *named.values())):
             return self.in_numpy(args, named, self.original)
         if self.implementation is not None and (self.takes_all or self._suits(args, named)):
@@ -217,6 +231,7 @@ def method(name: str, function: Any = None) -> Routine:
     if function is not None:
         known.implementation, known.takes_all = partial(_as_function, routine(function)), True
         known.size = arguments.SIZES.index(_METHOD_SIZES.get(name, "largest"))
+        known.fuses, known.overhead = name not in _LIBRARY_METHODS, 0
         known.guarded = name not in ("diagonal", "ravel", "squeeze", "swapaxes")
     return known
 
@@ -230,6 +245,7 @@ def ufunc_method(ufunc: Any, name: str) -> Any:
     entry, general = routine(getattr(ufunc, name)), routine(getattr(np.ufunc, name))
     if general.implementation is not None and routine(ufunc).how == "fused" and not ufunc.signature:
         entry.implementation, entry.takes_all = partial(general.implementation, ufunc), True
+        entry.fuses = True
     entry.how = "library" if name == "at" else entry.how
     entry.size = arguments.SIZES.index("pairs") if name == "outer" else entry.size
     return partial(entry)
@@ -246,7 +262,7 @@ def _declare(original: Any, how: str, size: str, takes_all: bool, function: Any)
     entry: Routine = method(original) if isinstance(original, str) else routine(original)
     entry.implementation, entry.how, entry.takes_all = function, how, takes_all
     # A view that NumPy takes of a guarded array would not show whether it should be writable.
-    entry.guarded = how != "view"
+    entry.guarded, entry.fuses = how != "view", how == "fused"
     entry.takes_all |= entry.original is None
     if entry.size >= 0:
         entry.size = -1 if size == "unknown" else arguments.SIZES.index(size)

@@ -8,7 +8,7 @@ from afjit.runtime.storage cimport Storage
 
 cdef Settings settings
 cdef object FILL, LEAF, SOFT_DEPTH, _array_class
-cdef int HOST, SHARED, BORROWED, STORED, SELECTED
+cdef int HOST, SHARED, BORROWED, STORED, SELECTED, NUMBER
 
 cdef class Value:
     cdef int _state
@@ -21,6 +21,7 @@ cdef class Value:
 cdef Value _new(cls, int state, host)
 cpdef hosted(array)
 cpdef over(array)
+cpdef number(scalar)
 cpdef selection_of(item)
 cpdef owner(Node node, bint scalar=*)
 cpdef result_of(Node node, order=*)

@@ -8,6 +8,7 @@ An array is in one of these states.
 - `STORED`: `_layout` picks elements of `_dtype` out of `_storage`, whose node may be pending.
   Once that is evaluated, `_host` is a window on it.
 - `SELECTED`: `_source` stands for `array[mask]`, whose length is not known yet.
+- `NUMBER`: `_source` is the NumPy scalar that a lazy scalar has had from the start.
 """
 
 from __future__ import annotations
@@ -28,7 +29,7 @@ from afjit.runtime.queue import lock
 from afjit.runtime.settings import settings
 from afjit.runtime.storage import SOFT_DEPTH, Storage
 
-HOST, SHARED, BORROWED, STORED, SELECTED = range(5)
+HOST, SHARED, BORROWED, STORED, SELECTED, NUMBER = range(6)
 
 #: The kinds of ndarray that hold nothing but their elements.
 PLAIN_ARRAYS = (np.ndarray, np.memmap)
@@ -74,7 +75,7 @@ class Value:
 
     @property
     def ndim(self) -> int:
-        return self._source.ndim if self._state == SELECTED else len(shape_of(self))
+        return self._source.ndim if self._state >= SELECTED else len(shape_of(self))
 
     @property
     def size(self) -> int:
@@ -130,6 +131,13 @@ def selection(source: Any) -> Any:
     """`source` has `dtype`, `ndim`, and a `gather` that gives the array."""
     array = _new(_array_class, SELECTED, None)
     array._source = source
+    return array
+
+
+def number(scalar: Any) -> Any:
+    """A NumPy scalar with the type of a lazy one."""
+    array = _new(_scalar_classes[scalar.dtype.kind], NUMBER, None)
+    array._source, array._scalar = scalar, True
     return array
 
 
@@ -210,8 +218,8 @@ def lock_writes(array: Value, locked: bool) -> None:
 
 
 def settle(array: Value) -> None:
-    """Gather a pending selection."""
-    if array._state == SELECTED:
+    """Gather a pending selection, or give a number a storage."""
+    if array._state >= SELECTED:
         _gather(array)
     _keep_up(array)
 
@@ -236,6 +244,8 @@ def _gather(array: Value) -> None:
     with lock:
         if array._state == SELECTED:
             become(array, array._source.gather())
+        elif array._state == NUMBER:
+            become(array, owner(lending.copied(np.asarray(array._source))[0]))
 
 
 def is_mutable(array: Value) -> bool:
@@ -328,7 +338,7 @@ def size_of(array: Value) -> int:
 def dtype_of(array: Value) -> DType:
     if array._state == STORED:
         return array._dtype
-    return (array._source if array._state == SELECTED else array._host).dtype
+    return (array._source if array._state >= SELECTED else array._host).dtype
 
 
 def layout_of(array: Value) -> Layout:
@@ -449,6 +459,8 @@ def small(item: Any) -> Any:
     if isinstance(item, Value):
         array: Value = item
         _keep_up(array)
+        if array._state == NUMBER:
+            return array._source if settings.host_below else None
         if array._state != STORED:
             item = array._host
         elif array._scalar or size_of(array) >= settings.host_below:
@@ -486,7 +498,7 @@ def ready(array: Value) -> Any:
 
 def read(array: Value) -> Any:
     """The array as an ndarray to read at once, and neither to keep nor to write."""
-    result = ready(array)
+    result = np.asarray(array._source) if array._state == NUMBER else ready(array)
     while result is None:
         if is_part_of_a_huge_range(array):
             return read(owner(node_of(array))).copy()
@@ -541,7 +553,7 @@ def can_write_at_once(array: Value) -> bool:
     """Whether `writable` takes no evaluation, no wait and no copy."""
     _keep_up(array)
     if array._state != STORED:
-        return array._state != SELECTED
+        return array._state < SELECTED
     if not array._storage.is_private():
         return False
     buffer: Buffer = array._storage.node.data

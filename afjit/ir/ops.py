@@ -42,6 +42,8 @@ class Signature:
 
     def __init__(self, op: Op, inputs: tuple[DType, ...], output: DType) -> None:
         self.op, self.inputs, self.output = op, inputs, output
+        #: Its cost for an element, given that cheap ops on narrow types share a vector.
+        self.worth = op.cost if op.cost > CHEAP else max(t.itemsize for t in (*inputs, output)) / 8
 
     def on_host(self, *operands: Any) -> Any:
         """Apply the op in NumPy, to operands of the input types."""

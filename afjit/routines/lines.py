@@ -15,6 +15,8 @@ from afjit.arrays import crossing, tracing, values
 from afjit.arrays.array import Array
 from afjit.arrays.errors import must_check
 from afjit.ir.layout import in_c_order
+from afjit.ir.ops import SLOW
+from afjit.runtime import threshold
 from afjit.runtime.buffer import blank, leaf, value_of
 from afjit.runtime.counters import totals
 from afjit.runtime.observers import observed
@@ -51,6 +53,7 @@ def run_shared(name: str, a: Array, passes: Sequence[Pass]) -> Array:
     from concurrent.futures import ThreadPoolExecutor
 
     totals.library_calls[name] += 1
+    threshold.earn(SLOW * a.size * len(passes))
     # Another thread's write then goes to a copy.
     source = crossing.snapshot(a)
     with observed("library", name), ThreadPoolExecutor(max(cores() - 1, 1)) as threads:

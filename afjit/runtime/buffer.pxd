@@ -1,7 +1,7 @@
 cimport cython
 from afjit.ir cimport node as nodes
 from afjit.ir.node cimport Held, Node
-from afjit.runtime cimport native
+from afjit.runtime cimport native, threshold
 from afjit.runtime.counters cimport Totals
 from afjit.runtime.queue cimport Queue
 

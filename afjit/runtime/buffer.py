@@ -10,7 +10,7 @@ from afjit.ir import node as nodes
 from afjit.ir.dtypes import DType, Integer, Shape
 from afjit.ir.layout import contiguous, window
 from afjit.ir.node import LEAF, Held, Node
-from afjit.runtime import native
+from afjit.runtime import native, threshold
 from afjit.runtime.backend import Bytes
 from afjit.runtime.counters import totals
 from afjit.runtime.queue import Queue, lock
@@ -167,6 +167,7 @@ def adopt(array: Any) -> Buffer:
 
 def copy_of(array: Any) -> Buffer:
     """A buffer with the elements of `array`, in C order and native byte order."""
+    threshold.spend(array.nbytes / 4, array.size)
     if array.nbytes < _POOLED_FROM and array.dtype.isnative:
         return adopt(np.array(array, order="C"))
     buffer, target = blank(array.shape, array.dtype.newbyteorder("="))

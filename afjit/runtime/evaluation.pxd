@@ -1,7 +1,7 @@
 from afjit.ir.node cimport Node
 from afjit.planner cimport flatten
 from afjit.planner.flatten cimport Flat
-from afjit.runtime cimport blocks, execution, interpreter
+from afjit.runtime cimport blocks, execution, interpreter, threshold
 from afjit.runtime.counters cimport Totals
 from afjit.runtime.execution cimport Executable
 from afjit.runtime.settings cimport Settings

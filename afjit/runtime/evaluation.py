@@ -10,7 +10,7 @@ from typing import Any
 from afjit.ir.node import CALL, GATHER, LEAF, MAP, REDUCE, SCAN, UPDATE, VIEW, Graph, Node
 from afjit.planner import flatten
 from afjit.planner.flatten import Flat
-from afjit.runtime import blocks, execution, heat, interpreter
+from afjit.runtime import blocks, execution, heat, interpreter, threshold
 from afjit.runtime.counters import count_fallback, totals
 from afjit.runtime.execution import Executable
 from afjit.runtime.observers import observed, watching
@@ -184,6 +184,7 @@ def _evaluate_together(roots: Sequence[Node], flat: Flat, kernels: bool) -> None
         found = _at_once(entry, flat)
     else:
         found = _once_hot(entry, flat)
+        threshold.spend(threshold.EVALUATION + min(entry.work, entry.cost) / 2, entry.work)
     if not isinstance(found, Executable):
         _interpret(entry, flat, roots, found)
     elif settings.verify:

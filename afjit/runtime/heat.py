@@ -3,13 +3,9 @@
 So a program changes tier at the same lines in every run, and gives the same bits.
 """
 
-from afjit.runtime.settings import settings
-
 #: What takes the interpreter as long as these do: opening the driver and its first build, a
 #: kernel, each of its operations, and planning each operation.
 DRIVER, KERNEL, COMPILE, PLAN = 8_000_000_000, 250_000_000, 10_000_000, 2_000_000
-#: Small operations on at least so many elements fuse, once there have been so many of them.
-WARM_SIZE, WARM_AFTER = 12_000, 3_000
 _MAX_FAMILIES = 4096
 
 
@@ -28,7 +24,6 @@ class Clock:
         self.now = 0.0
         #: When the builder should be done with all that it has been asked for, or -1 if nothing.
         self.free_at = -1.0
-        self.small = 0
 
 
 clock = Clock()
@@ -64,10 +59,3 @@ def due(family: Family, heat: float, operations: int, about_to_do: float) -> flo
 def note_driver() -> None:
     """Kernels were asked for, so the driver is paid for."""
     clock.free_at = max(clock.free_at, 0)
-
-
-def note_small_work() -> None:
-    """Count an operation of at least `WARM_SIZE` elements that NumPy ran at once."""
-    clock.small += 1
-    if clock.small >= WARM_AFTER and settings.adapts and settings.compile != "never":
-        settings.host_below = WARM_SIZE

@@ -78,7 +78,7 @@ class Settings:
         self.cache_dir = _folder(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "afjit"
         self.compile = "auto"
         self.host_below = HOST_BELOW
-        #: The user has not chosen `host_below`, so it may be lowered for work that repeats.
+        #: The user has not chosen `host_below`, so `threshold` may move it.
         self.adapts = not os.environ.get("AFJIT_HOST_BELOW")
         self.drop_in = False
         self.strict = False
