@@ -54,7 +54,7 @@ setup(
         *(f"afjit.backends.{name}" for name in find_packages("backends")),
     ],
     package_dir={"afjit": "afjit", "afjit.backends": "backends"},
-    package_data={"afjit": ["py.typed"], "": ["*.cl", "*.pxd", "*.pyx", "*.h"]},
+    package_data={"afjit": ["py.typed"], "": ["*.cl", "*.pxd", "*.pyx", "*.pxi", "*.h"]},
     ext_modules=cythonize(
         list(map(extension, sorted(Path("afjit").glob("*/*.pxd")))),
         build_dir="build",

@@ -4,8 +4,8 @@ import typing as _typing
 
 import numpy.random as _model
 
-from afjit import _generators
-from afjit._generators import (
+from afjit.routines import generators as _generators
+from afjit.routines.generators import (
     Generator as Generator,
     RandomState as RandomState,
     default_rng as default_rng,

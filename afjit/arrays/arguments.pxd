@@ -13,7 +13,7 @@ cpdef list arrays_in(items, list found)
 cpdef bint is_data(items) except -1
 
 @cython.locals(place=Py_ssize_t)
-cpdef for_numpy(tuple items, bint guarded)
+cpdef for_numpy(tuple items, bint guarded, bint but_first=*)
 cdef _for_numpy(item, bint guarded)
 
 @cython.locals(size=double)

@@ -84,7 +84,12 @@ def is_overridden(items: Any) -> bool:
 
 def is_data(items: Any) -> bool:
     """Whether this is a long list of numbers or words, which holds no array that matters here."""
-    return len(items) >= 64 and (native.is_number(items[0]) or type(items[0]) is str)
+    if len(items) < 64:
+        return False
+    first = items[0]
+    while (type(first) is list or type(first) is tuple) and first:
+        first = first[0]
+    return native.is_number(first) or type(first) is str
 
 
 def written_by(function: Any, args: Any, kwargs: Any) -> tuple[Any, ...]:
@@ -115,7 +120,7 @@ def _place_of_out(function: Any) -> Any:
     return list(parameters).index("out")
 
 
-def for_numpy(items: tuple[Any, ...], guarded: bool) -> Any:
+def for_numpy(items: tuple[Any, ...], guarded: bool, but_first: bool = False) -> Any:
     """The items with ndarrays for afjit arrays, or None unless all are small and at hand.
 
     With `guarded`, memory that something else may be reading is marked as read-only.
@@ -123,7 +128,7 @@ def for_numpy(items: tuple[Any, ...], guarded: bool) -> Any:
     result: Any = None
     place = 0
     for item in items:
-        host = _for_numpy(item, guarded)
+        host = _for_numpy(item, guarded and not (but_first and place == 0))
         if host is _LARGE:
             return None
         if host is not item:
@@ -142,8 +147,8 @@ def _for_numpy(item: Any, guarded: bool) -> Any:
     if item is None or native.is_number(item):
         return item
     if type(item) is list or type(item) is tuple:
-        if len(item) >= settings.host_below:
-            return _LARGE
+        if is_data(item) or not settings.host_below:
+            return _LARGE if len(item) >= settings.host_below else item
         given = tuple(item)
         hosts = for_numpy(given, guarded)
         if hosts is None or hosts is given:

@@ -123,6 +123,10 @@ class Interface(Value):
         table.method("set dtype")(self, dtype)
 
     @property
+    def base(self) -> Any:
+        return values.base_of(self)
+
+    @property
     def itemsize(self) -> int:
         return values.dtype_of(self).itemsize
 
@@ -155,7 +159,7 @@ class Interface(Value):
     def __iter__(self) -> Iterator[Any]:
         if not values.shape_of(self):
             raise TypeError("iteration over a 0-d array")
-        return map(self.__getitem__, range(len(self)))
+        return indexing.Items(self)
 
     def __contains__(self, item: Any) -> bool:
         return bool(np.any(self == item))
@@ -327,21 +331,21 @@ class Interface(Value):
         return table.method("__imatmul__")(self, other)
 
     def __bool__(self) -> bool:
-        return bool(values.read(self))
+        return bool(values.read_number(self))
 
     def __int__(self) -> int:
-        return int(values.read(self))
+        return int(values.read_number(self))
 
     def __float__(self) -> float:
-        return float(values.read(self))
+        return float(values.read_number(self))
 
     def __complex__(self) -> complex:
-        return complex(values.read(self))
+        return complex(values.read_number(self))
 
     def __index__(self) -> int:
-        if values.shape_of(self) or values.dtype_of(self).kind not in "iu":
+        if (not self._scalar and values.shape_of(self)) or values.dtype_of(self).kind not in "iu":
             raise TypeError("only integer scalar arrays can be converted to a scalar index")
-        return int(values.read(self))
+        return int(values.read_number(self))
 
     def __repr__(self) -> str:
         return repr(values.read(self))
@@ -405,7 +409,6 @@ class Interface(Value):
     __usm_ndarray__ = _attribute("__usm_ndarray__")
     _typ = _attribute("_typ")
 
-    base = _attribute("base")
     ctypes = _attribute("ctypes")
     data = _attribute("data")
     device = _attribute("device")

@@ -232,6 +232,9 @@ def _view_like(result: Any, array: Any, host: Any, guarded: bool) -> Any:
         if own is not host:
             result = native.based_on(result, own, native.is_writable(own))
         return crossing.cut(array, result)
+    if host is values.at_hand(array) and native.is_writable(result) and result.dtype is host.dtype:
+        if result.flags.aligned and result.itemsize == result.dtype.alignment:
+            return values.viewing(array, result)
     size, layout = result.itemsize, values.layout_of(array)
     start = native.address(result) - native.address(host) + layout.offset * host.itemsize
     if any([nbytes % size for nbytes in (start, *result.strides)]):

@@ -10,3 +10,7 @@ cdef Routine _gather, _scatter
 
 cpdef get_item(Value array, key)
 cpdef set_item(Value array, key, value)
+
+cdef class Items:
+    cdef Value array
+    cdef Py_ssize_t place

@@ -31,7 +31,7 @@ def get_item(array: Value, key: Any) -> Any:
             return get_item(array, tuple(list(key)))
         hosts = arguments.for_numpy((array, key), False)
         if hosts is None:
-            return _gather.call((array, key), None)
+            return _gather.general((array, key), None)
         return fallback.brought_back(hosts[0][hosts[1]], (array,), hosts[:1], False, True)
     host = values.host_of(array)
     if host is not None:
@@ -59,7 +59,7 @@ def set_item(array: Value, key: Any, value: Any) -> None:
             return set_item(array, tuple(list(key)), value)
         hosts = arguments.for_numpy((array, key, value), False)
         if hosts is None:
-            _scatter.call((array, key, value), None)
+            _scatter.general((array, key, value), None)
         else:
             values.writable(array)[hosts[1]] = hosts[2]
         return
@@ -71,3 +71,22 @@ def set_item(array: Value, key: Any, value: Any) -> None:
         crossing.lend(array)[key] = np.asarray(value)
     else:
         writes.assign(target, value)
+
+
+class Items:
+    """`iter(array)`."""
+
+    def __init__(self, array: Value) -> None:
+        self.array, self.place = array, 0
+
+    def __iter__(self) -> "Items":
+        return self
+
+    def __next__(self) -> Any:
+        host = values.at_hand(self.array)
+        if self.place >= (len(self.array) if host is None else native.length(host)):  # type: ignore[arg-type]
+            raise StopIteration
+        self.place += 1
+        if host is not None and native.rank(host) == 1:
+            return native.element(host, self.place - 1)
+        return get_item(self.array, self.place - 1)

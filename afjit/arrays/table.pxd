@@ -14,7 +14,7 @@ cdef Py_ssize_t HOST_BELOW, _OVERHEAD
 cdef class Routine(Method):
     cdef public object original, name, numpy, implementation, how, public
     cdef public int size, direct, overhead
-    cdef public bint takes_all, guarded, dispatches, fuses
+    cdef public bint takes_all, guarded, dispatches, fuses, reads
     cdef call(self, tuple args, dict kwargs)
     cdef _small_keywords(self, dict kwargs)
     cdef _implement(self, tuple args, dict kwargs)

@@ -69,6 +69,8 @@ class Routine(Method):
         self.size = -1 if original is None or name.endswith(".at") else 0
         #: The implementation is called even for small arrays, and for those that no kernel holds.
         self.takes_all = False
+        #: A call with two arguments or fewer does not write to the first.
+        self.reads = False
         #: Its results are lazy, and what a call of it costs beyond NumPy's own Python code.
         self.fuses, self.overhead = False, 0 if name in _SLOW_IN_NUMPY else _OVERHEAD
         self.guarded, self.direct = True, _DIRECT.get(original, -1)
@@ -80,7 +82,11 @@ class Routine(Method):
             self.__wrapped__ = original
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any] | None) -> Any:
-        hosts = None if self.size < 0 else arguments.for_numpy(args, self.guarded)
+        if self.original is None and self.implementation is not None and kwargs is None:
+            return self.implementation(*args)
+        # NumPy copies a read-only array for some functions, so that mark is left off if it can be.
+        unmarked = self.reads and len(args) <= 2 and (kwargs is None or _NEUTRAL.issuperset(kwargs))
+        hosts = None if self.size < 0 else arguments.for_numpy(args, self.guarded, unmarked)
         if hosts is None or not arguments.is_small_work(self.size, hosts):
             return self.general(args, kwargs)
         named = None if kwargs is None else self._small_keywords(kwargs)
@@ -130,18 +136,22 @@ class Routine(Method):
             return self.original(*args, **named)
         if self.original is None and self.implementation is None:
             raise AttributeError(f"afjit.Array cannot {self.name}")
-        if settings.adapts:
-            threshold.spend(self.overhead, arguments.largest(args))
         if self.dispatches and arguments.is_overridden((*args, *named.values())):
             return self.in_numpy(args, named, self.original)
+        size = arguments.largest(args) if settings.adapts else 0
         if self.implementation is not None and (self.takes_all or self._suits(args, named)):
             try:
+                threshold.hold()
                 result = self._implement(args, named)
                 if isinstance(result, Value) and not values.is_mutable(result):
                     return values.read(result)[()] if _gives_numbers(args) else result
                 return result
             except Unsupported:
                 pass
+            finally:
+                threshold.let_go(self.overhead, size)
+        else:
+            threshold.spend(self.overhead, size)
         return self.in_numpy(args, named, self.original)
 
     def _implement(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -232,6 +242,7 @@ def method(name: str, function: Any = None) -> Routine:
         known.implementation, known.takes_all = partial(_as_function, routine(function)), True
         known.size = arguments.SIZES.index(_METHOD_SIZES.get(name, "largest"))
         known.fuses, known.overhead = name not in _LIBRARY_METHODS, 0
+        known.reads = True
         known.guarded = name not in ("diagonal", "ravel", "squeeze", "swapaxes")
     return known
 
@@ -263,6 +274,7 @@ def _declare(original: Any, how: str, size: str, takes_all: bool, function: Any)
     entry.implementation, entry.how, entry.takes_all = function, how, takes_all
     # A view that NumPy takes of a guarded array would not show whether it should be writable.
     entry.guarded, entry.fuses = how != "view", how == "fused"
+    entry.reads = entry.dispatches and entry.name not in (*arguments.IN_PLACE, "nan_to_num")
     entry.takes_all |= entry.original is None
     if entry.size >= 0:
         entry.size = -1 if size == "unknown" else arguments.SIZES.index(size)

@@ -63,3 +63,5 @@ cpdef bint can_write_at_once(Value array) except -1
 cpdef realise(arrays)
 cpdef bint is_part_of_a_huge_range(Value array) except -1
 cpdef promote(Value array)
+cpdef read_number(Value array)
+cpdef base_of(Value array)

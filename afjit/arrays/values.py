@@ -507,6 +507,11 @@ def read(array: Value) -> Any:
     return result
 
 
+def read_number(array: Value) -> Any:
+    """As `read`, but it may be a NumPy scalar."""
+    return array._source if array._state == NUMBER else read(array)
+
+
 def is_part_of_a_huge_range(array: Value) -> bool:
     """Such a part is computed alone, so that the range takes no memory."""
     size = array._storage.node.size

@@ -90,6 +90,12 @@ def _is_unstored(array: Array) -> bool:
     return storage is not None and storage.is_pending() and 2 * array.size > storage.size()
 
 
+def is_for_blas(array: Array) -> bool:
+    """Whether BLAS can read a large array where it is, which it does as fast as a kernel would."""
+    stored = array.dtype in BLAS_DTYPES and values.is_small(0) and not _is_unstored(array)
+    return stored and array.flags.forc
+
+
 def _vectors(function: Any, a: Array, b: Array, conjugate: bool = False) -> Any:
     """The inner product of two vectors of one length."""
     dtype = _promote(a.dtype, b.dtype)

@@ -1,6 +1,5 @@
 """`Array.flat`."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,12 @@ import numpy as np
 from afjit.arrays import fallback, values
 from afjit.arrays.array import Array
 from afjit.ir.dtypes import NUMBERS
+from afjit.runtime import native
+
+
+def _host_of(array: Any) -> Any:
+    host = values.at_hand(array)
+    return values.read(array) if host is None else host
 
 
 def _get(host: Any, key: Any) -> Any:
@@ -16,10 +21,6 @@ def _get(host: Any, key: Any) -> Any:
 
 def _set(host: Any, key: Any, value: Any) -> None:
     host.flat[key] = value
-
-
-def _comparison(name: str) -> Callable[[Any, Any], Any]:
-    return lambda self, other: getattr(self.copy(), name)(other)
 
 
 class Flat:
@@ -56,23 +57,25 @@ class Flat:
         return self
 
     def __next__(self) -> Any:
-        host = values.read(self.base)
-        if self.index >= host.size:
+        host = _host_of(self.base)
+        if self.index >= native.size(host):
             raise StopIteration
         self.index += 1
-        return host.flat[self.index - 1]
+        return native.element(host, self.index - 1)
 
     def __getitem__(self, key: Any) -> Any:
         self.index = 0
-        if type(key) in NUMBERS:
-            return values.read(self.base).flat[key]
+        if native.is_number(key):
+            host = _host_of(self.base)
+            plain = type(key) is int and 0 <= key < native.size(host)
+            return native.element(host, key) if plain else host.flat[key]
         if type(key) is slice and (line := self._line()) is not None:
             return line[key].copy()
         return fallback.run(_get, (self.base, key), {}, name="flat")
 
     def __setitem__(self, key: Any, value: Any) -> None:
         self.index = 0
-        if type(key) in NUMBERS and type(value) in NUMBERS:
+        if native.is_number(key) and native.is_number(value):
             values.writable(self.base).flat[key] = value
             return
         if type(key) is slice and (line := self._line()) is not None:
@@ -89,7 +92,20 @@ class Flat:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         return np.array(values.read(self.base), dtype, order="C").reshape(-1)
 
-    __eq__, __ne__ = _comparison("__eq__"), _comparison("__ne__")
-    __lt__, __le__ = _comparison("__lt__"), _comparison("__le__")
-    __gt__, __ge__ = _comparison("__gt__"), _comparison("__ge__")
-    __hash__ = None  # type: ignore[assignment]
+    def __eq__(self, other: Any) -> Any:
+        return self.copy() == other
+
+    def __ne__(self, other: Any) -> Any:
+        return self.copy() != other
+
+    def __lt__(self, other: Any) -> Any:
+        return self.copy() < other
+
+    def __le__(self, other: Any) -> Any:
+        return self.copy() <= other
+
+    def __gt__(self, other: Any) -> Any:
+        return self.copy() > other
+
+    def __ge__(self, other: Any) -> Any:
+        return self.copy() >= other

@@ -17,7 +17,10 @@ from afjit.ir.dtypes import INT64
 from afjit.ir.layout import Layout
 from afjit.ir.node import FILL, GATHER, LEAF, node
 from afjit.ir.slicing import BASIC, index_layout, out_of_bounds
+from afjit.runtime import native
 from afjit.runtime.counters import totals
+from afjit.runtime.observers import observed
+from afjit.runtime.settings import settings
 
 #: Up to this many times the small-work limit, NumPy selects by a mask in less time than planning
 #: takes us. A selection's length, and so its plan, is seldom the same twice.
@@ -60,12 +63,18 @@ def picks_little(array: Array, key: tuple[Any, ...]) -> bool:
     return len(key) == array.ndim and values.is_small(count)
 
 
-def _has_long_runs(array: Array, mask: Any) -> bool:
-    """Whether a mask of a modest array is nearly all one value, which NumPy selects by fastest."""
-    if array.shape != mask.shape or not values.is_small(array.size // _MODEST):
-        return False
-    count = np.count_nonzero(values.read(mask) if isinstance(mask, Ours) else mask)
-    return 16 * min(count, mask.size - count) < mask.size
+def _by_mask(array: Array, mask: Any) -> Any:
+    """`array[mask]` on the host, or None where a gather by positions is better."""
+    if tracing.active or not settings.host_below:
+        return None
+    values.realise([item for item in (array, mask) if isinstance(item, Ours)])
+    hosts = values.read(array), values.read(mask) if isinstance(mask, Ours) else mask
+    with observed("library", "mask"):
+        result = native.selected(*hosts)
+    if result is None:
+        return None
+    totals.library_calls["mask"] += 1
+    return values.take(result, True)
 
 
 def true_positions(mask: Any) -> tuple[Any, ...]:
@@ -140,10 +149,9 @@ def gather(array: Array, key: tuple[Any, ...]) -> Any:
     if unusual or taken > array.ndim or sum(item is ... for item in key) > 1:
         return on_host(array, key)
 
-    if len(key) == 1 and arrays[0].dtype.kind == "b" and _has_long_runs(array, arrays[0]):
-        return fallback.run(
-            np.ndarray.__getitem__, (array, arrays[0]), {}, library=True, name="mask"
-        )
+    if len(key) == 1 and arrays[0].dtype.kind == "b":
+        if (result := _by_mask(array, arrays[0])) is not None:
+            return result
 
     # Every axis that an integer or an array picks from is first kept whole.
     basic: list[Any] = []

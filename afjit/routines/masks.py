@@ -16,9 +16,12 @@ from afjit.ir.dtypes import NUMBERS
 from afjit.ir.ops import SLOW
 from afjit.ir.slicing import is_basic
 from afjit.routines import gathers
+from afjit.runtime import native
+from afjit.runtime.settings import settings
 
 #: A pending selection holds all of its source, so only the last few stay pending.
 _MAX_PENDING = 8
+_SPARSE = 3
 _recent: deque[ref[Array]] = deque()
 
 
@@ -89,11 +92,15 @@ def _view_first(array: Array, key: tuple[Any, ...]) -> tuple[Array, tuple[Any, .
 def select(array: Array, key: tuple[Any, ...]) -> Array | None:
     array, key = _view_first(array, key)
     mask = _mask_of(array, key)
-    return (
-        None
-        if mask is None or values.storage_of(array) is None
-        else _selection(values.frozen(array), values.frozen(mask))
-    )
+    if mask is None or values.storage_of(array) is None or _is_sparse(mask):
+        return None
+    return _selection(values.frozen(array), values.frozen(mask))
+
+
+def _is_sparse(mask: Array) -> bool:
+    """Whether a mask is known to select so few that work on the rest would be most of the cost."""
+    flags = None if tracing.active or not settings.host_below else values.ready(mask)
+    return flags is not None and _SPARSE * np.count_nonzero(flags) < flags.size
 
 
 def _same(a: Array, b: Array) -> bool:
@@ -164,4 +171,21 @@ def _set(array: Array, key: Any, value: Any) -> None:
     elif not write(array, parsed, value):
         small = fallback.is_small(arguments.arrays_in(parsed, [array]))
         given = array, parsed, value
-        fallback.run(np.ndarray.__setitem__, given, {}, [array], not small, "indexed write")
+        fallback.run(_put, given, {}, [array], not small, "indexed write")
+
+
+def _put(host: Any, key: tuple[Any, ...], value: Any) -> None:
+    one = len(key) == 1 and native.is_ndarray(key[0])
+    if not (one and native.put_selected(host, key[0], value)):
+        host[key] = value
+
+
+def _place(host: Any, mask: Any, vals: Any) -> None:
+    plain = native.holdable(host) and native.is_ndarray(mask) and host.shape == mask.shape
+    if not (plain and native.put_selected(host, mask, vals)):
+        np.place(host, mask, vals)
+
+
+@implements(np.place, "library")
+def place(arr: Any, mask: Any, vals: Any) -> None:
+    fallback.run(_place, (arr, mask, vals), {}, [arr], True, "place")

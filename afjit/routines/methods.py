@@ -147,8 +147,7 @@ def _matrix_transpose(array: Array) -> Any:
 
 _method("get real")(views.real.implementation)
 _method("get imag")(views.imag.implementation)
-_method("get flat")(lambda array: Flat(array))
-_method("get base")(values.base_of)
+_method("get flat")(Flat)
 
 
 @_method("set real")

@@ -11,6 +11,7 @@ from afjit.arrays.table import implements, recent
 from afjit.ir.dtypes import FLOAT16, FLOAT32, FLOAT64, component
 from afjit.routines import reductions, ufunc_names as u
 from afjit.routines.components import real_and_imaginary
+from afjit.routines.contractions import is_for_blas
 from afjit.routines.views import axes_of
 
 _vector_norm = recent("vector_norm", np.linalg)
@@ -52,6 +53,8 @@ def _norm(x: Array, order: Any, axis: Any, keepdims: bool) -> Any:
         # NumPy takes an inner product here, which does not round the squares to half precision.
         wide = x.astype(FLOAT32)
         return u.sqrt(reductions.sum(wide * wide, keepdims=keepdims).astype(FLOAT16))
+    if frobenius and axis is None and is_for_blas(x):
+        raise Unsupported
     if len(axes) == 1 or (frobenius and (axis is None or len(axes) == 2)):
         return _of_vectors(x, None if frobenius else order, axes, keepdims)
     if len(axes) != 2 or order not in (1, -1, np.inf, -np.inf) or not x.size:

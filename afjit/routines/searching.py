@@ -96,6 +96,20 @@ def _between(x: Array, knots: Any, heights: Any, slopes: Any) -> Array:
     return choose(x < knots[0], heights[0], choose(x >= knots[-1], heights[-1], inside))
 
 
+def _among_equal_bins(a: Array, edges: Any) -> Array:
+    """As NumPy does it: a guess by division, which is at most one bin out. The first bin is 1."""
+    count, low, high = edges.size - 1, edges[0], edges[-1]
+    inside = (a >= low) & (a <= high)
+    guess = choose(inside, (a - low) / (high - low) * count, FLOAT64.type(0)).astype(INT64)
+    guess = np.minimum(guess, count - 1)
+    # The last bin holds its right edge too.
+    lefts, rights = as_array(edges), as_array(np.append(edges[1:-1], np.inf))
+    found = (
+        guess + 1 + (a >= gathers.unchecked(rights, guess)) - (a < gathers.unchecked(lefts, guess))
+    )
+    return choose(inside, found, INT64.type(0))
+
+
 @implements(np.histogram, "library", takes_all=True)
 def histogram(
     a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
@@ -105,8 +119,11 @@ def histogram(
         return run_library(np.histogram, a, bins, range, density, weights)
     edges = run_library(np.histogram_bin_edges, a, bins, range)
     table = _table(edges, a.size)
-    if not _ascends(table) or table.size < 2:
+    if not _ascends(table) or table.size < 2 or not np.isfinite(table[-1] - table[0]):
         return run_library(np.histogram, a, bins, range)
-    # The last bin holds its right edge too. What is outside the edges lands in two spare bins.
-    places = choose(a == table[-1], INT64.type(table.size - 1), _search(table, a, True))
+    # What is outside the edges lands in two spare bins.
+    if isinstance(bins, int | np.integer):
+        places = _among_equal_bins(as_array(a), table)
+    else:
+        places = choose(a == table[-1], INT64.type(table.size - 1), _search(table, a, True))
     return run_library(np.bincount, places.ravel("K"), None, table.size + 1)[1:-1].copy(), edges

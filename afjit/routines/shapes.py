@@ -67,6 +67,9 @@ def _at_address(address: int, shape: Shape, strides: Shape, itemsize: int) -> An
     return np.asarray(SimpleNamespace(__array_interface__=interface))
 
 
+_SPLITS = (np.split, np.array_split, np.hsplit, np.vsplit, np.dsplit)
+
+
 @lru_cache(maxsize=1024)
 def _outline(shape: Shape, strides: Shape) -> Any:
     """An ndarray whose elements take no bytes, so that it has a layout and no memory to read."""
@@ -82,10 +85,11 @@ def _view(function: Callable[..., Any], item: Any, *args: Any, **kwargs: Any) ->
         array = as_viewed(item)
     except Unsupported:
         return fallback.run(function, (item, *args), kwargs)
-    on_host = values.storage_of(array) is None
-    if on_host:
-        shown = values.host_of(array)
-    else:
+    values.settle(array)
+    # Many pieces are cut sooner from the memory itself, where that is at hand.
+    shown = values.at_hand(array) if function in _SPLITS else values.host_of(array)
+    on_host = shown is not None
+    if not on_host:
         extents, strides, offset = values.layout_of(array)
         shown = _outline(extents, strides)
 

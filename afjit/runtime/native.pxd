@@ -40,6 +40,9 @@ cpdef number_as(dtype, number)
 cpdef transposed(array)
 cpdef get(array, key)
 cpdef bint put(array, key, value, Py_ssize_t limit) except -1
+cpdef element(array, Py_ssize_t position)
+cpdef selected(array, mask)
+cpdef bint put_selected(array, mask, value) except -1
 cpdef direct(int which, tuple args)
 
 cdef inline bint is_compiled() noexcept:
@@ -67,3 +70,6 @@ cdef inline bint is_fresh(array) noexcept:
 
 cdef inline bint is_writable(array) noexcept:
     return cnp.PyArray_ISWRITEABLE(<cnp.ndarray>array)
+
+cdef inline int rank(array) noexcept:
+    return cnp.PyArray_NDIM(<cnp.ndarray>array)

@@ -199,6 +199,25 @@ def put(array: Any, key: Any, value: Any, limit: int) -> bool:
     return True
 
 
+def rank(array: Any) -> int:
+    return array.ndim
+
+
+def element(array: Any, position: int) -> Any:
+    """`array.flat[position]`, for a position that is known to be in range."""
+    return array.flat[position]
+
+
+def selected(array: Any, mask: Any) -> Any:
+    """`array[mask]` in less time than NumPy takes, or None."""
+    return None
+
+
+def put_selected(array: Any, mask: Any, value: Any) -> bool:
+    """Do `array[mask] = value` in less time than NumPy takes, or give False."""
+    return False
+
+
 def direct(which: int, args: tuple[Any, ...]) -> Any:
     """What one of NumPy's shortest functions gives for its plainest arguments, or None."""
     return None

@@ -6,7 +6,7 @@ cdef double _OVERDRAFT, _MOST_SAVED, _FIRST_WAIT, _LONGEST_WAIT
 
 cdef class Account:
     cdef public double balance, forgone, wait
-    cdef public Py_ssize_t largest
+    cdef public Py_ssize_t largest, holds
 
 cpdef void earn(double work) noexcept
 cpdef spend(double work, Py_ssize_t size)
@@ -15,3 +15,5 @@ cpdef forgo(double work)
 cpdef bint is_raised() noexcept
 
 cdef Account _account
+cpdef void hold() noexcept
+cpdef let_go(double work, Py_ssize_t size)

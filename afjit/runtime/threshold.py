@@ -24,6 +24,8 @@ class Account:
         #: The largest array that the present debt was run up on.
         self.largest = 0
         self.forgone, self.wait = 0.0, float(_FIRST_WAIT)
+        #: Routines that are running. Each counts on the threshold to stay where it is.
+        self.holds = 0
 
 
 _account = Account()
@@ -54,15 +56,27 @@ def spend(work: float, size: Integer) -> None:
 
 
 def _may_rise() -> bool:
-    return settings.compile == "auto" and not (settings.strict or settings.verify)
+    asks_for_fusion = settings.compile == "always" or settings.strict or settings.verify
+    return _account.holds <= 0 and not asks_for_fusion
+
+
+def hold() -> None:
+    _account.holds += 1
+
+
+def let_go(work: float, size: Integer) -> None:
+    """End a hold, and spend."""
+    _account.holds -= 1
+    spend(work, size)
 
 
 def forgo(work: float) -> None:
     """Count work on at least `FLOOR` elements that ran at once."""
     _account.forgone += work
-    if _account.forgone > _account.wait and settings.adapts and settings.compile != "never":
+    if _account.forgone > _account.wait and settings.adapts and _account.holds <= 0:
         _account.forgone = 0
-        settings.host_below = HOST_BELOW if is_raised() else FLOOR
+        lowest = HOST_BELOW if settings.compile == "never" else FLOOR
+        settings.host_below = HOST_BELOW if is_raised() else lowest
 
 
 def is_raised() -> bool:

@@ -1,0 +1,8 @@
+from afjit.arrays cimport values
+from afjit.runtime cimport native
+
+cdef _host_of(array)
+
+cdef class Flat:
+    cdef readonly object base
+    cdef readonly Py_ssize_t index

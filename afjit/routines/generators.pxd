@@ -1,0 +1,21 @@
+from afjit.arrays cimport values
+from afjit.arrays.values cimport Value
+from afjit.runtime cimport native
+from afjit.runtime.counters cimport Totals
+from afjit.runtime.native cimport Method
+
+cdef Totals totals
+cdef list watching
+cdef set _drawing_threads
+cdef dict _plain_callers
+
+cdef bint _expects_numpy() except -1
+cdef bint _holds_arrays(items) except -1
+
+cdef class Draw(Method):
+    cdef object original, name
+    cdef bint is_method
+    cdef call(self, tuple args, dict kwargs)
+
+cdef class GlobalDraw(Draw):
+    pass

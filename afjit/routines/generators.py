@@ -1,0 +1,160 @@
+"""NumPy's random generators, subclassed so that what they draw is an afjit array."""
+
+import sys
+from functools import update_wrapper
+from inspect import isroutine
+from threading import get_ident
+from typing import Any
+
+import numpy as np
+
+from afjit.arrays import fallback, tracing, values
+from afjit.arrays.arguments import written_by
+from afjit.arrays.values import Value
+from afjit.runtime import native
+from afjit.runtime.counters import totals
+from afjit.runtime.native import Method
+from afjit.runtime.observers import watching
+from afjit.runtime.settings import settings
+
+#: Uncompiled, these modules have frames between a draw and its caller.
+_BETWEEN = (__name__, native.__name__, "afjit.interop.foreign")
+#: These draw no array.
+_STATE = frozenset(["bytes", "get_state", "seed", "set_state", "spawn"])
+
+#: By file name: whether its code is given plain ndarrays.
+_plain_callers: dict[str, bool] = {}
+_drawing_threads: set[int] = set()
+
+
+def _expects_numpy() -> bool:
+    """Whether the caller was written for NumPy alone.
+
+    SciPy and scikit-learn draw from the user's generator and pass the result to compiled code,
+    which takes only ndarrays.
+    """
+    frame = sys._getframe(0)
+    while frame.f_back and frame.f_globals.get("__name__") in _BETWEEN:
+        frame = frame.f_back
+    filename = frame.f_code.co_filename
+    if filename not in _plain_callers:
+        names = frame.f_globals
+        installed = "site-packages" in filename or "dist-packages" in filename
+        uses_afjit = any([value is sys.modules["afjit"] for value in list(names.values())])
+        ours = names.get("__name__", "").startswith("afjit.")
+        _plain_callers[filename] = ours or (installed and not uses_afjit)
+    return _plain_callers[filename]
+
+
+def _holds_arrays(items: Any) -> bool:
+    for item in items:
+        if isinstance(item, Value) or type(item) is list or native.is_ndarray(item):
+            return True
+    return False
+
+
+class Draw(Method):
+    """A method of NumPy's generators that draws."""
+
+    def __init__(self, original: Any, name: str) -> None:
+        self.original, self.name, self.is_method = original, f"random.{name}", True
+        update_wrapper(self, original, updated=())
+
+    def call(self, args: tuple[Any, ...], kwargs: dict[str, Any] | None) -> Any:
+        thread = get_ident()
+        if thread in _drawing_threads:
+            # NumPy's methods call each other, and read the results in C.
+            return self.original(*args, **(kwargs or {}))
+        try:
+            _drawing_threads.add(thread)
+            if watching or tracing.active or _holds_arrays(args):
+                return self._with_arrays(args, kwargs or {})
+            if kwargs is not None and _holds_arrays(kwargs.values()):
+                return self._with_arrays(args, kwargs)
+            drawn = self.original(*args) if kwargs is None else self.original(*args, **kwargs)
+        finally:
+            _drawing_threads.discard(thread)
+        if not native.holdable(drawn) or (self.is_method and _expects_numpy()):
+            return drawn
+        totals.library_calls[self.name] += 1
+        return values.take(drawn, True)
+
+    def _with_arrays(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        function = self.original
+        if self.is_method:
+            if _expects_numpy() and not any([isinstance(arg, Value) for arg in args]):
+                return function(*args, **kwargs)
+            function, args = function.__get__(args[0]), args[1:]
+        writes = written_by(function, args, kwargs)
+        if self.name == "random.shuffle" and not isinstance(writes[0], Value):
+            # The fallback would shuffle its own copy of a list.
+            return function(*args, **kwargs)
+        return fallback.run(function, args, kwargs, writes, True, self.name)
+
+
+class GlobalDraw(Draw):
+    """A function of `numpy.random` that draws."""
+
+    def __init__(self, original: Any, name: str) -> None:
+        Draw.__init__(self, original, name)
+        self.is_method, self.__module__, self.__qualname__ = False, "afjit.random", name
+
+    def __get__(self, instance: Any, owner: Any) -> Any:  # type: ignore[override]
+        return self
+
+    def __reduce__(self) -> Any:
+        return self.__qualname__
+
+
+native.quicken(Draw)
+native.quicken(GlobalDraw)
+
+
+def global_function(name: str) -> Any:
+    """afjit's form of `numpy.random.<name>`."""
+    original = getattr(np.random, name)
+    return original if name in _STATE or not isroutine(original) else GlobalDraw(original, name)
+
+
+def _drawing(cls: Any) -> Any:
+    """Override each method of NumPy's class that draws."""
+    for name, original in vars(cls.__base__).items():
+        if not name.startswith("_") and name not in _STATE and callable(original):
+            setattr(cls, name, Draw(original, name))
+    cls.__module__ = "afjit.random"
+    return cls
+
+
+def _plain(seed: Any) -> Any:
+    # A copy, because a seed sequence keeps what it is given.
+    return values.read(seed).copy()[()] if isinstance(seed, Value) else seed
+
+
+@_drawing
+class Generator(np.random.Generator):
+    """As `numpy.random.Generator`."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return np.random.Generator if settings.drop_in else type(self), (self.bit_generator,)
+
+
+@_drawing
+class RandomState(np.random.RandomState):
+    """As `numpy.random.RandomState`."""
+
+    def __init__(self, seed: Any = None) -> None:
+        super().__init__(_plain(seed))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        kind = np.random.RandomState if settings.drop_in else type(self)
+        return kind, (self._bit_generator,), self.get_state(legacy=False)
+
+
+def default_rng(seed: Any = None) -> Generator:
+    """As `numpy.random.default_rng`."""
+    if isinstance(seed, Generator):
+        return seed
+    return Generator(np.random.default_rng(_plain(seed)).bit_generator)
+
+
+default_rng.__module__ = "afjit.random"

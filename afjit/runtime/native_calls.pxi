@@ -1,0 +1,158 @@
+# A part of `native.pyx`: NumPy's shortest functions, for their plainest arguments.
+
+cdef bint extents_of(given, Strided* found) noexcept:
+    """Fill in a shape that is one positive integer, or a tuple of them."""
+    cdef bint several = type(given) is tuple
+    cdef int overflow
+    found.rank = min(len(<tuple>given), RANK + 1) if several else 1
+    for axis in range(found.rank if found.rank <= RANK else 0):
+        item = (<tuple>given)[axis] if several else given
+        if type(item) is not int:
+            return False
+        found.shape[axis] = PyLong_AsLongLongAndOverflow(item, &overflow)
+        if not 0 < found.shape[axis] < 1 << 20:
+            return False
+    return 0 < found.rank <= RANK
+
+
+cdef object filled(given, int which):
+    cdef Strided found
+    cdef double value = which == ONES
+    if not extents_of(given, &found):
+        return None
+    if which == ZEROS and cnp.PyArray_MultiplyList(found.shape, found.rank) > 1 << 15:
+        # NumPy's own leave the pages that nobody touches unmapped.
+        return None
+    result = new_array(cnp.NPY_DOUBLE, found.rank, found.shape)
+    cdef double* data = <double*>address(result)
+    for n in range(size(result) if which != EMPTY else 0):
+        data[n] = value
+    return result
+
+
+cdef inline bint is_dense(item) noexcept:
+    return holdable(item) and cnp.PyArray_ISCARRAY_RO(<ndarray>item)
+
+
+cdef object new_like(array, int type_number):
+    return new_array(type_number, cnp.PyArray_NDIM(<ndarray>array), cnp.PyArray_DIMS(<ndarray>array))
+
+
+cdef object reshaped(array, given):
+    cdef Strided found
+    cdef npy_intp step = item_size(array)
+    cdef double product = 1
+    if not extents_of(given, &found):
+        return None
+    found.data = <char*>address(array)
+    for axis in reversed(range(found.rank)):
+        found.steps[axis] = step
+        step *= found.shape[axis]
+        product *= found.shape[axis]
+    return new_view(array, &found, array, is_writable(array)) if product == size(array) else None
+
+
+cdef object counted(given):
+    cdef Strided found
+    if type(given) is not int or not extents_of(given, &found):
+        return None
+    result = new_array(cnp.NPY_INTP, 1, found.shape)
+    for n in range(found.shape[0]):
+        (<npy_intp*>address(result))[n] = n
+    return result
+
+
+cdef object listed(list items):
+    cdef npy_intp n, length = len(items)
+    for item in items:
+        if kind_of(item) != WEAK_FLOAT and (is_ndarray(item) or kind_of(item) != cnp.NPY_DOUBLE):
+            return None
+    result = new_array(cnp.NPY_DOUBLE, 1, &length)
+    for n in range(length):
+        (<double*>address(result))[n] = items[n]
+    return result
+
+
+cdef object joined(parts):
+    cdef npy_intp length = 0
+    for part in parts:
+        if not is_dense(part) or cnp.PyArray_NDIM(<ndarray>part) != 1:
+            return None
+        if type_of(part) != type_of(parts[0]):
+            return None
+        length += size(part)
+    result = new_array(type_of(parts[0]), 1, &length)
+    cdef char* target = <char*>address(result)
+    for part in parts:
+        memcpy(target, <char*>address(part), size(part) * item_size(part))
+        target += size(part) * item_size(part)
+    return result
+
+
+cdef object chosen(condition, x, y):
+    if not (is_dense(condition) and is_dense(x) and is_dense(y)) or item_size(x) != 8:
+        return None
+    if type_of(condition) != cnp.NPY_BOOL or type_of(x) != type_of(y):
+        return None
+    if not (cnp.PyArray_SAMESHAPE(condition, x) and cnp.PyArray_SAMESHAPE(condition, y)):
+        return None
+    result = new_like(x, type_of(x))
+    cdef char* flags = <char*>address(condition)
+    cdef cnp.npy_int64* sides[2]
+    cdef cnp.npy_int64* target = <cnp.npy_int64*>address(result)
+    sides[0], sides[1] = <cnp.npy_int64*>address(y), <cnp.npy_int64*>address(x)
+    for n in range(size(x)):
+        target[n] = sides[flags[n] != 0][n]
+    return result
+
+
+cdef dict _DTYPES = {}
+
+
+cdef object converted(array, name):
+    """Between the real types that programs use most, where no value can raise a warning."""
+    dtype = _DTYPES.get(name) if type(name) is str or type(name) is type else name
+    if dtype is None and name in ("float32", "float64", float, float32, float64):
+        dtype = _DTYPES[name] = np_dtype(name)
+    if not isinstance(dtype, cnp.dtype) or not cnp.PyArray_ISNBO((<cnp.dtype>dtype).byteorder):
+        return None
+    cdef int source = type_of(array), target = (<cnp.dtype>dtype).type_num
+    cdef char* given = <char*>address(array)
+    if target == cnp.NPY_DOUBLE and source == cnp.NPY_INT64:
+        result = new_like(array, target)
+        for n in range(size(array)):
+            (<double*>address(result))[n] = (<cnp.npy_int64*>given)[n]
+    elif target == cnp.NPY_FLOAT and source == cnp.NPY_DOUBLE:
+        result = new_like(array, target)
+        return result if narrowed(<float*>address(result), <double*>given, size(array)) else None
+    else:
+        return None
+    return result
+
+
+cpdef direct(int which, tuple args):
+    cdef Py_ssize_t given = len(args)
+    if not given:
+        return None
+    first = args[0]
+    if given == 1:
+        if which <= ONES:
+            return filled(first, which)
+        if which == ARANGE:
+            return counted(first)
+        if which == ARRAY:
+            return listed(<list>first) if type(first) is list else None
+        if which == CONCATENATE:
+            return joined(first) if (type(first) is list or type(first) is tuple) and first else None
+    if not is_dense(first):
+        return None
+    if given == 1 and (which == EMPTY_LIKE or which == COPY):
+        result = new_like(first, type_of(first))
+        if which == COPY:
+            memcpy(<char*>address(result), <char*>address(first), size(first) * item_size(first))
+        return result
+    if which == RESHAPE and given > 1:
+        return reshaped(first, args[1] if given == 2 else args[1:])
+    if which == WHERE and given == 3:
+        return chosen(first, args[1], args[2])
+    return converted(first, args[1]) if which == ASTYPE and given == 2 else None

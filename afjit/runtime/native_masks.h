@@ -1,0 +1,50 @@
+/* Moving the elements that a mask selects. The mask is read 64 at a time, so the cost is for the
+   elements selected, and a mask with no pattern costs no mispredicted branches. */
+
+static inline npy_uint64 mask_bits(const char *flags, npy_intp count) {
+    const npy_uint64 low = 0x7f7f7f7f7f7f7f7fULL;
+    npy_uint64 bits = 0, word;
+    npy_intp n = 0;
+#if NPY_BYTE_ORDER == NPY_LITTLE_ENDIAN
+    for (; n + 8 <= count; n += 8) {
+        memcpy(&word, flags + n, 8);
+        word = (((word & low) + low) | word) >> 7 & 0x0101010101010101ULL;
+        bits |= (word * 0x0102040810204080ULL >> 56) << n;
+    }
+#endif
+    for (; n < count; n++) bits |= (npy_uint64)(flags[n] != 0) << n;
+    return bits;
+}
+
+/* Between `length` items that are `step` apart, and at most `room` that are `stride` apart. */
+static inline __attribute__((always_inline)) void move_items(
+    char *spread, npy_intp step, const char *flags, npy_intp length, char *packed, npy_intp stride,
+    npy_intp room, npy_intp size, int packing) {
+    for (npy_intp start = 0; start < length; start += 64, spread += 64 * step) {
+        npy_uint64 bits = length - start >= 64 ? mask_bits(flags + start, 64) : mask_bits(flags + start, length - start);
+        if (!~bits && step == size && stride == size && room >= 64) {
+            memcpy(packing ? packed : spread, packing ? spread : packed, 64 * size);
+            packed += 64 * size, room -= 64;
+            continue;
+        }
+        for (; bits && room; bits &= bits - 1, packed += stride, room--) {
+            char *item = spread + __builtin_ctzll(bits) * step;
+            memcpy(packing ? packed : item, packing ? item : packed, size);
+        }
+    }
+}
+
+static void move_masked(char *spread, npy_intp step, const char *flags, npy_intp length, char *packed,
+                        npy_intp stride, npy_intp room, npy_intp size, int packing) {
+#define MOVE_ITEMS(bytes) \
+    packing ? move_items(spread, step, flags, length, packed, stride, room, bytes, 1) \
+            : move_items(spread, step, flags, length, packed, stride, room, bytes, 0)
+    switch (size) {
+    case 1: MOVE_ITEMS(1); break;
+    case 4: MOVE_ITEMS(4); break;
+    case 8: MOVE_ITEMS(8); break;
+    case 16: MOVE_ITEMS(16); break;
+    case 24: MOVE_ITEMS(24); break;
+    default: MOVE_ITEMS(size);
+    }
+}
