@@ -156,7 +156,8 @@ def test_a_small_grid_that_is_stepped_for_long_fuses_unless_the_user_set_a_thres
     def solve(xp):
         u = xp.ones((128, 128)) * xp.arange(128)
         for _ in range(1500):
-            u = u * 0.5 + xp.roll(u, 1, 1) * 0.25 - 1
+            around = xp.roll(u, 1, 0) + xp.roll(u, -1, 0) + xp.roll(u, 1, 1) + xp.roll(u, -1, 1)
+            u = u + 0.1 * (around - 4 * u) + 0.01 * u / (1 + u * u)
             peak = u.max()
         try:
             with xp.errstate(divide="raise"):
