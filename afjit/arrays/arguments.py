@@ -27,9 +27,10 @@ SIZES = (
     "data",  # the first is copied from a list, if it is one
     "like",  # the result is like the first, unless a shape is given
     "joined",  # the largest array, but the routine is asked whenever one is not at hand
+    "target",  # the largest array, but NumPy writes to the first even if it is read-only
 )
 _LARGEST, _UNKNOWN, _SHAPE, _SQUARE, _PAIRS = range(5)
-_BROADCAST, _CONTRACTION, _RANGE, _SAMPLES, _DATA, _LIKE, _JOINED = range(5, 12)
+_BROADCAST, _CONTRACTION, _RANGE, _SAMPLES, _DATA, _LIKE, _JOINED, _TARGET = range(5, 13)
 
 #: Stands for an argument that is not small, or that NumPy may not be given unseen.
 _LARGE = object()
@@ -171,6 +172,8 @@ def is_small_work(rule: Integer, hosts: tuple[Any, ...]) -> bool:
         size = _count(first) * _count(first)
     elif rule == _DATA:
         return not native.is_ndarray(first) and limit > 0
+    elif rule == _TARGET:
+        return native.is_ndarray(first) and native.is_writable(first)
     elif rule == _LIKE:
         return len(hosts) < 4 and limit > 0
     elif rule == _SAMPLES:

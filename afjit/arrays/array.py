@@ -26,6 +26,7 @@ _EQ, _NE, _LT = map(apply.ufunc, (np.equal, np.not_equal, np.less))
 _LE, _GT, _GE = map(apply.ufunc, (np.less_equal, np.greater, np.greater_equal))
 _NEGATIVE, _POSITIVE, _ABSOLUTE = map(apply.ufunc, (np.negative, np.positive, np.absolute))
 _DIVMOD, _MATMUL = map(apply.ufunc, (np.divmod, np.matmul))
+_ANY = table.routine(np.any)
 _PYTHON = {
     getattr(np, ufunc): getattr(operator, f"__{name}__", divmod)
     for ufunc, name in zip(
@@ -162,7 +163,7 @@ class Interface(Value):
         return indexing.Items(self)
 
     def __contains__(self, item: Any) -> bool:
-        return bool(np.any(self == item))
+        return bool(_ANY(self == item))
 
     def __getitem__(self, key: Any) -> Any:
         return indexing.get_item(self, key)

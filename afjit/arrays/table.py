@@ -46,6 +46,13 @@ _DIRECT = {
     np.empty_like: native.EMPTY_LIKE,
     np.ndarray.copy: native.COPY,
     np.ndarray.reshape: native.RESHAPE,
+} | {
+    getattr(holder, name): which
+    for holder in (np, np.ndarray)
+    for name, which in zip(
+        ("sum", "max", "min", "any", "all", "argmax"),
+        (native.SUM, native.MAX, native.MIN, native.ANY, native.ALL, native.ARGMAX),
+    )
 }
 
 
@@ -66,7 +73,9 @@ class Routine(Method):
         #: "fused", "view", "library", "fallback" or "host", as in the manual.
         self.how = "library" if fallback.is_library(name) else "fallback"
         #: Its place in `arguments.SIZES`, or -1 if no call is NumPy's alone.
-        self.size = -1 if original is None or name.endswith(".at") else 0
+        self.size = -1 if original is None else arguments.SIZES.index("largest")
+        if name.endswith(".at"):
+            self.size = arguments.SIZES.index("target")
         #: The implementation is called even for small arrays, and for those that no kernel holds.
         self.takes_all = False
         #: A call with two arguments or fewer does not write to the first.
@@ -93,13 +102,17 @@ class Routine(Method):
         if named is None and kwargs is not None:
             return self.general(args, kwargs)
         result = native.direct(self.direct, hosts) if self.direct >= 0 and named is None else None
-        if result is not None and (native.is_fresh(result) or isinstance(args[0], Value)):
-            totals.host_runs += 1
-            fresh = native.is_fresh(result)
-            return values.hosted(result) if fresh else values.viewing(args[0], result)
+        if native.is_ndarray(result):
+            if native.is_fresh(result) and native.size(result) < settings.host_below:
+                totals.host_runs += 1
+                return values.hosted(result)
+            if not native.is_fresh(result) and isinstance(args[0], Value):
+                totals.host_runs += 1
+                return values.viewing(args[0], result)
         start = perf_counter() if watching else None
         try:
-            result = self.numpy(*hosts) if named is None else self.numpy(*hosts, **named)
+            if result is None:
+                result = self.numpy(*hosts) if named is None else self.numpy(*hosts, **named)
         except ValueError as error:
             if not fallback.is_refusal(error):
                 raise
@@ -145,6 +158,8 @@ class Routine(Method):
                 result = self._implement(args, named)
                 if isinstance(result, Value) and not values.is_mutable(result):
                     return values.read(result)[()] if _gives_numbers(args) else result
+                if not size and values.is_array(result) and values.selection_of(result) is None:
+                    size = values.size_of(result)
                 return result
             except Unsupported:
                 pass
@@ -275,8 +290,9 @@ def _declare(original: Any, how: str, size: str, takes_all: bool, function: Any)
     # A view that NumPy takes of a guarded array would not show whether it should be writable.
     entry.guarded, entry.fuses = how != "view", how == "fused"
     entry.reads = entry.dispatches and entry.name not in (*arguments.IN_PLACE, "nan_to_num")
+    entry.reads |= size == "data"
     entry.takes_all |= entry.original is None
-    if entry.size >= 0:
+    if entry.size >= 0 and not entry.name.endswith(".at"):
         entry.size = -1 if size == "unknown" else arguments.SIZES.index(size)
     if function.__doc__ and not isinstance(function, partial):
         entry.__doc__, entry.__wrapped__ = function.__doc__, function

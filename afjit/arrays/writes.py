@@ -127,7 +127,7 @@ def _source(value: Any, shape: Shape, order: Sequence[int] | None, dtype: DType)
     if isinstance(value, Value):
         if order is None and values.shape_of(value) == shape and values.dtype_of(value) == dtype:
             return values.node_of(value)
-    elif np.isscalar(value):
+    elif np.isscalar(value) and not isinstance(value, memoryview):
         return builders.fill(to_scalar(value, dtype), ordered)
     elif not values.holdable(value):
         value = np.array(value, dtype)

@@ -13,12 +13,15 @@ from afjit.routines import devices
 
 @implements("__array_function__")
 def _dispatch(array: Array, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-    if not all(issubclass(kind, Ours | np.ndarray) for kind in types):
-        return NotImplemented
-    entry, found = routine(function), arguments.arrays_in((args, tuple(kwargs.values())), [])
+    for kind in types:
+        if kind is not Array and not issubclass(kind, (Ours, np.ndarray)):
+            return NotImplemented
+    entry = routine(function)
+    if entry.numpy is function or (args and args[0] is array):
+        return entry(*args, **kwargs)
     # NumPy may have found an array where the routine does not look, as in a deque. Calling the
     # public function again would then come back here for ever.
-    if entry.numpy is function or any(isinstance(item, Ours) for item in found):
+    if any(isinstance(x, Ours) for x in arguments.arrays_in((args, tuple(kwargs.values())), [])):
         return entry(*args, **kwargs)
     return entry.in_numpy(args, kwargs, entry.numpy)
 

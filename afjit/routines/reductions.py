@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from afjit.arrays import maps, tracing
-from afjit.arrays.array import Array
+from afjit.arrays import maps, tracing, values
+from afjit.arrays.array import Array, Ours
 from afjit.arrays.errors import must_check
 from afjit.arrays.fallback import Unsupported, as_array
 from afjit.arrays.table import implements
@@ -15,10 +15,25 @@ from afjit.ir.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64
 from afjit.routines import folds, ufuncs
 from afjit.routines.folds import MISSING
 from afjit.routines.views import axes_of, broadcast_to
+from afjit.runtime.settings import settings
 
 
 def _out(result: Any, out: Any) -> Any:
     return result if out is None else ufuncs.store(result, out, "unsafe")
+
+
+def _needs_warning(result: Any) -> bool:
+    """Whether a result has a NaN that NumPy may warn of. Only drop-in mode evaluates it to see."""
+    if not settings.drop_in or tracing.here() or result.dtype.kind not in "fc":
+        return False
+    return bool(np.isnan(values.read(result) if isinstance(result, Ours) else result).any())
+
+
+def _check_inexact(dtype: Any, out: Any) -> None:
+    """A mean or a variance of another type has rules and errors that are left to NumPy."""
+    for given in (dtype, getattr(out, "dtype", None)):
+        if given is not None and np.dtype(given).char not in "efdFD":
+            raise Unsupported
 
 
 def _summing(original: Any, ufunc: Any, nan_is: int | None = None) -> Any:
@@ -47,7 +62,10 @@ def _bounding(original: Any, ufunc: Any) -> Any:
         initial: Any = MISSING,
         where: Any = MISSING,
     ) -> Any:
-        return folds.reduce(ufunc, a, axis, None, out, keepdims, initial, where)
+        result = folds.reduce(ufunc, a, axis, None, out, keepdims, initial, where)
+        if ufunc in (np.fmin, np.fmax) and _needs_warning(result):
+            warnings.warn("All-NaN slice encountered", RuntimeWarning, stacklevel=2)
+        return result
 
     return _named(original, reduction)
 
@@ -164,7 +182,10 @@ def _mean(a: Array, axis: Any, dtype: Any, keepdims: Any, where: Any) -> Any:
     total = sum(
         a, axis, FLOAT32 if half else _accumulator(a, dtype), keepdims=keepdims, where=where
     )
-    return _divide(total, count).astype(FLOAT16) if half else _divide(total, count)
+    result = _divide(total, count).astype(FLOAT16) if half else _divide(total, count)
+    if where is not True and _needs_warning(result) and np.any(count == 0):
+        warnings.warn("Mean of empty slice", RuntimeWarning, stacklevel=3)
+    return result
 
 
 def _present(
@@ -188,6 +209,8 @@ def _averaging(original: Any, skip_nan: bool) -> Any:
     ) -> Any:
         if must_check():
             raise Unsupported
+        if skip_nan:
+            _check_inexact(dtype, out)
         a, axis, where = _present(a, axis, keepdims, where, skip_nan)
         return _out(_mean(a, axis, dtype, keepdims, where), out)
 
@@ -211,8 +234,9 @@ def _spreading(original: Any, skip_nan: bool, root: bool) -> Any:
             if ddof != 0:
                 raise ValueError("ddof and correction can't be provided simultaneously.")
             ddof = correction
-        if must_check() or (dtype is not None and np.dtype(dtype).kind not in "fc"):
+        if must_check():
             raise Unsupported
+        _check_inexact(dtype, out if skip_nan else None)
         if mean is not MISSING:
             a = as_array(a)[...]
         a, axis, where = _present(a, axis, keepdims, where, skip_nan)
@@ -233,6 +257,8 @@ def _spreading(original: Any, skip_nan: bool, root: bool) -> Any:
         result = _divide(sum(squares, axis, dtype, keepdims=keepdims, where=where), freedom)
         if skip_nan and a.dtype.kind in "fc":
             result = maps.choose(freedom > 0, result, result.dtype.type(np.nan))
+        if where is not True and _needs_warning(result) and np.any(freedom <= 0):
+            warnings.warn("Degrees of freedom <= 0 for slice.", RuntimeWarning, stacklevel=2)
         return _out(np.sqrt(result) if root else result, out)
 
     return _named(original, spread)

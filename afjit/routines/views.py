@@ -20,6 +20,7 @@ from afjit.ir.builders import cast_node
 from afjit.ir.dtypes import KERNEL_DTYPES, DType, Shape, component
 from afjit.ir.layout import Layout, memory_order
 from afjit.ir.ops import OPS
+from afjit.runtime import native
 
 
 def axis_of(axis: Any, ndim: int) -> int:
@@ -153,12 +154,16 @@ def _component(array: Array, imaginary: int) -> Array:
 
 @implements(np.real, "view")
 def real(val: Any) -> Any:
+    if native.is_number(val):
+        return val.real
     val = as_viewed(val)
     return _component(val, 0) if val.dtype.kind == "c" else val
 
 
 @implements(np.imag, "view")
 def imag(val: Any) -> Any:
+    if native.is_number(val):
+        return val.imag
     val = as_viewed(val)
     if val.dtype.kind == "c":
         return _component(val, 1)

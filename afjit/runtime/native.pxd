@@ -4,6 +4,7 @@ from cpython.object cimport PyObject, PyTypeObject
 
 cpdef enum:
     EMPTY, ZEROS, ONES, EMPTY_LIKE, COPY, RESHAPE, ARANGE, ARRAY, CONCATENATE, WHERE, ASTYPE
+    SUM, MAX, MIN, ANY, ALL, ARGMAX
 
 @cython.final
 cdef class Loops:

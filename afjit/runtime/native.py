@@ -11,6 +11,7 @@ from afjit.ir.dtypes import KERNEL_DTYPES, NUMBERS, Shape
 
 #: The functions that `direct` knows.
 EMPTY, ZEROS, ONES, EMPTY_LIKE, COPY, RESHAPE, ARANGE, ARRAY, CONCATENATE, WHERE, ASTYPE = range(11)
+SUM, MAX, MIN, ANY, ALL, ARGMAX = range(11, 17)
 
 _SIMPLE_INDEX = frozenset([int, np.intp, slice, type(None)])
 

@@ -13,13 +13,13 @@ from cpython.ref cimport Py_DECREF, Py_INCREF
 from cpython.slice cimport PySlice_AdjustIndices, PySlice_Unpack
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from libc.stdlib cimport labs
-from libc.string cimport memcpy, memmove
+from libc.string cimport memchr, memcpy, memmove
 from numpy cimport ndarray, npy_intp
 
 from math import prod
 from types import MethodType
 
-from numpy import dtype as np_dtype, float32, float64
+from numpy import add, dtype as np_dtype, float32, float64, maximum, minimum
 
 from afjit.ir.layout import window as plain_window
 
@@ -59,6 +59,7 @@ cdef extern from "native.h":
 
 cdef extern from "native_masks.h":
     npy_intp PyArray_CountNonzero(ndarray array)
+    npy_intp first_set(const char* flags, npy_intp length)
     void move_masked(char* spread, npy_intp step, const char* flags, npy_intp length, char* packed,
                      npy_intp stride, npy_intp room, npy_intp size, bint packing)
 

@@ -62,8 +62,32 @@ cdef object counted(given):
     return result
 
 
+cdef object stacked(list rows):
+    cdef npy_intp extents[9]
+    cdef int axis, rank = cnp.PyArray_NDIM(<ndarray>rows[0])
+    for row in rows:
+        if not is_dense(row) or type_of(row) != type_of(rows[0]) or rank > RANK:
+            return None
+        if not cnp.PyArray_SAMESHAPE(row, rows[0]):
+            return None
+    extents[0] = len(rows)
+    for axis in range(rank):
+        extents[axis + 1] = cnp.PyArray_DIM(<ndarray>rows[0], axis)
+    return packed(rows, new_array(type_of(rows[0]), rank + 1, extents))
+
+
+cdef object packed(parts, result):
+    cdef char* target = <char*>address(result)
+    for part in parts:
+        memcpy(target, <char*>address(part), size(part) * item_size(part))
+        target += size(part) * item_size(part)
+    return result
+
+
 cdef object listed(list items):
     cdef npy_intp n, length = len(items)
+    if length and is_ndarray(items[0]):
+        return stacked(items)
     for item in items:
         if kind_of(item) != WEAK_FLOAT and (is_ndarray(item) or kind_of(item) != cnp.NPY_DOUBLE):
             return None
@@ -81,12 +105,7 @@ cdef object joined(parts):
         if type_of(part) != type_of(parts[0]):
             return None
         length += size(part)
-    result = new_array(type_of(parts[0]), 1, &length)
-    cdef char* target = <char*>address(result)
-    for part in parts:
-        memcpy(target, <char*>address(part), size(part) * item_size(part))
-        target += size(part) * item_size(part)
-    return result
+    return packed(parts, new_array(type_of(parts[0]), 1, &length))
 
 
 cdef object chosen(condition, x, y):
@@ -130,11 +149,39 @@ cdef object converted(array, name):
     return result
 
 
+cdef tuple _REDUCERS = tuple([f.reduce for f in (add, maximum, minimum)])
+
+
+cdef object reduced(int which, array, axis):
+    if not holdable(array) or not size(array) or not cnp.PyArray_NDIM(<ndarray>array):
+        return None
+    if which <= MIN:
+        return _REDUCERS[which - SUM](array, axis) if axis is None or type(axis) is int else None
+    if axis is not None or type_of(array) != cnp.NPY_BOOL or not is_dense(array):
+        return None
+    cdef char* flags = <char*>address(array)
+    cdef char answer
+    if which == ALL:
+        answer = memchr(flags, 0, size(array)) == NULL
+        return load(&answer, array)
+    cdef npy_intp first = first_set(flags, size(array))
+    if which == ARGMAX:
+        first = first if first < size(array) else 0
+        return load(<char*>&first, _POSITION)
+    answer = first < size(array)
+    return load(&answer, array)
+
+
+cdef object _POSITION = counted(1)
+
+
 cpdef direct(int which, tuple args):
     cdef Py_ssize_t given = len(args)
     if not given:
         return None
     first = args[0]
+    if which >= SUM:
+        return reduced(which, first, args[1] if given == 2 else None) if given <= 2 else None
     if given == 1:
         if which <= ONES:
             return filled(first, which)

@@ -22,10 +22,16 @@ static inline __attribute__((always_inline)) void move_items(
     npy_intp room, npy_intp size, int packing) {
     for (npy_intp start = 0; start < length; start += 64, spread += 64 * step) {
         npy_uint64 bits = length - start >= 64 ? mask_bits(flags + start, 64) : mask_bits(flags + start, length - start);
-        if (!~bits && step == size && stride == size && room >= 64) {
-            memcpy(packing ? packed : spread, packing ? spread : packed, 64 * size);
-            packed += 64 * size, room -= 64;
-            continue;
+        npy_uint64 gaps = ~bits;
+        for (int n = 0; n < 4; n++) gaps &= gaps - 1;
+        /* With four gaps or fewer, the runs between them move whole. */
+        while (!gaps && bits && step == size && stride == size && room >= 64) {
+            int first = __builtin_ctzll(bits);
+            npy_uint64 after = bits + (bits & -bits);
+            int run = (after ? __builtin_ctzll(after) : 64) - first;
+            char *item = spread + first * size;
+            memcpy(packing ? packed : item, packing ? item : packed, run * size);
+            packed += run * size, room -= run, bits &= after;
         }
         for (; bits && room; bits &= bits - 1, packed += stride, room--) {
             char *item = spread + __builtin_ctzll(bits) * step;
@@ -47,4 +53,16 @@ static void move_masked(char *spread, npy_intp step, const char *flags, npy_intp
     case 24: MOVE_ITEMS(24); break;
     default: MOVE_ITEMS(size);
     }
+}
+
+/* The place of the first flag that is set, or `length`. */
+static npy_intp first_set(const char *flags, npy_intp length) {
+    npy_intp n = 0;
+    for (npy_uint64 words[16], any = 0; n + 128 <= length; n += 128) {
+        memcpy(words, flags + n, 128);
+        for (int k = 0; k < 16; k++) any |= words[k];
+        if (any) break;
+    }
+    while (n < length && !flags[n]) n++;
+    return n;
 }

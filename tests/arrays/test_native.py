@@ -63,9 +63,15 @@ def test_a_ufunc_has_numpys_bits_layout_warnings_and_errors(ufunc):
     a.astype('float32'); (a * 1e300).astype('float32'); i.astype(float); a.astype('f4'); a[a > 1]
     a[i]; a[i + 3]; a[-i]; m[m > 1]; m[1]; m[:, None, 1:]; m[::-1, 5:]; m[2]; m[1, 2]; m[0, 0, 0]
     m[:, 1]; a[2**70]; a[1.0]; a[::0]; m.sum(); m.max(); a.min(); i.sum(); m.T.sum(); a[:0].max()
-    np.sum(m, axis=0); m.sum(1); m.sum(axis=2); m @ m.T; a @ a; m @ a""".replace("\n", ";").split(
-        ";"
-    ),
+    np.sum(m, axis=0); m.sum(1); m.sum(axis=2); m @ m.T; a @ a; m @ a; m.max(0); m.min(-1)
+    (a > 1).any(); (a > 9).any(); (a > 1).all(); (a < 9).all(); (a > 1).argmax(); (a > 9).argmax()
+    (m > 3).argmax(); (m.T > 3).argmax(); (m > 3).any(0); (a > 1)[:0].all(); np.any(a)
+    (np.arange(999) > 700).argmax(); np.array([a, a]); np.array([m, m]); np.array([a, i])
+    np.array([a, a[:2]]); np.array([m.T, m.T]); np.array([a[:0], a[:0]]); np.array([a, 1.0])
+    np.arange(999)[np.arange(999) % 37 > 0]; np.add.at(a, i % 2, a) or a
+    np.add.at(np.broadcast_to(a[:], 4), i + 4, 1) or a; m.sum(True); np.array([2 in a, 9 in a])""".replace(
+        "\n", ";"
+    ).split(";"),
 )
 def test_the_shortest_calls_are_numpys(expression):
     def run(xp):

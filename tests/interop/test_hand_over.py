@@ -204,3 +204,15 @@ def test_other_array_types_take_over_a_call(name):
             return ufunc.__name__
 
     assert getattr(afjit, name)(grid(np, 300).view(Labelled)) == name
+
+
+@pytest.mark.parametrize("name", ["nanmean", "nanvar", "nanstd", "nanmin", "nanmax"])
+def test_drop_in_mode_warns_of_a_slice_that_is_all_nan(name, count_launches):
+    a = np.array([[1.0, np.nan], [np.nan, np.nan]])
+    with pytest.warns(RuntimeWarning) as theirs:
+        expected = getattr(np, name)(a, axis=1)
+    with afjit.options(drop_in=True, host_below=0), count_launches() as counted:
+        with pytest.warns(RuntimeWarning) as ours:
+            result = getattr(afjit, name)(afjit.array(a), axis=1)
+    assert [str(w.message) for w in ours] == [str(w.message) for w in theirs]
+    assert np.array_equal(result, expected, equal_nan=True) and counted.launches
