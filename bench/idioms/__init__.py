@@ -16,13 +16,13 @@ import numpy as np
 
 from bench import memory
 from bench.checking import check
-from bench.idioms import containers, growing, indexing, numerics, pointers
+from bench.idioms import analysis, containers, growing, indexing, numerics, pointers
 from bench.isolation import Worker, forked
 from bench.report import Report, selected
 
 IDIOMS = {
     name: function
-    for module in (growing, pointers, indexing, containers, numerics)
+    for module in (growing, pointers, indexing, containers, numerics, analysis)
     for name, function in vars(module).items()
     if isfunction(function) and function.__module__ == module.__name__
 }

@@ -69,9 +69,8 @@ def test_a_ufunc_has_numpys_bits_layout_warnings_and_errors(ufunc):
     (np.arange(999) > 700).argmax(); np.array([a, a]); np.array([m, m]); np.array([a, i])
     np.array([a, a[:2]]); np.array([m.T, m.T]); np.array([a[:0], a[:0]]); np.array([a, 1.0])
     np.arange(999)[np.arange(999) % 37 > 0]; np.add.at(a, i % 2, a) or a
-    np.add.at(np.broadcast_to(a[:], 4), i + 4, 1) or a; m.sum(True); np.array([2 in a, 9 in a])""".replace(
-        "\n", ";"
-    ).split(";"),
+    np.add.at(np.broadcast_to(a[:], 4), i + 4, 1) or a; m.sum(True)
+    np.array([2 in a, 9 in a])""".replace("\n", ";").split(";"),
 )
 def test_the_shortest_calls_are_numpys(expression):
     def run(xp):
