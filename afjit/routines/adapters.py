@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from afjit.arrays import crossing, fallback, values
+from afjit.arrays import arguments, crossing, fallback, tracing, values
 from afjit.arrays.apply import Ufunc
 from afjit.arrays.array import Ours
 from afjit.arrays.table import implements
@@ -63,7 +63,10 @@ class Joiner:
         self.__doc__ = self._original.__doc__
 
     def __getitem__(self, key: Any) -> Any:
-        return fallback.run(self._original.__getitem__, (key,), {}, name=self._name)
+        hosts = None if tracing.active else arguments.for_numpy((key,), False)
+        if hosts is None:
+            return fallback.run(self._original.__getitem__, (key,), {}, name=self._name)
+        return fallback.brought_back(self._original[hosts[0]], (), (), True, True)
 
 
 r_ = Joiner("r_")

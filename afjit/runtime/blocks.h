@@ -46,6 +46,8 @@ typedef struct {
     void (*add_rows)(char *, char *, npy_intp, npy_intp);
     /* Any value but the identity decides it. */
     int stops;
+    /* It is a sum of flags along long rows, which are counted as they are. */
+    int counts;
     Cell identity;
 } Fold;
 
@@ -193,7 +195,9 @@ static void fold_range(Program *program, int worker, npy_intp start, npy_intp co
     Fold *fold = &program->fold;
     if (program->decided) return;
     if (count <= program->block) {
-        combine(fold, (char *)total, 0, run_block(program, worker, start, count)[fold->value], fold->size, count);
+        char *values = run_block(program, worker, start, count)[fold->value];
+        if (fold->counts) *(Item8 *)total += count_flags((npy_uint8 *)values, count);
+        else combine(fold, (char *)total, 0, values, fold->size, count);
         if (fold->stops && *(char *)total != *(char *)&fold->identity) program->decided = 1;
         return;
     }

@@ -35,7 +35,7 @@ cdef extern from "blocks.h":
         void* data
         char* out
         npy_intp outer, length, inner
-        int value, size, sums, in_order, is_complex, stops
+        int value, size, sums, in_order, is_complex, stops, counts
         Cell identity
         void (*add_rows)(char*, char*, npy_intp, npy_intp)
     ctypedef struct Program:
@@ -306,6 +306,11 @@ cdef class Sweep:
             fold.add_rows = add_rows_double if kind == b"f" else add_rows_npy_uint64
         elif op is _ADD and code.size == 4 and kind == b"f":
             fold.add_rows = add_rows_float
+        cdef Instruction* last = of(self).code + fold.value
+        if op is _ADD and fold.inner == 1 and fold.length > longest_block and last.target < 0:
+            if fold.value == of(self).instructions - 1 and last.function == casts[0][7]:
+                fold.value, fold.counts = last.input[0], True
+                of(self).instructions -= 1
         fold.is_complex = kind == b"c"
         fold.stops = kind == b"b" and fold.outer == 1 and not op.name.endswith("xor")
         PyArray_ScalarAsCtype(code.identity, &fold.identity)

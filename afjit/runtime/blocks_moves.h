@@ -136,6 +136,12 @@ static void gather_each(char *to, char *base, npy_int64 *positions, npy_intp cou
     BY_SIZE(size, GATHER_AS)
 }
 
+WIDE static unsigned count_flags(npy_uint8 *flags, npy_intp count) {
+    npy_uint16 total = 0; /* A block is shorter than this can count. */
+    for (npy_intp n = 0; n < count; n++) total += flags[n] != 0;
+    return total;
+}
+
 /* Add each row to the totals. A call of NumPy's loop for each would cost more than the work. */
 #define ADD_ROWS(T) \
     WIDE static void add_rows_##T(char *totals, char *rows, npy_intp count, npy_intp width) { \

@@ -18,6 +18,7 @@ WORK = {
     "sum": lambda xp, a, b: (a * b).sum(),
     "row sums": lambda xp, a, b: (a * b).sum(1),
     "column sums": lambda xp, a, b: (a * b).sum(0),
+    "counts": lambda xp, a, b: (a > b).sum() + xp.count_nonzero(a > 1, axis=1) + (b > -9).sum(),
     "extremes": lambda xp, a, b: (a + b).max(1) - (a - b).min(),
     "position": lambda xp, a, b: (a + b).argmax(0),
     "scan": lambda xp, a, b: (a + b).cumsum(1),
