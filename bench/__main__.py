@@ -18,6 +18,7 @@ SUITES = {
     "micro": ("micro", "formulas and reductions, beside NumPy and the peers"),
     "overhead": ("overhead", "small arrays, afjit.jit, first results and the disk cache"),
     "programs": ("whole_programs", "ten whole programs against NumPy"),
+    "scripts": ("scripts", "other people's programs, as whole processes"),
     "idioms": ("idioms", "everyday NumPy idioms at three sizes, first call included"),
     "scaling": ("scaling", "growth of time and memory"),
     "sparse": ("sparse", "sparse chains and the outer pattern against SciPy and NumPy"),
@@ -39,7 +40,12 @@ def _parser() -> ArgumentParser:
         add = command.add_argument
         if suite == "npbench":
             add("checkout", type=Path)
+        if suite == "scripts":
+            add("checkouts", type=Path, help="a folder with a clone of each repository")
+        if suite in ("scripts", "all"):
+            add("--keep-pages", action="store_true", help="raise glibc's trim and mmap thresholds")
         if suite == "all":
+            add("--scripts", dest="checkouts", type=Path, help="a folder, to run the scripts too")
             add("--npbench", dest="checkout", type=Path, help="a checkout, to run NPBench too")
             add("--output", type=Path, default=_CHART, help="where the chart goes")
             command.set_defaults(names=[])
@@ -96,7 +102,8 @@ def main() -> int:
     if arguments.backend:
         os.environ["AFJIT_BACKEND"] = arguments.backend
     if arguments.suite == "all":
-        results = _run([s for s in SUITES if s != "npbench" or arguments.checkout], arguments)
+        needs = {"npbench": arguments.checkout, "scripts": arguments.checkouts}
+        results = _run([suite for suite in SUITES if needs.get(suite, True)], arguments)
         import_module("bench.chart").draw(results, arguments.output)
     else:
         results = _run([arguments.suite], arguments)

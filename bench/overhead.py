@@ -58,7 +58,9 @@ def _jitted(arguments: Namespace, report: Report) -> None:
         }
         if "numexpr" in installed(arguments.peers):
             evaluate = import_module("numexpr").evaluate
-            runs["numexpr"] = partial(evaluate, _FORMULA, dict(zip("abc", inputs)))
+            runs["numexpr"] = partial(
+                evaluate, _FORMULA, dict(zip("abc", inputs)), out=np.empty(size)
+            )
         for each in runs.values():
             check(each(), formula(*inputs))
         times = best_of(runs, arguments.rounds)

@@ -1,0 +1,76 @@
+"""Other people's programs as whole processes: `python script.py` against `afjit run script.py`."""
+
+import os
+import shutil
+import subprocess
+import sys
+from argparse import Namespace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from bench.isolation import isolated
+from bench.report import Report, selected
+from bench.scripts.catalogue import PROGRAMS, Program, prepare
+
+_AFJIT = ("-m", "afjit", "run")
+#: With these glibc keeps freed memory, so NumPy pays few page faults.
+_KEEP_PAGES = {"MALLOC_TRIM_THRESHOLD_": str(1 << 32), "MALLOC_MMAP_THRESHOLD_": str(1 << 30)}
+
+
+def _time(script: Path, through: tuple[str, ...], variables: dict[str, str]) -> tuple[float, int]:
+    """The seconds and the peak memory of one process."""
+    environment = {**os.environ, **variables, "AFJIT_CACHE_DIR": str(script.parent / "kernels")}
+    command = [sys.executable, *through, script.name]
+    errors = script.with_name("errors.txt")
+    with errors.open("w") as stream:
+        start = perf_counter()
+        process = subprocess.Popen(
+            command, cwd=script.parent, stdout=subprocess.DEVNULL, stderr=stream, env=environment
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        elapsed = perf_counter() - start
+    if status:
+        raise RuntimeError(errors.read_text()[-300:])
+    return elapsed, usage.ru_maxrss * 1024
+
+
+def _check(folder: Path, tolerance: float) -> None:
+    with np.load(folder / "expected.npz") as expected, np.load(folder / "result.npz") as actual:
+        for name, want in expected.items():
+            margin = tolerance * abs(want).max()
+            np.testing.assert_allclose(actual[name], want, 0, margin, err_msg=name, strict=True)
+
+
+def _measure(program: Program, arguments: Namespace) -> dict[str, Any]:
+    variables = _KEEP_PAGES if arguments.keep_pages else {}
+    runs: dict[str, list[tuple[float, int]]] = {"numpy": [], "first run": [], "second run": []}
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        script = prepare(program, arguments.checkouts, folder)
+        for _ in range(arguments.rounds):
+            runs["numpy"].append(_time(script, (), variables))
+            (folder / "result.npz").replace(folder / "expected.npz")
+            shutil.rmtree(folder / "kernels", ignore_errors=True)
+            for key in ("first run", "second run"):
+                runs[key].append(_time(script, _AFJIT, variables))
+                # Elsewhere, since a child starts with the peak memory of this process.
+                isolated(_check, folder, program.tolerance)
+    (numpy, theirs), (first, _), (second, _) = map(min, runs.values())
+    ours = max(peak for _, peak in runs["first run"] + runs["second run"])
+    ratios = {"first run": numpy / first, "second run": numpy / second}
+    return {"numpy": numpy, **ratios, "numpy peak": theirs, "afjit peak": ours}
+
+
+def run(arguments: Namespace, report: Report) -> None:
+    ratios = ["first run", "second run"]
+    columns = {"numpy": "time", **dict.fromkeys(ratios, "ratio")}
+    table = report.table("Scripts", columns | {"numpy peak": "bytes", "afjit peak": "bytes"})
+    for name in selected(PROGRAMS, arguments.names):
+        with report.attempt(name):
+            table.add(name, _measure(PROGRAMS[name], arguments))
+    for key in ratios:
+        report.spread(f"{key}, against NumPy", table.column(key))
