@@ -32,6 +32,8 @@ _NEUTRAL = frozenset(["dtype", "axis", "order", "mode", "endpoint", "indexing"])
 _LIBRARY_METHODS = frozenset(["dot", "searchsorted"])
 _METHOD_SIZES = {"dot": "contraction", "repeat": "pairs"}
 _OVERHEAD = threshold.ROUTINE
+#: NumPy takes longer to make an array of this size than a routine takes to describe it.
+_MODEST = 4 * _OVERHEAD
 #: NumPy spends as long in Python on these as we do.
 _SLOW_IN_NUMPY = frozenset(["cross", "gradient", "pad", "roll"])
 _DIRECT = {
@@ -98,10 +100,14 @@ class Routine(Method):
         hosts = None if self.size < 0 else arguments.for_numpy(args, self.guarded, unmarked)
         if hosts is None or not arguments.is_small_work(self.size, hosts):
             return self.general(args, kwargs)
-        named = None if kwargs is None else self._small_keywords(kwargs)
+        named: Any = None if kwargs is None else self._small_keywords(kwargs)
         if named is None and kwargs is not None:
             return self.general(args, kwargs)
-        result = native.direct(self.direct, hosts) if self.direct >= 0 and named is None else None
+        result = None
+        if self.direct >= 0 and named is None:
+            result = native.direct(self.direct, hosts)
+        elif self.direct >= native.SUM and len(hosts) == len(named) == 1 and "axis" in named:
+            result = native.direct(self.direct, (hosts[0], named["axis"]))
         if native.is_ndarray(result):
             if native.is_fresh(result) and native.size(result) < settings.host_below:
                 totals.host_runs += 1
@@ -159,7 +165,7 @@ class Routine(Method):
                 if isinstance(result, Value) and not values.is_mutable(result):
                     return values.read(result)[()] if _gives_numbers(args) else result
                 if not size and values.is_array(result) and values.selection_of(result) is None:
-                    size = values.size_of(result)
+                    size = values.size_of(result) if values.size_of(result) < _MODEST else 0
                 return result
             except Unsupported:
                 pass

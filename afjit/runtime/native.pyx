@@ -19,7 +19,7 @@ from numpy cimport ndarray, npy_intp
 from math import prod
 from types import MethodType
 
-from numpy import add, dtype as np_dtype, float32, float64, maximum, minimum
+from numpy import False_, True_, add, dtype as np_dtype, float32, float64, maximum, minimum
 
 from afjit.ir.layout import window as plain_window
 
@@ -59,7 +59,7 @@ cdef extern from "native.h":
 
 cdef extern from "native_masks.h":
     npy_intp PyArray_CountNonzero(ndarray array)
-    npy_intp first_set(const char* flags, npy_intp length)
+    npy_intp first_set(ndarray flags)
     void move_masked(char* spread, npy_intp step, const char* flags, npy_intp length, char* packed,
                      npy_intp stride, npy_intp room, npy_intp size, bint packing)
 

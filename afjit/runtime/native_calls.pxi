@@ -160,19 +160,15 @@ cdef object reduced(int which, array, axis):
     if axis is not None or type_of(array) != cnp.NPY_BOOL or not is_dense(array):
         return None
     cdef char* flags = <char*>address(array)
-    cdef char answer
     if which == ALL:
-        answer = memchr(flags, 0, size(array)) == NULL
-        return load(&answer, array)
-    cdef npy_intp first = first_set(flags, size(array))
-    if which == ARGMAX:
-        first = first if first < size(array) else 0
-        return load(<char*>&first, _POSITION)
-    answer = first < size(array)
-    return load(&answer, array)
+        return _TRUTHS[memchr(flags, 0, size(array)) == NULL]
+    cdef npy_intp first[2]
+    first[0] = first_set(<ndarray>array)
+    return load(<char*>first, _POSITION) if which == ARGMAX else _TRUTHS[flags[first[0]] != 0]
 
 
 cdef object _POSITION = counted(1)
+cdef tuple _TRUTHS = (False_, True_)
 
 
 cpdef direct(int which, tuple args):

@@ -55,14 +55,9 @@ static void move_masked(char *spread, npy_intp step, const char *flags, npy_intp
     }
 }
 
-/* The place of the first flag that is set, or `length`. */
-static npy_intp first_set(const char *flags, npy_intp length) {
-    npy_intp n = 0;
-    for (npy_uint64 words[16], any = 0; n + 128 <= length; n += 128) {
-        memcpy(words, flags + n, 128);
-        for (int k = 0; k < 16; k++) any |= words[k];
-        if (any) break;
-    }
-    while (n < length && !flags[n]) n++;
-    return n;
+/* The place of the first flag that is set, or 0. NumPy's loop stops there. */
+static npy_intp first_set(PyArrayObject *flags) {
+    npy_intp place;
+    PyDataType_GetArrFuncs(PyArray_DESCR(flags))->argmax(PyArray_DATA(flags), PyArray_SIZE(flags), &place, flags);
+    return place;
 }
