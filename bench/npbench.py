@@ -1,4 +1,7 @@
-"""The NumPy programs of an NPBench checkout (github.com/spcl/npbench), with the import changed."""
+"""The NumPy programs of an NPBench checkout (github.com/spcl/npbench), with the import changed.
+
+A time covers the call, and reading its results back as NumPy arrays.
+"""
 
 import json
 from argparse import Namespace
@@ -51,17 +54,16 @@ def _run_once(
     start = perf_counter()
     result = program(*args)
     results = [] if result is None else result if isinstance(result, tuple | list) else [result]
-    if library == "afjit":
-        timing.finished([*results, *arrays.values()])
+    outputs = list(map(np.asarray, [*results, *[arrays[name] for name in info["output_args"]]]))
     elapsed = perf_counter() - start
     timing.let_threads_sleep()
-    return elapsed, [*results, *[arrays[name] for name in info["output_args"]]]
+    return elapsed, outputs
 
 
 def _validate(actual: list[Any], expected: list[Any], info: dict[str, Any]) -> None:
     """NPBench's rule: close in every element, or else close in norm."""
     assert len(actual) == len(expected), f"{len(actual)} results, expected {len(expected)}"
-    for number, (got, want) in enumerate(zip(map(np.asarray, actual), map(np.asarray, expected))):
+    for number, (got, want) in enumerate(zip(actual, expected)):
         assert got.shape == want.shape, f"result {number} has shape {got.shape}, not {want.shape}"
         if not np.allclose(want, got, info.get("rtol", 1e-5), info.get("atol", 1e-8)):
             error = np.linalg.norm(want - got) / np.linalg.norm(want)
@@ -80,12 +82,14 @@ def _measure(checkout: Path, name: str, preset: str, rounds: int) -> dict[str, A
     numpy, expected = _run_once("numpy", programs["numpy"], info, data)
     first, actual = _run_once("afjit", programs["afjit"], info, data)
     _validate(actual, expected, info)
-    del actual, expected
     stats, start = afjit.stats(), perf_counter()
     times = {"numpy": numpy, "afjit": first}
     for _ in range(rounds):
         for library, program in programs.items():
-            times[library] = min(times[library], _run_once(library, program, info, data)[0])
+            del actual
+            elapsed, actual = _run_once(library, program, info, data)
+            _validate(actual, expected, info)
+            times[library] = min(times[library], elapsed)
         if perf_counter() - start > _ENOUGH:
             break
     return {
