@@ -22,6 +22,8 @@ def get_item(array: Value, key: Any) -> Any:
         index = values.small(key) if isinstance(key, Value) or native.is_ndarray(key) else key
         picks = native.is_ndarray(index)
         found = None if index is None and key is not None else native.get(host, index)
+        if found is None and picks and _picks_little(host, index):
+            found = host[index]
         if native.is_ndarray(found):
             return values.take(found, True) if picks else values.viewing(array, found)
         if found is not None:
@@ -44,6 +46,13 @@ def get_item(array: Value, key: Any) -> Any:
     if policy.suspended or (not values.shape_of(array) and array._storage.is_pending()):
         return values.result_of(values.node_of(view))
     return values.read(view)[()]
+
+
+def _picks_little(host: Any, index: Any) -> bool:
+    """Whether `index` has integers, and the rows that they pick are small together."""
+    if not native.rank(host) or not native.size(host) or index.dtype.kind not in "iu":
+        return False
+    return native.size(host) // native.length(host) * native.size(index) < settings.host_below
 
 
 def set_item(array: Value, key: Any, value: Any) -> None:

@@ -167,12 +167,17 @@ def adopt(array: Any) -> Buffer:
 
 def copy_of(array: Any) -> Buffer:
     """A buffer with the elements of `array`, in C order and native byte order."""
-    threshold.spend(array.nbytes / 4, array.size)
     if array.nbytes < _POOLED_FROM and array.dtype.isnative:
         return adopt(np.array(array, order="C"))
     buffer, target = blank(array.shape, array.dtype.newbyteorder("="))
     np.copyto(target, array)
     return buffer
+
+
+def extra_copy_of(array: Any) -> Buffer:
+    """As `copy_of`, for a copy that only laziness needs."""
+    threshold.spend(array.nbytes / 4, array.size)
+    return copy_of(array)
 
 
 def leaf(buffer: Buffer, shape: Shape, dtype: DType) -> Node:

@@ -496,4 +496,4 @@ def _whole(node: Node) -> Buffer:
         result = meaning(Vertex(node.kind, node.data, (), node.shape, node.dtype), operands)
     hosts = [operand for operand in operands if native.is_ndarray(operand)]
     own = result.flags.carray and not any([native.overlap(result, host) for host in hosts])
-    return buffers.adopt(result) if own else buffers.copy_of(result)
+    return buffers.adopt(result) if own else buffers.extra_copy_of(result)

@@ -49,7 +49,7 @@ def copied(array: Any) -> tuple[Node, Layout]:
         if span.size <= array.size:
             array, layout = span, layout_in(array, native.address(span))
     dtype = array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=")
-    return buffers.leaf(buffers.copy_of(array), array.shape, dtype), layout
+    return buffers.leaf(buffers.extra_copy_of(array), array.shape, dtype), layout
 
 
 def borrow(array: Any) -> Node | None:

@@ -270,7 +270,7 @@ def materialise(storage: Storage) -> None:
     with lock:
         node: Node = storage.node
         if node.kind is not FILL:
-            buffer = buffers.copy_of(buffers.value_of(node))
+            buffer = buffers.extra_copy_of(buffers.value_of(node))
         elif node.data and any(node.args[0].tobytes()):
             buffer, memory = buffers.blank(node.shape, node.dtype)
             memory[...] = node.args[0]

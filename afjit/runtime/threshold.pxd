@@ -2,7 +2,7 @@ from afjit.runtime.settings cimport Settings
 
 cdef Settings settings
 cdef Py_ssize_t HOST_BELOW
-cdef double _OVERDRAFT, _MOST_SAVED, _FIRST_WAIT, _LONGEST_WAIT
+cdef double _NODE, _OVERDRAFT, _MOST_SAVED, _FIRST_WAIT, _LONGEST_WAIT
 
 cdef class Account:
     cdef public double balance, forgone, wait

@@ -13,6 +13,8 @@ from afjit.runtime.settings import HOST_BELOW, settings
 FLOOR, CEILING = 12_000, 1 << 23
 #: The overheads of an evaluation, and of a call of a routine, in float additions.
 EVALUATION, ROUTINE = 50_000, 80_000
+#: The same, of recording an operation and of readying it in the interpreter.
+_NODE = 10_000
 _OVERDRAFT, _MOST_SAVED = 1_500_000, 100_000_000
 #: Work done at once before the first try, and at most. Each try that fails doubles the wait.
 _FIRST_WAIT, _LONGEST_WAIT = 50_000_000, 1_600_000_000
@@ -36,7 +38,8 @@ def account() -> Account:
 
 
 def earn(work: float) -> None:
-    _account.balance += work
+    """Credit the work that fusing one operation may save."""
+    _account.balance += max(work - _NODE, 0.0)
     if _account.balance > _OVERDRAFT:
         _account.largest = 0
         if _account.balance > _MOST_SAVED:

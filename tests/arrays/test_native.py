@@ -70,6 +70,7 @@ def test_a_ufunc_has_numpys_bits_layout_warnings_and_errors(ufunc):
     np.array([a, a[:2]]); np.array([m.T, m.T]); np.array([a[:0], a[:0]]); np.array([a, 1.0])
     np.arange(999)[np.arange(999) % 37 > 0]; np.add.at(a, i % 2, a) or a
     np.add.at(np.broadcast_to(a[:], 4), i + 4, 1) or a; m.sum(True)
+    a[i.astype('u4')]; m[i % 2]; m[i]; m[np.array(1)]; a[np.array(1)]; m.T[(i % 3).reshape(2, 2)]
     np.array([2 in a, 9 in a])""".replace("\n", ";").split(";"),
 )
 def test_the_shortest_calls_are_numpys(expression):

@@ -94,3 +94,11 @@ def test_a_mask_of_any_density_selects_and_places(rng, share, dtype):
     assert np.array_equal(x[afjit.asarray(mask)], a[mask])
     x[mask] = a[mask] = a[mask][::-1].copy()
     assert np.array_equal(x, a)
+
+
+def test_converting_large_inputs_leaves_their_work_fused(rng, count_launches):
+    inputs = rng.random((3, 2_000_000))
+    with count_launches() as counted:
+        a, b, c = map(afjit.asarray, inputs)
+        assert np.array_equal(a * b + c, inputs[0] * inputs[1] + inputs[2])
+    assert counted.interpreted + counted.launches == 1
