@@ -16,7 +16,7 @@ from bench.isolation import isolated
 from bench.kernels import KERNELS
 from bench.peers import PREPARE, installed
 from bench.report import Report, selected
-from bench.timing import best_of, finished, seconds
+from bench.timing import best_of, seconds
 
 _FORMULA = "(a * b + 2.0 * c) * (a - 0.5) - (b + c) / (a * a + 1.0)"
 
@@ -39,7 +39,7 @@ def _undecorated(arguments: Namespace, report: Report) -> None:
         check(formula(*arrays), formula(*inputs))
         runs: dict[str, Callable[[], Any]] = {
             "numpy": partial(formula, *inputs),
-            "afjit": partial(lambda *x: finished(formula(*x)), *arrays),
+            "afjit": partial(lambda *x: np.asarray(formula(*x)), *arrays),
         }
         times = best_of(runs, arguments.rounds)
         table.add(f"{size:,}", {**times, "vs numpy": times["numpy"] / times["afjit"]})
