@@ -58,10 +58,10 @@ def _pandas_kind(array: Array) -> str:
 
 @implements("get to_numpy")
 def _to_numpy(array: Array) -> Any:
-    """What pandas calls on an array that has `_typ`."""
-    if not hasattr(array, "_typ"):
-        raise AttributeError("'Array' object has no attribute 'to_numpy'")
-    return lambda: np.array(array)
+    """How libraries ask a container for its ndarray. Without it, some read element by element."""
+    if not values.is_mutable(array):
+        raise AttributeError("A scalar has no attribute 'to_numpy'")
+    return lambda dtype=None, copy=False: (np.array if copy else np.asarray)(array, dtype)
 
 
 @implements("__array_namespace__")
