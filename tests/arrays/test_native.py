@@ -34,6 +34,18 @@ def outcome(function, *args, **kwargs):
     )
 
 
+def crashes_numpy(ufunc, operands):
+    """Older NumPy dies when it compares integers with a Python int that their type cannot hold."""
+    if np.lib.NumpyVersion(np.__version__) >= "2.2.6" or "qQ->?" not in ufunc.types:
+        return False
+    limits = [
+        np.iinfo(x.dtype) for x in operands if np.issubdtype(getattr(x, "dtype", bool), np.integer)
+    ]
+    return any(
+        type(n) is int and not held.min <= n <= held.max for n in operands for held in limits
+    )
+
+
 @pytest.mark.parametrize("ufunc", [u for u in BY_UFUNC if u.nin < 3], ids=lambda u: u.__name__)
 def test_a_ufunc_has_numpys_bits_layout_warnings_and_errors(ufunc):
     chance = random.Random(ufunc.__name__)
@@ -47,6 +59,8 @@ def test_a_ufunc_has_numpys_bits_layout_warnings_and_errors(ufunc):
             pair = [eval(view, {"x": x.copy()}), eval(view, {"x": afjit.asarray(x)})]
             pairs.append([chance.choice(NUMBERS)] * 2 if place and chance.random() < 0.3 else pair)
         theirs, ours = zip(*(pairs[::-1] if chance.random() < 0.5 else pairs))
+        if crashes_numpy(ufunc, theirs):
+            continue
         mine = getattr(afjit, ufunc.__name__)
         assert outcome(mine, *ours) == outcome(ufunc, *theirs), theirs
         if isinstance(theirs[0], np.ndarray):
