@@ -191,7 +191,7 @@ def global_id(typing: Any, dimension: Any) -> Typed:
 
 
 @_exported
-def lane(typing: Any) -> Typed:
+def local_id(typing: Any) -> Typed:
     return types.int64(), lambda _, builder, *rest: _position(builder, "Local", _INT(0))
 
 

@@ -112,7 +112,7 @@ class _Body:
             case ir.WorkItem(dimension):
                 return f"global_id({dimension})"
             case ir.Lane():
-                return "lane()"
+                return "local_id()"
             case ir.Quotient(dividend, divisor):
                 return f"int64(quotient(uint64({dividend}), uint64({divisor})))"
             case ir.Exchange(name, distance):
