@@ -296,13 +296,15 @@ def test_side_effects_happen_on_every_call():
     assert count == counts["n"] == state.n == 4
 
 
-def test_errstate_inside_the_function_is_obeyed(default_settings):
+def test_errstate_inside_the_function_is_obeyed():
     @afjit.jit
     def inverse(x):
         with np.errstate(divide="raise"):
             return 1 / x
 
-    inverse(np.ones(10**5))
+    before = afjit.stats().fallbacks["divide"]
+    assert_identical(inverse(np.ones(10**5)), np.ones(10**5))
+    assert afjit.stats().fallbacks["divide"] == before + 1
     with pytest.raises(FloatingPointError):
         inverse(np.zeros(10**5))
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from afjit.arrays import arguments, crossing, tracing, values
+from afjit.arrays import arguments, crossing, errors, tracing, values
 from afjit.arrays.values import Value
 from afjit.ir.layout import Layout
 from afjit.runtime import native, observers
@@ -113,6 +113,9 @@ def count(name: str, library: bool, small: bool) -> None:
         totals.library_calls[name] += 1
     elif small:
         totals.host_runs += 1
+    elif errors.must_check():
+        # The program asked for NumPy's checks, so `strict` has nothing to refuse.
+        totals.fallbacks[name] += 1
     else:
         count_fallback(name)
 
