@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from afjit.backends.choice import Candidate, choose, selectors, without
+from afjit.backends.intel_cpu import target_variables
 from afjit.backends.process_state import environment_kept, signals_kept
 from afjit.runtime.backend import Backend, DeviceError
 
@@ -22,7 +23,7 @@ def open_device(device: Any, refused: Mapping[str, str]) -> Backend:
     chosen = choose(found, device, "OpenCL", _ADVICE)
     from afjit.backends.opencl.backend import OpenCLBackend
 
-    with signals_kept(), environment_kept():
+    with signals_kept(), environment_kept(**target_variables(chosen.handle.driver_version)):
         return OpenCLBackend(chosen.handle, selectors(found)[found.index(chosen)])
 
 

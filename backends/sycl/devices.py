@@ -12,6 +12,7 @@ from typing import Any
 import dpctl
 
 from afjit.backends.choice import Candidate, choose, selectors, without
+from afjit.backends.intel_cpu import target_variables
 from afjit.backends.process_state import environment_kept, signals_kept
 from afjit.backends.sycl import native
 from afjit.runtime.backend import DeviceError
@@ -49,7 +50,7 @@ def open_queue(
             return device, selector
         place = (device.sycl_context, device.sycl_device)
     try:
-        with signals_kept(), environment_kept():
+        with signals_kept(), environment_kept(**target_variables(place[-1].driver_version)):
             return dpctl.SyclQueue(*place, property="in_order"), selector
     except dpctl.SyclQueueCreationError as error:
         raise DeviceError(f"no queue could be made on {place[-1].name}: {error}") from error
