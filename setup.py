@@ -13,6 +13,9 @@ from setuptools import Extension, find_packages, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import BaseError, CCompilerError
 
+#: No contraction, so that results have NumPy's bits; no errno and no traps, so that loops vectorise.
+_FLOAT_RULES = ["-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
+
 
 class AllOrNothing(build_ext):
     """Compiled modules call each other in C, so if one fails to build, all run as Python."""
@@ -40,7 +43,15 @@ def extension(declarations: Path) -> Extension:
         include_dirs=[numpy.get_include(), str(declarations.parent)],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_25_API_VERSION")]
         + [("NPY_TARGET_VERSION", "NPY_1_25_API_VERSION")],
-        extra_compile_args=["-O2", "-g0", "-fno-plt", "-ftree-vectorize"],
+        # A chain's long sequence of links is predicted far better as branches than as jumps.
+        extra_compile_args=[
+            "-O2",
+            "-g0",
+            "-fno-plt",
+            "-ftree-vectorize",
+            "-fno-jump-tables",
+            *_FLOAT_RULES,
+        ],
     )
 
 

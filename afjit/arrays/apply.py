@@ -168,8 +168,10 @@ def _lazily(op: Ufunc, operands: list[Any], out: Any) -> Any:
                 return None
         elif type(item) is bool:
             item = np.bool_(item)
-        else:
-            arrays += not native.is_number(item)
+        elif not native.is_number(item):
+            arrays += 1
+        elif item.dtype is not typed.inputs[len(exact)]:
+            item = typed.inputs[len(exact)].type(item)
         exact.append(item)
     if not arrays:
         return None

@@ -1,6 +1,6 @@
 from afjit.arrays cimport crossing, errors, values
 from afjit.arrays.values cimport Value
-from afjit.ir cimport builders, node as nodes
+from afjit.ir cimport builders, updates
 from afjit.ir.node cimport Node
 from afjit.runtime cimport native, storage as storages
 from afjit.runtime.storage cimport Storage

@@ -9,9 +9,9 @@ import numpy as np
 
 from afjit.arrays import crossing, errors, values
 from afjit.arrays.values import Value
-from afjit.ir import builders, node as nodes
+from afjit.ir import builders, updates
 from afjit.ir.dtypes import DType, Shape
-from afjit.ir.layout import Layout, contiguous, in_c_order, writes_to_fill
+from afjit.ir.layout import Layout, contiguous, in_c_order
 from afjit.ir.node import LEAF, UPDATE, Node
 from afjit.runtime import native, storage as storages
 from afjit.runtime.counters import totals
@@ -104,11 +104,11 @@ def _assign_lazily(target: Value, storage: Storage, value: Any) -> bool:
     if target._whole or (whole and layout.is_linear()):
         storage.hold(builders.select(source, contiguous(old.shape), dtype))
     elif size:
-        storage.hold(nodes.node(UPDATE, (layout,), (old, source), old.shape, old.dtype))
+        storage.hold(updates.written(old, layout, source))
     old = source = None  # type: ignore[assignment]
     if storage.node.kind is UPDATE:
-        # A cut among writes that may fill the array between them would keep them from merging.
-        merges = size and writes_to_fill(total, size)
+        # A cut among the writes to an array's components would keep them from merging.
+        merges = 2 * size <= total and updates.is_component(size, total)
         storages.track(storage, SOFT_DEPTH if merges else SOFT_DEPTH_AT_A_PARTIAL_WRITE)
     elif storage.node.kind is not LEAF:
         storages.track(storage, SOFT_DEPTH_AT_A_WRITE)

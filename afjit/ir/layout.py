@@ -12,8 +12,6 @@ import numpy as np
 
 from afjit.ir.dtypes import Shape
 
-_MAX_MERGED_WRITES = 16
-
 
 class Layout(NamedTuple):
     """Maps an index `i` of `shape` to the flat position `offset + sum(i * strides)`."""
@@ -241,9 +239,3 @@ def window(memory: Any, dtype: np.dtype[Any], layout: Layout) -> Any:
     if 0 in shape:
         offset = 0
     return np.ndarray(shape, dtype, memory, offset * itemsize, [s * itemsize for s in strides])
-
-
-def writes_to_fill(size: int, written: int) -> int:
-    """How many writes of `written` elements would merge into one of `size`, or 0 if none can."""
-    count, rest = divmod(size, written)
-    return count if not rest and 2 <= count <= _MAX_MERGED_WRITES else 0

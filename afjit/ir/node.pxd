@@ -9,11 +9,12 @@ cdef class Held:
 cdef class Node(Held):
     cdef public object kind, data, shape, dtype, passed_over
     cdef public tuple args
-    cdef public Py_ssize_t depth, serial, size, stamp, uses, number
+    cdef public Py_ssize_t depth, serial, size, stamp, uses, number, idle
     cdef public int flags
     cdef object __weakref__
     cpdef bint visit(self, Py_ssize_t stamp) noexcept
     cpdef settle(self, Held buffer)
+    cpdef redirect(self, Node base, layout)
 
 cdef _release(tuple args)
 

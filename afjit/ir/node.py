@@ -73,7 +73,7 @@ class Node(Held):
 
     __slots__ = (
         *("kind", "data", "args", "shape", "dtype", "depth", "serial", "passed_over", "size"),
-        *("stamp", "uses", "number", "flags", "__weakref__"),
+        *("stamp", "uses", "number", "flags", "idle", "__weakref__"),
     )
 
     kind: str
@@ -96,6 +96,8 @@ class Node(Held):
     uses: int
     number: int
     flags: int
+    #: During an interpretation: how many of its holders are not expected to need its value.
+    idle: int
 
     def visit(self, stamp: Integer) -> bool:
         """Clear the notes and give True, if this walk has not been here before."""
@@ -114,6 +116,13 @@ class Node(Held):
             self.depth = 0
             self.passed_over = None
             _release(args)
+
+    def redirect(self, base: Node, layout: Any) -> None:
+        """Have a view take the same elements from an older node."""
+        base.holds += 1
+        args = self.args
+        self.args, self.data = (base,), layout
+        _release(args)
 
     def __del__(self) -> None:
         if self.kind is LEAF:
@@ -174,7 +183,7 @@ def node(kind: str, data: Any, args: tuple[Any, ...], shape: Shape, dtype: DType
     result: Node = Node.__new__(Node)
     result.kind, result.data, result.args = kind, data, args
     result.shape, result.dtype, result.depth = shape, dtype, depth
-    result.holds, result.passed_over, result.stamp = 0, None, 0
+    result.holds, result.passed_over, result.stamp, result.idle = 0, None, 0, 0
     size = 1.0
     for extent in shape:
         size *= extent

@@ -14,3 +14,4 @@ cpdef dict reachable(roots)
 cpdef Flat flatten(roots)
 cdef _number(arg, Node reader, Flat flat, list key)
 cdef Py_ssize_t _anchor(Node node, dict anchor_of, list anchors) except -2
+cdef tuple _relative(layout, start)

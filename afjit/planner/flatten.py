@@ -85,9 +85,10 @@ def flatten(roots: Sequence[Node]) -> Flat:
             if kind is not MAP:
                 placed = kind is VIEW or kind is UPDATE
                 anchor = _anchor(node, anchor_of, flat.anchors) if placed else -1
-                if anchor >= 0:
-                    layout = node.data if kind is VIEW else node.data[0]
-                    entry[2] = layout[0], layout[1], layout[2] - flat.anchors[anchor]
+                if anchor >= 0 and kind is VIEW:
+                    entry[2] = _relative(node.data, flat.anchors[anchor])
+                elif anchor >= 0:
+                    entry[2] = tuple([_relative(each, flat.anchors[anchor]) for each in node.data])
                 entry += (anchor, node.shape, node.dtype)
             for arg in args:
                 entry.append(_number(arg, node, flat, key))
@@ -100,6 +101,10 @@ def flatten(roots: Sequence[Node]) -> Flat:
     key.append(tuple(numbers))
     flat.key = tuple(key)
     return flat
+
+
+def _relative(layout: Any, start: Any) -> tuple[Any, ...]:
+    return layout[0], layout[1], layout[2] - start
 
 
 def _number(arg: Any, reader: Node, flat: Flat, key: list[Any]) -> Any:

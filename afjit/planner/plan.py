@@ -159,8 +159,8 @@ def _results(
         if vertex.kind is UPDATE:
             source, region = vertex.args[0], vertex.data[0]
             written = len(outputs) * prod(region.shape) * dtype.itemsize
-            # A region of another type than the base's has no known complement.
-            known = region if dtype == vertex.dtype else None
+            # Several regions, or one of another type than the base's, have no known complement.
+            known = region if dtype == vertex.dtype and len(outputs) == 1 else None
             dead = source not in taken
             if written >= _nbytes(vertex):
                 pass
@@ -168,11 +168,11 @@ def _results(
                 if vertices[source].data:
                     fills = copies_around(known, vertex.size, vertex.dtype, True, device)
                     remainder = Remainder(vertices[source].args[0], fills, False)
-            elif dead and harmless(source, at, dtype, vertex.anchor):
+            elif dead and all(harmless(source, out.at, dtype, vertex.anchor) for out in outputs):
                 donor = source
-            elif dead and known and 2 * written < _nbytes(vertex):
-                back = copy_of_region(known, dtype, False, device, vertex.anchor)
-                remainder = Remainder(source, (back,), True)
+            elif dead and dtype == vertex.dtype and 2 * written < _nbytes(vertex):
+                back = [copy_of_region(r, dtype, False, device, vertex.anchor) for r in vertex.data]
+                remainder = Remainder(source, tuple(back), True)
             else:
                 known = None if moving and vertex.anchor >= 0 else known
                 around = copies_around(known, vertex.size, vertex.dtype, False, device)

@@ -1,11 +1,9 @@
 """Rewrites of a flattened graph that come before fusion."""
 
-from collections import Counter
 from typing import Any, NamedTuple
 
 from afjit.ir.device import Device
-from afjit.ir.layout import may_overlap, writes_to_fill
-from afjit.ir.node import LEAF, REDUCE, UPDATE, VIEW, Graph, Vertex
+from afjit.ir.node import LEAF, REDUCE, UPDATE, Graph, Vertex
 from afjit.planner.reductions import chunks_of
 
 
@@ -16,7 +14,7 @@ class Simplified(NamedTuple):
 
 
 def simplify(graph: Graph, device: Device) -> Simplified:
-    """Share common subexpressions, merge neighbouring writes and split long reductions."""
+    """Share common subexpressions and split long reductions and wide updates."""
     vertices: list[Vertex] = []
     origins: list[list[int]] = []
     known: dict[tuple[Any, ...], int] = {}
@@ -43,8 +41,17 @@ def simplify(graph: Graph, device: Device) -> Simplified:
         args = (add(values), add(partial)) if reduction.pick else (add(values),)
         return vertex._replace(data=reduction._replace(axes=(0,), final=True), args=args)
 
+    def in_turns(vertex: Vertex) -> Vertex:
+        """An update whose regions need more arguments than one kernel takes, as several."""
+        most = max((device.max_parameter_bytes - 256) // (16 * len(vertex.data[0].shape) + 48), 1)
+        while len(vertex.data) > most:
+            first = vertex._replace(data=vertex.data[:most], args=vertex.args[: most + 1])
+            args = (add(first._replace(external=False)), *vertex.args[most + 1 :])
+            vertex = vertex._replace(data=vertex.data[most:], args=args)
+        return vertex
+
     renamed: list[int] = []
-    for origin, vertex in enumerate(_merge_writes(graph)):
+    for origin, vertex in enumerate(graph.vertices):
         args = tuple([arg if arg < 0 else renamed[arg] for arg in vertex.args])
         if args != vertex.args:
             vertex = vertex._replace(args=args)
@@ -52,72 +59,9 @@ def simplify(graph: Graph, device: Device) -> Simplified:
             chunks = chunks_of(vertex, vertices[args[0]].shape, device)
             if chunks:
                 vertex = split(vertex, chunks)
+        elif vertex.kind is UPDATE:
+            vertex = in_turns(vertex)
         renamed.append(add(vertex))
         origins[renamed[-1]].append(origin)
     roots = tuple(dict.fromkeys(renamed[root] for root in graph.roots))
     return Simplified(graph._replace(vertices=tuple(vertices), roots=roots), origins)
-
-
-def _merge_writes(graph: Graph) -> list[Vertex]:
-    """Make one update of each run of updates that between them overwrite a whole array.
-
-    `out[0] = f(x); out[1] = g(x)` then reads `x` once, and the old `out` not at all.
-    """
-    vertices = list(graph.vertices)
-    updates = [number for number, vertex in enumerate(vertices) if vertex.kind is UPDATE]
-    if len(updates) < 2:
-        return vertices
-    readers = Counter(arg for vertex in vertices for arg in vertex.args)
-    views: dict[int, list[int]] = {}
-    for number, vertex in enumerate(vertices):
-        if vertex.kind is VIEW:
-            views.setdefault(vertex.args[0], []).append(number)
-
-    # A view that may stay pending keeps the update under it, which must then not be merged away.
-    may_stay = {number for number, vertex in enumerate(vertices) if vertex.external}
-    for number in reversed(range(len(vertices))):
-        if number in may_stay and number not in graph.roots and vertices[number].kind is not UPDATE:
-            may_stay.update(vertices[number].args)
-
-    def run_ending_at(last: int) -> list[int] | None:
-        final = vertices[last]
-        count = writes_to_fill(final.size, final.data[0].size)
-        if not count:
-            return None
-        run = [last]
-        while len(run) < count:
-            number = vertices[run[0]].args[0]
-            vertex = vertices[number]
-            private = readers[number] == 1 + len(views.get(number, ())) and number not in may_stay
-            if vertex.kind is not UPDATE or len(vertex.data) > 1 or not private:
-                return None
-            run.insert(0, number)
-        written: list[Any] = []
-        for number in run:
-            vertex = vertices[number]
-            (region,) = vertex.data
-            alike = region.shape == final.data[0].shape and vertex.anchor == final.anchor
-            if not alike or vertices[vertex.args[1]].dtype != final.dtype:
-                return None
-            if any(may_overlap(region, earlier) for earlier in written):
-                return None
-            written.append(region)
-            for view in views.get(number, ()) if number != last else ():
-                seen = vertices[view]
-                if seen.dtype != final.dtype or any(may_overlap(seen.data, w) for w in written):
-                    return None
-        return run
-
-    for last in updates:
-        run = run_ending_at(last)
-        if run is None:
-            continue
-        base = vertices[run[0]].args[0]
-        for number in run[:-1]:
-            for view in views.pop(number, ()):
-                vertices[view] = vertices[view]._replace(args=(base,))
-        vertices[last] = vertices[last]._replace(
-            data=tuple(vertices[number].data[0] for number in run),
-            args=(base, *(vertices[number].args[1] for number in run)),
-        )
-    return vertices

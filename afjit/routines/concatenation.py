@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from math import prod
 from typing import Any
 
 from afjit.arrays import maps, values
 from afjit.arrays.array import Array
 from afjit.arrays.writes import assign
-from afjit.ir import builders
-from afjit.ir.dtypes import DType, Shape
+from afjit.ir import builders, node as nodes
+from afjit.ir.dtypes import DType, Integer, Shape
 from afjit.ir.layout import Layout, contiguous, memory_order
-from afjit.ir.node import CONCAT, FILL, UPDATE, Node, node
+from afjit.ir.node import CONCAT, FILL, UPDATE, Node
 from afjit.planner.axes import NARROW
+from afjit.runtime import native
 
 #: Each part costs every element of the result a guarded load.
 MAX_PARTS = 8
@@ -20,8 +20,8 @@ MAX_PARTS = 8
 _WORTH_VECTORISING = 1 << 16
 
 
-def resized(shape: Shape, axis: int, extent: int) -> Shape:
-    return (*shape[:axis], extent, *shape[axis + 1 :])
+def resized(shape: Shape, axis: Integer, extent: Any) -> Shape:
+    return shape[:axis] + (extent,) + shape[axis + 1 :]
 
 
 @lru_cache(maxsize=1024)
@@ -38,10 +38,11 @@ def piece(whole: Node, axis: int, start: int, count: int, step: int = 1) -> Node
     return builders.select(whole, _span(whole.shape, axis, start, count, step), whole.dtype)
 
 
-def _can_guard(shape: Shape, axis: int, dtype: DType) -> bool:
+def _can_guard(shape: Shape, axis: Integer, dtype: DType) -> bool:
     # A CPU has no masked load for narrow elements, so a guard along the vectors makes them scalar.
-    across_vectors = prod(shape[axis + 1 :]) >= NARROW
-    return dtype.itemsize > 2 or across_vectors or prod(shape) < _WORTH_VECTORISING
+    if dtype.itemsize > 2 or native.count(shape) < _WORTH_VECTORISING:
+        return True
+    return native.count(shape[axis + 1 :]) >= NARROW
 
 
 def framed(inside: Node, widths: Sequence[Sequence[int]], border: Any) -> Node | None:
@@ -52,21 +53,61 @@ def framed(inside: Node, widths: Sequence[Sequence[int]], border: Any) -> Node |
     strides = contiguous(shape).strides
     corner = sum([before * stride for (before, _), stride in zip(widths, strides)])
     region = Layout(inside.shape, strides, corner)
-    return node(UPDATE, (region,), (builders.fill(border, shape), inside), shape, inside.dtype)
+    return nodes.node(
+        UPDATE, (region,), (builders.fill(border, shape), inside), shape, inside.dtype
+    )
 
 
-def joined(parts: Sequence[Node], axis: int) -> Node:
+def joined(parts: Sequence[Node], axis: Integer) -> Node:
     """At most `MAX_PARTS` nodes of one dtype, end to end."""
-    dtype = parts[0].dtype
-    shape = resized(parts[0].shape, axis, sum([part.shape[axis] for part in parts]))
-    if 0 in shape:
-        return builders.fill(dtype.type(0), shape)
-    parts = [part for part in parts if part.shape[axis]]
-    if len(parts) == 1:
-        return parts[0]
+    part: Node = parts[0]
+    extent, dtype, kept = 0, part.dtype, []
+    for part in parts:
+        extent += part.shape[axis]
+        if part.size:
+            kept.append(part)
+    shape = resized(part.shape, axis, extent)
+    if len(kept) < 2:
+        return kept[0] if kept else builders.fill(dtype.type(0), shape)
     if _can_guard(shape, axis, dtype):
-        return node(CONCAT, axis, tuple(parts), shape, dtype)
-    return _written(parts, axis, shape, dtype)
+        return nodes.node(CONCAT, axis, tuple(kept), shape, dtype)
+    return _written(kept, axis, shape, dtype)
+
+
+def rolled(array: Array, shifts: dict[Any, Any]) -> Array:
+    """`roll`, by a shift for each of some axes."""
+    order = maps.common_order([array], array.shape)
+    result: Node = values.node_of(array, order)
+    turns = []
+    for axis, shift in shifts.items():
+        place = order.index(axis) if order else axis
+        if result.size and shift % result.shape[place]:
+            turns.append((place, shift % result.shape[place]))
+    turns.sort()
+    # Each axis doubles the parts.
+    for start in range(0, len(turns), 2):
+        result = _turned(result, turns[start : start + 2])
+    return values.ordered(result, order)
+
+
+def _turned(whole: Node, turns: list[Any]) -> Node:
+    if not turns:
+        return whole
+    (axis, shift), others = turns[0], turns[1:]
+    last, first = _halves(whole.shape, axis, shift)
+    return joined(
+        (
+            _turned(builders.select(whole, last, whole.dtype), others),
+            _turned(builders.select(whole, first, whole.dtype), others),
+        ),
+        axis,
+    )
+
+
+@lru_cache(maxsize=1024)
+def _halves(shape: Shape, axis: int, shift: int) -> tuple[Layout, Layout]:
+    rest = shape[axis] - shift
+    return _span(shape, axis, rest, shift), _span(shape, axis, 0, rest)
 
 
 def _written(parts: Sequence[Node], axis: int, shape: Shape, dtype: DType) -> Node:
@@ -78,7 +119,7 @@ def _written(parts: Sequence[Node], axis: int, shape: Shape, dtype: DType) -> No
         there = part.kind is FILL and constant is not None
         if not (there and part.args[0].tobytes() == background.tobytes()):
             region = _span(shape, axis, start, part.shape[axis])
-            result = node(UPDATE, (region,), (result, part), shape, dtype)
+            result = nodes.node(UPDATE, (region,), (result, part), shape, dtype)
         start += part.shape[axis]
     return result
 
@@ -89,7 +130,7 @@ def _order_of_join(arrays: Sequence[Array], shape: Shape) -> tuple[int, ...] | N
     # NumPy sorts these axes from the slowest, and a ufunc's from the fastest. That decides where
     # an axis of length one ends up, so the ufuncs' rule is applied to a mirror image.
     mirrored = []
-    for extents, strides, _ in map(values.strided, arrays):
+    for extents, strides, _ in [values.strided(array) for array in arrays]:
         top = max(map(abs, strides)) + 1
         mirrored.append(Layout(extents[::-1], tuple([top - abs(s) for s in strides[::-1]])))
     return tuple([len(shape) - 1 - axis for axis in memory_order(len(shape), mirrored)[::-1]])

@@ -1,41 +1,93 @@
-"""NumPy's Fourier transforms, on all cores where there are many lines to transform."""
+"""NumPy's Fourier transforms: its own loops, with the lines of an array shared among the cores."""
 
+from functools import lru_cache
 from inspect import signature
 from typing import Any
 
 import numpy as np
 
+from afjit.arrays import crossing, values
+from afjit.arrays.array import Array
 from afjit.arrays.fallback import Unsupported
 from afjit.arrays.table import implements
-from afjit.routines.lines import Pass, can_share, run_shared
+from afjit.ir.dtypes import DType
+from afjit.ir.ops import SLOW
+from afjit.routines.concatenation import resized
+from afjit.routines.lines import can_share
+from afjit.runtime import blocks, threshold
+from afjit.runtime.buffer import blank, leaf
+from afjit.runtime.counters import totals
+from afjit.runtime.observers import observed
+from afjit.runtime.queue import cores, lock
 
-_TAKES_OUT = "out" in signature(np.fft.fft).parameters
+_LOOPS = getattr(np.fft, "_pocketfft_umath", None)
+_NORMS = (None, "backward", "ortho", "forward")
 
 
-def _passes(kind: str, axes: list[int], n: Any, norm: Any) -> list[Pass]:
+@lru_cache(maxsize=256)
+def _recipe(kind: str, dtype: DType, n: int, norm: Any) -> tuple[Any, ...]:
+    """NumPy's ufunc for a transform, its types, its scale, and the result's length and type."""
+    real = np.finfo(np.result_type(dtype, 1.0)).dtype
+    scale: Any = 1
+    if norm == "ortho" or (norm == "forward") != kind.startswith("i"):
+        scale = np.reciprocal(np.sqrt(n, dtype=real) if norm == "ortho" else n, dtype=real)
+    ufunc = getattr(_LOOPS, f"rfft_n_{'odd' if n % 2 else 'even'}" if kind == "rfft" else kind)
+    result = real if kind == "irfft" else np.result_type(dtype, 1j)
+    types = ufunc.resolve_dtypes((dtype, getattr(scale, "dtype", int), result))
+    return ufunc, types, np.array(scale, types[1]), n // 2 + 1 if kind == "rfft" else n, result
+
+
+def _along(x: Array, ours: bool, kind: str, axis: int, n: Any, norm: Any) -> Array:
+    """One transform. If `x` is `ours`, nobody else sees it, and it may be overwritten."""
+    if n is None:
+        n = 2 * (x.shape[axis] - 1) if kind == "irfft" else x.shape[axis]
+    ufunc, (given, _, made), scale, length, dtype = _recipe(kind, x.dtype, n, norm)
+    if x.dtype != given:
+        x, ours = x.astype(given, "C"), True
+    shape = resized(x.shape, axis, length)
+    if ours and shape == x.shape and given == made:
+        source = target = values.writable(x)
+    else:
+        source, (buffer, target) = crossing.snapshot(x), blank(shape, made)
+        x = values.owner(leaf(buffer, shape, made))
+    if not blocks.each_line(ufunc, source, scale, target, axis, cores()):
+        raise Unsupported
+    return x if made == dtype else x.astype(dtype)
+
+
+def _transformed(name: str, a: Array, kind: str, axes: list[int], n: Any, norm: Any) -> Array:
     """The transforms along one axis that make up one along several, in NumPy's order."""
-    own, last = getattr(np.fft, kind), axes[-1]
-    rest = getattr(np.fft, kind.replace("r", ""))
-    passes = [Pass(rest, axis, {"norm": norm}, _TAKES_OUT) for axis in axes[:-1]]
-    passes.append(Pass(own, last, {"n": n, "norm": norm}, _TAKES_OUT))
-    return passes if kind == "irfft" else passes[::-1]
+    passes = [(kind.replace("r", ""), axis, None) for axis in axes[:-1]] + [(kind, axes[-1], n)]
+    x = a if values.strided(a).is_linear() else a.copy("C")
+    with observed("library", name), lock:
+        for each, axis, length in passes if kind == "irfft" else passes[::-1]:
+            x = _along(x, x is not a, each, axis % a.ndim, length, norm)
+    totals.library_calls[name] += 1
+    threshold.earn(SLOW * a.size * len(axes))
+    return x
 
 
 def _register(kind: str, suffix: str) -> None:
     original = getattr(np.fft, kind + suffix)
     name, parameters = f"fft.{kind}{suffix}", signature(original)
+    defaults = {key: each.default for key, each in parameters.parameters.items()}
 
     def transform(*args: Any, **kwargs: Any) -> Any:
-        if args and can_share(args[0], ()):
-            bound = parameters.bind(*args, **kwargs)
-            bound.apply_defaults()
-            a, given = args[0], bound.arguments
-            axes = given["axes"] if suffix else [given["axis"]]
-            axes = range(a.ndim) if suffix and axes is None else axes
-            simple = given.get("s") is None is given.get("out") and type(axes) is not int
-            if simple and len(axes) and can_share(a, axes):
-                return run_shared(name, a, _passes(kind, list(axes), given.get("n"), given["norm"]))
-        raise Unsupported
+        if not (_LOOPS and args and can_share(args[0], ())):
+            raise Unsupported
+        a, given = args[0], defaults
+        if kwargs or len(args) > 1:
+            given = defaults | parameters.bind(*args, **kwargs).arguments
+        axes, n = given["axes"] if suffix else [given["axis"]], given.get("n")
+        axes = range(a.ndim) if suffix and axes is None else axes
+        plain = given.get("s") is None is given["out"] and given["norm"] in _NORMS
+        plain &= n is None or (type(n) is int and n > 0)
+        plain &= a.dtype != np.float16 and (kind != "rfft" or a.dtype.kind != "c")
+        if not plain or type(axes) is int or not len(axes) or not can_share(a, axes):
+            raise Unsupported
+        if len({axis % a.ndim for axis in axes}) < len(axes):
+            raise Unsupported
+        return _transformed(name, a, kind, list(axes), n, given["norm"])
 
     implements(original, "library", takes_all=True)(transform)
 

@@ -46,10 +46,20 @@ def parse(key: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(items)
 
 
+def lone_mask(key: tuple[Any, ...], rank: int) -> Any:
+    """The mask, if `key` is an ndarray of flags and takes all of the axes that follow."""
+    mask, *rest = key
+    if not native.is_ndarray(mask) or mask.dtype.kind != "b" or mask.ndim + len(rest) > rank:
+        return None
+    return mask if all(type(item) is slice and item == slice(None) for item in rest) else None
+
+
 def on_host(array: Array, key: tuple[Any, ...]) -> Any:
     totals.host_runs += 1
     hosts = tuple([values.read(item) if isinstance(item, Ours) else item for item in key])
-    result = values.read(array)[hosts]
+    host, mask = values.read(array), lone_mask(hosts, array.ndim)
+    result = None if mask is None else native.selected(host, mask)
+    result = host[hosts] if result is None else result
     return values.take(result, fresh=True) if type(result) is np.ndarray else result
 
 

@@ -10,11 +10,14 @@ cdef set _drawing_threads
 cdef dict _plain_callers
 
 cdef bint _expects_numpy() except -1
+cdef _count(size)
 cdef bint _holds_arrays(items) except -1
 
 cdef class Draw(Method):
     cdef object original, name
     cdef bint is_method
+    cdef int place
+    cdef _in_bulk(self, tuple args, dict kwargs)
     cdef call(self, tuple args, dict kwargs)
 
 cdef class GlobalDraw(Draw):

@@ -11,16 +11,23 @@ import numpy as np
 from afjit.arrays import fallback, tracing, values
 from afjit.arrays.arguments import written_by
 from afjit.arrays.values import Value
+from afjit.routines import distributions
 from afjit.runtime import native
 from afjit.runtime.counters import totals
 from afjit.runtime.native import Method
-from afjit.runtime.observers import watching
+from afjit.runtime.observers import observed, watching
 from afjit.runtime.settings import settings
 
 #: Uncompiled, these modules have frames between a draw and its caller.
 _BETWEEN = (__name__, native.__name__, "afjit.interop.foreign")
 #: These draw no array.
 _STATE = frozenset(["bytes", "get_state", "seed", "set_state", "spawn"])
+#: Where `size` is among the arguments of the methods in `distributions`, or -1 if all are.
+_PLACE_OF_SIZE = {"rand": -1, "randn": -1, "choice": 1, "exponential": 1}
+_PLACE_OF_SIZE |= dict.fromkeys(["random", "random_sample", "standard_normal"], 0)
+_PLACE_OF_SIZE |= dict.fromkeys(["integers", "normal", "randint", "uniform"], 2)
+#: From this many numbers, drawing in bulk pays for reading and writing a generator's state.
+_BULK = 20_000
 
 #: By file name: whether its code is given plain ndarrays.
 _plain_callers: dict[str, bool] = {}
@@ -53,11 +60,21 @@ def _holds_arrays(items: Any) -> bool:
     return False
 
 
+def _count(size: Any) -> Any:
+    if type(size) is tuple or type(size) is list:
+        count = 1
+        for extent in size:
+            count *= _count(extent)
+        return count
+    return size if type(size) is int else int(size) if isinstance(size, np.integer) else 0
+
+
 class Draw(Method):
     """A method of NumPy's generators that draws."""
 
     def __init__(self, original: Any, name: str) -> None:
         self.original, self.name, self.is_method = original, f"random.{name}", True
+        self.place = _PLACE_OF_SIZE.get(name, -2)
         update_wrapper(self, original, updated=())
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any] | None) -> Any:
@@ -67,17 +84,30 @@ class Draw(Method):
             return self.original(*args, **(kwargs or {}))
         try:
             _drawing_threads.add(thread)
-            if watching or tracing.active or _holds_arrays(args):
-                return self._with_arrays(args, kwargs or {})
-            if kwargs is not None and _holds_arrays(kwargs.values()):
-                return self._with_arrays(args, kwargs)
-            drawn = self.original(*args) if kwargs is None else self.original(*args, **kwargs)
+            drawn = self._in_bulk(args, kwargs) if self.place >= -1 else None
+            if drawn is None:
+                if watching or tracing.active or _holds_arrays(args):
+                    return self._with_arrays(args, kwargs or {})
+                if kwargs is not None and _holds_arrays(kwargs.values()):
+                    return self._with_arrays(args, kwargs)
+                drawn = self.original(*args) if kwargs is None else self.original(*args, **kwargs)
         finally:
             _drawing_threads.discard(thread)
         if not native.holdable(drawn) or (self.is_method and _expects_numpy()):
             return drawn
         totals.library_calls[self.name] += 1
         return values.take(drawn, True)
+
+    def _in_bulk(self, args: tuple[Any, ...], kwargs: dict[str, Any] | None) -> Any:
+        first, size = int(self.is_method), None if kwargs is None else kwargs.get("size")
+        if len(args) > first + max(self.place, 0):
+            size = args[first:] if self.place < 0 else args[first + self.place]
+        if size is None or _count(size) < _BULK or tracing.active:
+            return None
+        generator = args[0] if first else self.original.__self__
+        with observed("library", self.name):
+            name = self.name.removeprefix("random.")
+            return distributions.drawn(generator, name, args[first:], kwargs or {})
 
     def _with_arrays(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         function = self.original

@@ -8,14 +8,14 @@ import numpy as np
 from afjit.arrays import fallback, values
 from afjit.arrays.array import Array, Ours
 from afjit.arrays.fallback import Unsupported, as_array
-from afjit.arrays.maps import common_order, runs_on_host
+from afjit.arrays.maps import runs_on_host
 from afjit.arrays.table import implements
 from afjit.arrays.writes import to_scalar, warn_if_imaginary_is_lost
 from afjit.ir import builders
 from afjit.ir.dtypes import KERNEL_DTYPES, WEAK, Shape
 from afjit.ir.layout import Layout, contiguous
 from afjit.ir.node import Node
-from afjit.routines.concatenation import MAX_PARTS, framed, join, joined, piece, resized
+from afjit.routines.concatenation import MAX_PARTS, framed, join, joined, piece, resized, rolled
 from afjit.routines.shapes import atleast_1d, atleast_2d, atleast_3d
 from afjit.routines.ufuncs import store
 from afjit.routines.views import axis_of, axis_order, ravel, shape_of
@@ -165,26 +165,13 @@ def append(arr: Any, values: Any, axis: Any = None) -> Any:
     return _concatenate(parts, axis)
 
 
-def _rolled(array: Array, shifts: dict[int, int]) -> Array:
-    order = common_order([array], array.shape)
-    result = values.node_of(array, order)
-    for axis, shift in shifts.items():
-        place = order.index(axis) if order else axis
-        extent = result.shape[place]
-        if shift := shift % (extent or 1):
-            rest = extent - shift
-            parts = piece(result, place, rest, shift), piece(result, place, 0, rest)
-            result = joined(parts, place)
-    return values.ordered(result, order)
-
-
 @implements(np.roll)
 def roll(a: Any, shift: Any, axis: Any = None) -> Any:
     a = as_array(a)
     if axis is None:
         return roll(ravel(a), shift, 0).reshape(a.shape)
     if type(shift) is int and type(axis) is int:
-        return _rolled(a, {axis_of(axis, a.ndim): shift})
+        return rolled(a, {axis_of(axis, a.ndim): shift})
     pairs: Any
     if (
         type(shift) is tuple is type(axis)
@@ -197,7 +184,7 @@ def roll(a: Any, shift: Any, axis: Any = None) -> Any:
     shifts = dict.fromkeys(range(a.ndim), 0)
     for distance, along in pairs:
         shifts[axis_of(along, a.ndim)] += int(distance)
-    return _rolled(a, shifts)
+    return rolled(a, shifts)
 
 
 def _half_turn(x: Any, axes: Any, sign: int) -> Array:
@@ -207,7 +194,7 @@ def _half_turn(x: Any, axes: Any, sign: int) -> Array:
     shifts = dict.fromkeys(range(x.ndim), 0)
     for axis in range(x.ndim) if axes is None else shape_of(axes):
         shifts[axis % x.ndim] += sign * (x.shape[axis] // 2)
-    return _rolled(x, shifts)
+    return rolled(x, shifts)
 
 
 @implements(np.fft.fftshift)

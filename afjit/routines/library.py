@@ -8,7 +8,7 @@ import numpy as np
 
 from afjit.arrays import arguments, fallback
 from afjit.arrays.table import implements, recent
-from afjit.routines.lines import Pass, can_share, run_shared
+from afjit.routines.lines import can_share, run_shared
 
 __all__ = [
     "argpartition",
@@ -63,7 +63,7 @@ def _ordering(original: Callable[..., Any]) -> Callable[..., Any]:
             options = dict(given)
             axis = options.pop("axis", -1)
             if can_share(args[0], [axis]) and not arguments.arrays_in(options.values(), []):
-                return run_shared(original.__name__, args[0], [Pass(original, axis, options)])
+                return run_shared(original, args[0], axis, options)
         return run_library(original, *args, **kwargs)
 
     return implements(original, "library", takes_all=True)(call)

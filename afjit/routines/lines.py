@@ -1,4 +1,4 @@
-"""Library calls that treat each line of an array alone, such as sorts and Fourier transforms.
+"""Library calls that treat each line of an array alone, such as sorts.
 
 NumPy runs them on one core and releases the GIL, so threads share the lines out.
 """
@@ -6,34 +6,21 @@ NumPy runs them on one core and releases the GIL, so threads share the lines out
 from collections.abc import Callable, Sequence
 from contextvars import copy_context
 from functools import partial
-from threading import main_thread
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from afjit.arrays import crossing, tracing, values
 from afjit.arrays.array import Array
 from afjit.arrays.errors import must_check
 from afjit.ir.layout import in_c_order
 from afjit.ir.ops import SLOW
-from afjit.runtime import threshold
-from afjit.runtime.buffer import blank, leaf, value_of
+from afjit.runtime import blocks, threshold
+from afjit.runtime.buffer import blank, leaf
 from afjit.runtime.counters import totals
 from afjit.runtime.observers import observed
-from afjit.runtime.queue import cores
+from afjit.runtime.queue import cores, lock
 
-#: Elements that pay for starting a thread.
-_SHARE = 1 << 15
-
-
-class Pass(NamedTuple):
-    """`function(lines, axis=axis, **options)`."""
-
-    function: Callable[..., Any]
-    axis: int
-    options: dict[str, Any]
-    #: It can write its result to `out=`.
-    takes_out: bool = False
+#: Elements that pay for waking a thread.
+_SHARE = 1 << 13
 
 
 def can_share(a: Any, axes: Sequence[Any]) -> bool:
@@ -43,49 +30,28 @@ def can_share(a: Any, axes: Sequence[Any]) -> bool:
     if not all(type(axis) is int and -a.ndim <= axis < a.ndim for axis in axes):
         return False
     strides = values.strided(a).strides
-    # Once the main thread has ended, an executor takes no more work.
-    usable = main_thread().is_alive() and not tracing.active and not must_check()
+    usable = not tracing.active and not must_check()
     return usable and all(strides) and in_c_order(strides) and min(a.shape) > 1
 
 
-def run_shared(name: str, a: Array, passes: Sequence[Pass]) -> Array:
-    """The result of these passes over `a`, one after another, counted as one library call."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    totals.library_calls[name] += 1
-    threshold.earn(SLOW * a.size * len(passes))
+def run_shared(function: Callable[..., Any], a: Array, axis: int, options: dict[str, Any]) -> Array:
+    """`function(a, axis=axis, **options)`, which has the shape of `a`."""
+    totals.library_calls[function.__name__] += 1
+    threshold.earn(SLOW * a.size)
     # Another thread's write then goes to a copy.
-    source = crossing.snapshot(a)
-    with observed("library", name), ThreadPoolExecutor(max(cores() - 1, 1)) as threads:
-        for each in passes:
-            result = _share_out(each, source, cores(), threads)
-            source = value_of(result)
-    return values.owner(result)
-
-
-def _share_out(each: Pass, source: Any, workers: int, threads: Any) -> Any:
-    function, axis, options, takes_out = each
-    axis %= source.ndim
-    # One line shows the result's length and type, and raises what the whole call would.
-    line = function(
-        source[(0,) * axis + (slice(None),) + (0,) * (source.ndim - 1 - axis)], **options
-    )
-    shape = (*source.shape[:axis], line.size, *source.shape[axis + 1 :])
+    source, shape, axis = crossing.snapshot(a), a.shape, axis % a.ndim
+    # One line shows the result's type, and raises what the whole call would.
+    line = function(source[(0,) * axis + (slice(None),) + (0,) * (a.ndim - 1 - axis)], **options)
     buffer, target = blank(shape, line.dtype)
-    others = [other for other in range(source.ndim) if other != axis]
+    others, workers = [other for other in range(a.ndim) if other != axis], cores()
     across = max(others, key=lambda other: (min(shape[other], 4 * workers), -other))
-    count = max(1, min(workers, shape[across], source.size // _SHARE))
+    count = max(1, min(workers, shape[across], a.size // _SHARE))
 
-    def work(lines: Any, out: Any) -> None:
-        if takes_out:
-            function(lines, axis=axis, out=out, **options)
-        else:
-            out[...] = function(lines, axis=axis, **options)
+    def work(part: int) -> None:
+        start, stop = shape[across] * part // count, shape[across] * (part + 1) // count
+        key = (*[slice(None)] * across, slice(start, stop))
+        target[key] = function(source[key], axis=axis, **options)
 
-    own, *rest = zip(np.array_split(source, count, across), np.array_split(target, count, across))
-    started = [threads.submit(copy_context().run, partial(work, *part)) for part in rest]
-    # After an error the traceback holds `buffer` until the executor has waited for its threads.
-    work(*own)
-    for future in started:
-        future.result()
-    return leaf(buffer, shape, line.dtype)
+    with observed("library", function.__name__), lock:
+        blocks.together([partial(copy_context().run, work, part) for part in range(count)])
+    return values.owner(leaf(buffer, shape, line.dtype))

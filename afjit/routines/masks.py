@@ -175,8 +175,8 @@ def _set(array: Array, key: Any, value: Any) -> None:
 
 
 def _put(host: Any, key: tuple[Any, ...], value: Any) -> None:
-    one = len(key) == 1 and native.is_ndarray(key[0])
-    if not (one and native.put_selected(host, key[0], value)):
+    mask = gathers.lone_mask(key, host.ndim)
+    if mask is None or not native.put_selected(host, mask, value):
         host[key] = value
 
 

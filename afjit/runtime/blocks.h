@@ -8,9 +8,11 @@
 
 #include "blocks_moves.h"
 #include "blocks_casts.h"
+#include "blocks_chains.h"
+#include "blocks_loops.h"
 #include "blocks_workers.h"
-
-enum { CONSTANT, LOAD, COUNT, PARTS, GATHER, LOOP, CAST, WHERE, COPY, REAL, IMAG, COMPLEX };
+#include "blocks_program.h"
+#include "blocks_lines.h"
 
 /* A register's bytes, which keeps a few in the first-level cache. NumPy's loops take neighbouring
    operands for overlapping ones, so registers have a gap. */
@@ -19,107 +21,6 @@ static int longest_block = 4096;
 /* Work, in float additions, that pays for one more thread; and that of a call of a loop. */
 static int work_of_a_thread = 60000;
 enum { WORK_OF_A_CALL = 60 };
-
-typedef struct {
-    double value[2];
-} Cell;
-
-typedef struct {
-    int kind, size, inputs, input[3];
-    /* Places among the accesses, or -1. */
-    int source, target;
-    int slot, last_use;
-    void *function, *data;
-    npy_intp length;
-    Cell cell;
-} Instruction;
-
-/* The last instruction's value, seen as (outer, length, inner), is reduced along the middle. */
-typedef struct {
-    PyUFuncGenericFunction function;
-    void *data;
-    char *out;
-    npy_intp outer, length, inner;
-    int value, size;
-    /* It rounds, so NumPy's order is kept: pairs for a sum, and one by one for a product. */
-    int sums, in_order, is_complex;
-    void (*add_rows)(char *, char *, npy_intp, npy_intp);
-    /* Any value but the identity decides it. */
-    int stops;
-    /* It is a sum of flags along long rows, which are counted as they are. */
-    int counts;
-    Cell identity;
-} Fold;
-
-typedef struct {
-    npy_intp size, work;
-    Instruction *code;
-    Access *accesses;
-    Axis *axes;
-    int instructions, access_count, axis_count;
-    Fold fold;
-    /* Set by `run`. */
-    npy_intp block, row, stride, piece, pieces, slot_bytes, worker_bytes;
-    char *scratch;
-    Cell *partials;
-    int depth;
-    atomic_int decided;
-} Program;
-
-static void *ufunc_loop(PyObject *item, int *types, void **data) {
-    PyUFuncObject *ufunc = (PyUFuncObject *)item;
-    for (int loop = 0; loop < ufunc->ntypes; loop++) {
-        int same = 1;
-        for (int n = 0; n < ufunc->nargs; n++) same &= ufunc->types[loop * ufunc->nargs + n] == types[n];
-        if (!same) continue;
-        *data = ufunc->data ? ufunc->data[loop] : NULL;
-        return (void *)ufunc->functions[loop];
-    }
-    return NULL;
-}
-
-/* Gives where each instruction's values are. */
-static char **run_block(Program *program, int worker, npy_intp start, npy_intp count) {
-    char *slots = program->scratch + worker * program->worker_bytes;
-    char **places = (char **)(slots + program->worker_bytes) - program->instructions;
-    for (int number = 0; number < program->instructions; number++) {
-        Instruction *each = program->code + number;
-        Access *source = program->accesses + each->source, *target = program->accesses + each->target;
-        char *in[4], *direct = each->target < 0 ? NULL : side_by_side(target, start, count);
-        char *out = direct ? direct : slots + each->slot * program->slot_bytes;
-        npy_intp steps[4], size = each->size;
-        for (int n = 0; n < each->inputs; n++) {
-            Instruction *given = program->code + each->input[n];
-            in[n] = places[each->input[n]], steps[n] = given->kind == CONSTANT ? 0 : given->size;
-        }
-        switch (each->kind) {
-        case CONSTANT: out = (char *)&each->cell; break;
-        case LOAD:
-            if ((in[0] = side_by_side(source, start, count))) out = in[0];
-            else transfer(source, start, count, out, READING);
-            break;
-        case COUNT: transfer(source, start, count, out, COUNTING); break;
-        case PARTS: out = read_parts(source, each->length, start, count, out); break;
-        case GATHER: gather_each(out, each->data, (npy_int64 *)in[0], count, size); break;
-        case LOOP:
-            in[each->inputs] = out, steps[each->inputs] = size;
-            ((PyUFuncGenericFunction)each->function)(in, &count, steps, each->data);
-            break;
-        case CAST: ((Cast)each->function)(in[0], out, count); break;
-        case WHERE: choose_each(out, (npy_uint8 *)in[0], in[1], in[2], count, size); break;
-        case COPY: out = in[0]; break;
-        case REAL: copy_tile(out, size, 0, in[0], steps[0], 0, count, 1, size); break;
-        case IMAG: copy_tile(out, size, 0, in[0] + size, steps[0], 0, count, 1, size); break;
-        case COMPLEX:
-            for (int n = 0; n < 2; n++) copy_tile(out + n * size / 2, size, 0, in[n], steps[n], 0, count, 1, size / 2);
-        }
-        if (each->target >= 0 && out != direct) transfer(target, start, count, out, WRITING);
-        places[number] = out;
-    }
-    return places;
-}
-
-static inline npy_intp least(npy_intp a, npy_intp b) { return a < b ? a : b; }
 
 static inline npy_intp divide_up(npy_intp a, npy_intp b) { return (a + b - 1) / b; }
 
@@ -158,6 +59,10 @@ static void short_task(void *job, int worker, npy_intp task) {
         rows = least(program->block / each, end - first);
         char *values = run_block(program, worker, first * each, rows * each)[fold->value];
         char *totals = fold->out + first * inner * size;
+        if (inner == 1 && fold->sum_rows && length <= LONGEST_SHORT_ROW) {
+            fold->sum_rows(totals, values, rows, length);
+            continue;
+        }
         start_totals(fold, totals, rows * inner);
         if (across)
             for (npy_intp n = 0; n < each; n++)
@@ -248,30 +153,6 @@ static int run_long_rows(Program *program, int workers) {
     return 0;
 }
 
-/* Give each instruction a register that no value still in use has. Gives their number. */
-static int assign_slots(Program *program, int *free_slots) {
-    Instruction *code = program->code;
-    int slots = 0, spare = 0;
-    for (int number = 0; number < program->instructions; number++) {
-        code[number].last_use = number;
-        for (int n = 0; n < code[number].inputs; n++) code[code[number].input[n]].last_use = number;
-    }
-    if (program->fold.out) code[program->fold.value].last_use = program->instructions;
-    /* A copy is its operand by another name. */
-    for (int number = program->instructions; number--;)
-        if (code[number].kind == COPY && code[code[number].input[0]].last_use < code[number].last_use)
-            code[code[number].input[0]].last_use = code[number].last_use;
-    for (int number = 0; number < program->instructions; number++) {
-        code[number].slot = spare ? free_slots[--spare] : slots++;
-        for (int n = -1; n < code[number].inputs; n++)
-            for (Instruction *done = code + (n < 0 ? number : code[number].input[n]);; done = code + done->input[0]) {
-                if (done->last_use == number) free_slots[spare++] = done->slot, done->last_use = -1;
-                if (done->kind != COPY) break;
-            }
-    }
-    return slots;
-}
-
 /* Blocks end where rows do, if shorter calls cost less than copying the rows together. */
 static npy_intp row_to_follow(Program *program) {
     npy_intp row = program->size, bytes = 0;
@@ -283,8 +164,17 @@ static npy_intp row_to_follow(Program *program) {
     return row >= program->block || row * bytes / 8 > program->instructions * WORK_OF_A_CALL ? row : program->size;
 }
 
-/* -1 if there was no memory for it, and then nothing has been written over. */
-static int run(Program *program, int workers) {
+/* Accesses that are interleaved visit the same lines of memory, which should stay in cache. */
+static npy_intp block_for_interleaving(Program *program) {
+    npy_intp widest = 0, count = 0;
+    for (int n = 0; n < program->access_count; n++) {
+        npy_intp step = labs(program->accesses[n].axes->step);
+        if (step > program->accesses[n].size && step <= 256) widest = step > widest ? step : widest, count++;
+    }
+    return count > 1 ? divide_up(BLOCK_BYTES / widest, 64) * 64 : program->block;
+}
+
+static int run_ready(Program *program, int workers) {
     Fold *fold = &program->fold;
     int widest = 1, status = 0;
     for (int n = 0; n < program->access_count; n++)
@@ -293,15 +183,12 @@ static int run(Program *program, int workers) {
         if (program->code[n].size > widest) widest = program->code[n].size;
         fold->stops &= program->code[n].target < 0;
     }
-    int *free_slots = malloc(program->instructions * sizeof(int));
-    if (!free_slots) return -1;
-    int slots = assign_slots(program, free_slots);
-    free(free_slots);
     double work = (double)program->size * program->work;
     workers = (int)least(least(workers, MAX_WORKERS), 1 + (npy_intp)(work / work_of_a_thread));
     program->block = least(BLOCK_BYTES / widest, longest_block);
     program->slot_bytes = divide_up(least(program->block, program->size) * widest, 64) * 64 + GAP;
-    program->worker_bytes = slots * program->slot_bytes + divide_up(program->instructions, 8) * 64;
+    program->strips_at = program->slots[0] * program->slot_bytes;
+    program->worker_bytes = program->strips_at + program->slots[1] * (WIDEST_STRIP + 64) + divide_up(program->instructions, 4) * 64;
     program->decided = 0;
     static char *scratch;
     static npy_intp scratch_bytes;
@@ -313,6 +200,7 @@ static int run(Program *program, int workers) {
     program->scratch = scratch;
     npy_intp share = least(divide_up(program->size, 6 * workers), 1 << 18), each = fold->length * fold->inner;
     if (!fold->out) {
+        program->block = least(program->block, block_for_interleaving(program));
         npy_intp row = program->row = row_to_follow(program);
         npy_intp block = program->block = least(program->block, divide_up(divide_up(row, divide_up(row, program->block)), 64) * 64);
         npy_intp unit = row <= share ? row : least(row, block);
@@ -330,5 +218,12 @@ static int run(Program *program, int workers) {
     } else {
         status = run_long_rows(program, workers);
     }
+    return status;
+}
+
+/* -1 if there was no memory for it, and then nothing has been written over. */
+static int run(Program *program, int workers) {
+    int status = ready(program) ? -1 : run_ready(program, workers);
+    free(program->links);
     return status;
 }

@@ -8,8 +8,10 @@ cdef class Sweep:
     cdef int _add(self, int kind, int size, Py_ssize_t work) except -1
     cdef int _access(self, memory, int size, layout, tuple shape) except -1
     cpdef load(self, memory, dtype, layout, tuple shape)
+    cdef _repeat(self, int number)
     cpdef constant(self, scalar)
-    cpdef joined(self, list parts, dtype, tuple shape, Py_ssize_t axis)
+    cpdef joined(self, tuple whole, dtype)
+    cdef int _parts(self, tuple whole, int size) except -1
     cpdef gather(self, memory, dtype, positions)
     cpdef apply(self, signature, list operands)
     cdef int _filled(self, int operand) except -1

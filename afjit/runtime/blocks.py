@@ -1,5 +1,6 @@
 """The twin of `blocks.pyx`, in plain NumPy: one block, which is the whole array."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -21,9 +22,31 @@ def can_fold(op: Op, dtype: DType) -> bool:
     return True
 
 
-def tune(block: int, work: int) -> tuple[int, int]:
-    """Set the longest block, from 16, and the work that pays for a thread. Gives the old ones."""
+def tune(block: int, work: int, vector: int = 64) -> tuple[int, int]:
+    """Set the longest block, from 16, and the work that pays for a thread. Gives the old ones.
+
+    Chains use vectors of at most `vector` bytes.
+    """
     return block, work
+
+
+def together(calls: list[Callable[[], Any]]) -> None:
+    """Make each call on a thread of its own, if one is free. The caller holds the runtime's lock."""
+    for call in calls:
+        call()
+
+
+def each_line(ufunc: Any, source: Any, factor: Any, target: Any, axis: int, workers: int) -> bool:
+    """Apply a ufunc of "(n),()->(m)" along an axis, under the same lock. False if it failed."""
+    with np.errstate(all="ignore"):
+        ufunc(source, factor, axes=[(axis,), (), (axis,)], out=target)
+    return True
+
+
+def _joined(part: tuple[Any, ...], dtype: DType) -> Any:
+    if len(part) == 2:
+        return window(part[0], dtype, part[1])
+    return np.concatenate([_joined(each, dtype) for each in part[0]], part[2])
 
 
 class Sweep:
@@ -47,8 +70,9 @@ class Sweep:
     def constant(self, scalar: Any) -> Any:
         return np.broadcast_to(scalar, self._size)
 
-    def joined(self, parts: list[tuple[Any, Layout]], dtype: DType, shape: Shape, axis: int) -> Any:
-        return np.concatenate([window(memory, dtype, at) for memory, at in parts], axis).reshape(-1)
+    def joined(self, whole: tuple[Any, ...], dtype: DType) -> Any:
+        """`whole` is parts, a shape and an axis. A part is the same, or memory and a layout."""
+        return _joined(whole, dtype).reshape(-1)
 
     def gather(self, memory: Any, dtype: DType, positions: Any) -> Any:
         return np.frombuffer(memory, dtype, memory.size // dtype.itemsize)[positions]

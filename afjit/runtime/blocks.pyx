@@ -3,9 +3,12 @@
 
 cimport cython
 cimport numpy as cnp
+from cpython.exc cimport PyErr_Clear
 from libc.stdlib cimport calloc, free, realloc
 from libc.string cimport memcpy, memset
 from numpy cimport ndarray, npy_intp
+
+from math import prod
 
 import numpy as np
 
@@ -13,7 +16,11 @@ from afjit.ir.ops import OPS, signature as typed
 
 cdef extern from "blocks.h":
     enum:
-        CONSTANT, LOAD, COUNT, PARTS, GATHER, LOOP, CAST, WHERE, COPY, REAL, IMAG, COMPLEX
+        CONSTANT, LOAD, REPEAT, COUNT, PARTS, GATHER, LOOP, CAST, WHERE, COPY, REAL, IMAG, COMPLEX
+        ADD, MULTIPLY, SUBTRACT, DIVIDE, SQUARE, NEGATIVE, ABSOLUTE, ROOT, RECIPROCAL
+        BLOCK_BYTES, READING
+    ctypedef int (*Shortcut)(char*, char*, char*, npy_intp)
+    ctypedef void (*Rows)(char*, char*, npy_intp, npy_intp)
     ctypedef void* PyUFuncGenericFunction
     ctypedef struct Cell:
         pass
@@ -21,10 +28,12 @@ cdef extern from "blocks.h":
         npy_intp extent, step
     ctypedef struct Access:
         char* data
-        npy_intp first_axis, length
-        int rank, size
+        Axis* axes
+        npy_intp first_axis, length, row
+        int rank, size, parts
     ctypedef struct Instruction:
-        int kind, size, inputs, source, target
+        int kind, size, inputs, source, target, action
+        Shortcut shortcut
         int input[3]
         void* function
         void* data
@@ -37,7 +46,7 @@ cdef extern from "blocks.h":
         npy_intp outer, length, inner
         int value, size, sums, in_order, is_complex, stops, counts
         Cell identity
-        void (*add_rows)(char*, char*, npy_intp, npy_intp)
+        Rows add_rows, sum_rows
     ctypedef struct Program:
         npy_intp size, work
         Instruction* code
@@ -47,16 +56,35 @@ cdef extern from "blocks.h":
         Fold fold
     int longest_block, work_of_a_thread
     void* ufunc_loop(object ufunc, int* types, void** data)
-    void add_rows_float(char*, char*, npy_intp, npy_intp)
-    void add_rows_double(char*, char*, npy_intp, npy_intp)
-    void add_rows_npy_uint64(char*, char*, npy_intp, npy_intp)
+    Rows add_rows_float, add_rows_double, add_rows_npy_uint64
+    Rows sum_rows_float, sum_rows_double, sum_rows_npy_uint64
+    Shortcut remainder_float, remainder_double, remainder_long
+    void choose_chains(int width)
+    void transfer(Access* access, npy_intp start, npy_intp count, char* block, int way)
     void* casts[11][11]
     int run_program "run"(Program* program, int workers) nogil
+    void share_out(void (*work)(void*, int, npy_intp) noexcept nogil, void* job, npy_intp tasks, int workers) nogil
+    enum:
+        MAX_WORKERS
+    ctypedef struct Lines:
+        void* function
+        void* data
+        char* source
+        char* factor
+        char* target
+        npy_intp outer, inner, tasks
+        npy_intp lengths[2]
+        npy_intp sizes[2]
+        int starved
+    void lines_task(void* job, int worker, npy_intp task) noexcept nogil
     void PyArray_ScalarAsCtype(object scalar, void* place)
 
 cnp.import_array()
+choose_chains(64)
 
 _MOVES = {"where": WHERE, "bitcast": COPY, "real": REAL, "imag": IMAG, "complex": COMPLEX}
+_ACTIONS = {"add": ADD, "multiply": MULTIPLY, "subtract": SUBTRACT, "divide": DIVIDE, "square": SQUARE}
+_ACTIONS |= {"negative": NEGATIVE, "absolute": ABSOLUTE, "sqrt": ROOT, "reciprocal": RECIPROCAL}
 _REALS = [np.dtype(letter) for letter in "?bBhHiIlLfd"]
 _CLIP = (np._core if np.__version__ >= "2" else np.core).umath.clip
 
@@ -65,7 +93,8 @@ _CLIP = (np._core if np.__version__ >= "2" else np.core).umath.clip
 cdef class Code:
     """How a block computes one signature."""
 
-    cdef int kind, size, work
+    cdef int kind, size, work, action
+    cdef Shortcut shortcut
     cdef void* function
     cdef void* data
     #: For a reduction its identity, and for a cast by parts the two types.
@@ -91,6 +120,11 @@ cdef Code code_of(signature):
             types[n] = dtype.num
         code.function = ufunc_loop(host, types, &code.data)
         code.kind = LOOP if code.function else -1
+        if output.char in "fd" and {*inputs} == {output}:
+            code.action = _ACTIONS.get(op.name, 0)
+        if op.name == "remainder" and output.char in "fdl":
+            code.shortcut = remainder_float if output.char == "f" else remainder_double
+            code.shortcut = remainder_long if output.char == "l" else code.shortcut
     elif op.name == "cast":
         if inputs[0] in _REALS and output in _REALS:
             code.kind = CAST
@@ -127,11 +161,51 @@ cpdef bint can_fold(op, dtype) except -1:
     return fold_code(op, dtype) is not None
 
 
-def tune(int block, int work):
+def tune(int block, int work, int vector=64):
     global longest_block, work_of_a_thread
     before = longest_block, work_of_a_thread
+    choose_chains(vector)
     longest_block, work_of_a_thread = block, work
     return before
+
+
+cdef void call_one(void* job, int worker, npy_intp task) noexcept nogil:
+    with gil:
+        calls, errors = <tuple>job
+        try:
+            calls[task]()
+        except BaseException as error:
+            errors.append(error)
+
+
+def together(list calls):
+    job = calls, []
+    cdef int count = len(calls), workers = min(count, MAX_WORKERS)
+    with nogil:
+        share_out(call_one, <void*>job, count, workers)
+    if job[1]:
+        raise job[1].pop()
+
+
+def each_line(ufunc, ndarray source, ndarray factor, ndarray target, int axis, int workers):
+    cdef Lines lines
+    cdef int types[3]
+    types[0], types[1], types[2] = [each.dtype.num for each in (source, factor, target)]
+    lines.function, lines.starved = ufunc_loop(ufunc, types, &lines.data), False
+    if lines.function == NULL or not (source.flags.c_contiguous and source.flags.aligned):
+        return False
+    lines.source, lines.factor, lines.target = source.data, factor.data, target.data
+    shape = (<object>source).shape
+    lines.outer, lines.inner = prod(shape[:axis]), prod(shape[axis + 1 :])
+    lines.lengths[0], lines.lengths[1] = source.shape[axis], target.shape[axis]
+    lines.sizes[0], lines.sizes[1] = source.itemsize, target.itemsize
+    # Each call of the loop makes its tables anew, which takes as long as a few lines do.
+    workers = min(workers, MAX_WORKERS, lines.outer * lines.inner)
+    lines.tasks = workers * min(max(lines.outer * lines.inner // (64 * workers), 1), 4)
+    with nogil:
+        share_out(lines_task, &lines, lines.tasks, workers)
+    PyErr_Clear()
+    return not lines.starved
 
 
 cdef void* grown(void* items, int* room, int wanted, size_t size) except NULL:
@@ -203,6 +277,7 @@ cdef class Sweep:
                 elif extent != 1:
                     axes[rank].extent, axes[rank].step = extent, step
                     rank += 1
+        access.parts = 0
         access.rank, access.size, access.first_axis = max(rank, 1), size, program.axis_count
         program.axis_count += access.rank
         program.access_count += 1
@@ -217,7 +292,24 @@ cdef class Sweep:
         if memory is not None and access.rank == 1 and not of(self).axes[access.first_axis].step:
             added.kind = CONSTANT
             memcpy(&added.cell, access.data, added.size)
+        elif memory is not None:
+            self._repeat(number)
         return number
+
+    cdef _repeat(self, int number):
+        """Write out a load of a short row that repeats, once for all blocks."""
+        cdef Instruction* load = of(self).code + number
+        cdef Access* access = of(self).accesses + load.source
+        access.axes = of(self).axes + access.first_axis
+        cdef Py_ssize_t period = of(self).size // max(access.axes[access.rank - 1].extent, 1)
+        cdef Py_ssize_t count = period + BLOCK_BYTES // load.size
+        if access.axes[access.rank - 1].step or 4 * period > count or 4 * count > of(self).size:
+            return
+        cdef ndarray repeated = np.empty(count * load.size, np.uint8)
+        load.kind, load.length, load.data = REPEAT, period, cnp.PyArray_DATA(repeated)
+        transfer(access, 0, count, <char*>load.data, READING)
+        access.rank = 1
+        self.kept.append(repeated)
 
     cpdef constant(self, scalar):
         cdef int number = self._add(CONSTANT, size_of(scalar.dtype), 0)
@@ -232,17 +324,29 @@ cdef class Sweep:
         of(self).code[number].inputs, of(self).code[number].input[0] = 1, operand
         return number
 
-    cpdef joined(self, list parts, dtype, tuple shape, Py_ssize_t axis):
-        cdef int number = self._add(PARTS, size_of(dtype), 2), place
-        cdef Py_ssize_t inner = 1
-        for extent in shape[axis + 1 :]:
-            inner *= <Py_ssize_t>extent
-        of(self).code[number].source = of(self).access_count
-        of(self).code[number].length = inner * <Py_ssize_t>shape[axis]
-        for memory, layout in parts:
-            place = self._access(memory, size_of(dtype), layout, layout[0])
-            of(self).accesses[place].length = inner * <Py_ssize_t>layout[0][axis]
+    cpdef joined(self, tuple whole, dtype):
+        cdef int number = self._add(PARTS, size_of(dtype), 2), first = self._parts(whole, size_of(dtype))
+        of(self).code[number].source = first
         return number
+
+    cdef int _parts(self, tuple whole, int size) except -1:
+        """Add an access for each part, side by side. Gives the place of the first."""
+        cdef list parts = whole[0]
+        cdef tuple shape = whole[1], part
+        cdef Py_ssize_t axis = whole[2], inner = 1, n
+        cdef int first = of(self).access_count, place
+        for n in range(axis + 1, len(shape)):
+            inner *= <Py_ssize_t>shape[n]
+        for part in parts:
+            extents = part[1][0] if len(part) == 2 else part[1]
+            place = self._access(part[0], size, part[1], extents) if len(part) == 2 else self._access(None, size, None, ())
+            of(self).accesses[place].length = inner * <Py_ssize_t>extents[axis]
+            of(self).accesses[place].row = inner * <Py_ssize_t>shape[axis]
+        for n, part in enumerate(parts):
+            if len(part) == 3:
+                place = self._parts(part, size)
+                of(self).accesses[first + n].parts = place - first - n
+        return first
 
     cpdef gather(self, memory, dtype, positions):
         cdef int given = self._filled(positions), number = self._add(GATHER, size_of(dtype), 4)
@@ -264,6 +368,7 @@ cdef class Sweep:
         cdef int number = self._add(code.kind, code.size, code.work)
         cdef Instruction* added = of(self).code + number
         added.inputs, added.function, added.data = count, code.function, code.data
+        added.action, added.shortcut = code.action, code.shortcut
         memcpy(added.input, given, sizeof(given))
         return number
 
@@ -304,8 +409,9 @@ cdef class Sweep:
         fold.sums, fold.in_order = rounds and op is _ADD, rounds and op is _MULTIPLY
         if op is _ADD and code.size == 8 and kind != b"c":
             fold.add_rows = add_rows_double if kind == b"f" else add_rows_npy_uint64
+            fold.sum_rows = sum_rows_double if kind == b"f" else sum_rows_npy_uint64
         elif op is _ADD and code.size == 4 and kind == b"f":
-            fold.add_rows = add_rows_float
+            fold.add_rows, fold.sum_rows = add_rows_float, sum_rows_float
         cdef Instruction* last = of(self).code + fold.value
         if op is _ADD and fold.inner == 1 and fold.length > longest_block and last.target < 0:
             if fold.value == of(self).instructions - 1 and last.function == casts[0][7]:

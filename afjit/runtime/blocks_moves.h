@@ -8,6 +8,8 @@
 
 enum { MAX_AXES = 64 };
 
+static inline npy_intp least(npy_intp a, npy_intp b) { return a < b ? a : b; }
+
 typedef struct {
     npy_intp extent, step;
 } Axis;
@@ -18,8 +20,10 @@ typedef struct {
     Axis *axes;
     npy_intp first_axis;
     int rank, size;
-    /* As a part of a concatenation: how many of its elements are in each row of that. */
-    npy_intp length;
+    /* As a part of a concatenation: how many of its elements are in each row of that, of how many. */
+    npy_intp length, row;
+    /* If it is a concatenation itself, how many places further on its parts are. */
+    int parts;
 } Access;
 
 typedef struct __attribute__((may_alias)) { npy_uint64 low, high; } Item16;
@@ -48,7 +52,9 @@ WIDE static void copy_tile(char *to, npy_intp to_step, npy_intp to_row, char *fr
         T first = *(T *)from; \
         if (to_step == sizeof(T) && from_step == sizeof(T)) memmove(to, from, count * sizeof(T)); \
         else if (to_step == sizeof(T) && !from_step) for (npy_intp n = 0; n < count; n++) ((T *)to)[n] = first; \
-        else for (npy_intp n = 0; n < count; n++) *(T *)(to + n * to_step) = *(T *)(from + n * from_step); \
+        else if (to_step == sizeof(T) && from_step == 2 * sizeof(T)) for (npy_intp n = 0; n < count; n++) ((T *)to)[n] = ((T *)from)[2 * n]; \
+        else if (to_step == sizeof(T) && from_step == -(npy_intp)sizeof(T)) for (npy_intp n = 0; n < count; n++) ((T *)to)[n] = ((T *)from)[-n]; \
+        else _Pragma("GCC unroll 4") for (npy_intp n = 0; n < count; n++) *(T *)(to + n * to_step) = *(T *)(from + n * from_step); \
     }
     BY_SIZE(size, TILE)
 }
@@ -100,18 +106,38 @@ static void transfer(Access *access, npy_intp start, npy_intp count, char *block
     }
 }
 
-/* Elements of a concatenation whose rows have this length. Gives where they are. */
-static char *read_parts(Access *parts, npy_intp length, npy_intp start, npy_intp count, char *block) {
-    npy_intp row = start / length, within = start % length;
+/* Whole rows of a concatenation, if each part's are evenly apart: a tile for each part. */
+static int read_rows(Access *parts, npy_intp first, npy_intp rows, char *block) {
+    Access *part = parts;
+    for (npy_intp along = 0; along < parts->row; along += part++->length) {
+        Axis *axes = part->axes;
+        if (part->parts || (part->rank > 1 && (part->rank > 2 || axes->extent != part->length))) return 0;
+        npy_intp step = part->rank > 1 ? axes[1].step : axes->step * part->length, size = part->size;
+        copy_tile(block + along * size, size, parts->row * size, part->data + first * step, axes->step, step, part->length, rows, size);
+    }
+    return 1;
+}
+
+/* Elements of the concatenation of these parts. Gives where they are. */
+static char *read_parts(Access *parts, npy_intp start, npy_intp count, char *block) {
+    npy_intp row = start / parts->row, along = start % parts->row, within = along;
     Access *part = parts;
     for (; within >= part->length; part++) within -= part->length;
-    char *place = within + count <= part->length ? side_by_side(part, row * part->length + within, count) : NULL;
-    if (place) return place;
-    for (npy_intp done = 0, along = start % length; done < count; within = 0) {
+    for (npy_intp done = 0; done < count; within = 0) {
+        npy_intp rows = along || count - done < 2 * parts->row ? 0 : (count - done) / parts->row;
+        if (rows && read_rows(parts, row, rows, block + done * part->size)) {
+            row += rows, done += rows * parts->row;
+            continue;
+        }
         npy_intp some = part->length - within < count - done ? part->length - within : count - done;
-        transfer(part, row * part->length + within, some, block + done * part->size, READING);
+        npy_intp first = row * part->length + within;
+        char *own = block + done * part->size, *place = own;
+        if (part->parts) place = read_parts(part + part->parts, first, some, own);
+        else if (some < count || !(place = side_by_side(part, first, count))) transfer(part, first, some, place = own, READING);
+        if (some == count) return place;
+        if (place != own) memcpy(own, place, some * part->size);
         done += some, along += some, part++;
-        if (along == length) along = 0, part = parts, row++;
+        if (along == parts->row) along = 0, part = parts, row++;
     }
     return block;
 }
@@ -131,6 +157,12 @@ WIDE static void choose_each(char *to, npy_uint8 *flags, char *yes, char *no, np
     }
 }
 
+WIDE static void pair_each(char *to, char *firsts, char *seconds, npy_intp count, int size) {
+#define PAIR(T) \
+    _Pragma("GCC ivdep") for (npy_intp n = 0; n < count; n++) ((T *)to)[2 * n] = ((T *)firsts)[n], ((T *)to)[2 * n + 1] = ((T *)seconds)[n]
+    if (size == 8) { PAIR(Item4); } else { PAIR(Item8); }
+}
+
 static void gather_each(char *to, char *base, npy_int64 *positions, npy_intp count, int size) {
 #define GATHER_AS(T) for (npy_intp n = 0; n < count; n++) ((T *)to)[n] = ((T *)base)[positions[n]]
     BY_SIZE(size, GATHER_AS)
@@ -141,14 +173,3 @@ WIDE static unsigned count_flags(npy_uint8 *flags, npy_intp count) {
     for (npy_intp n = 0; n < count; n++) total += flags[n] != 0;
     return total;
 }
-
-/* Add each row to the totals. A call of NumPy's loop for each would cost more than the work. */
-#define ADD_ROWS(T) \
-    WIDE static void add_rows_##T(char *totals, char *rows, npy_intp count, npy_intp width) { \
-        T *restrict sums = (T *)totals, *restrict values = (T *)rows; \
-        for (; count--; values += width) \
-            for (npy_intp n = 0; n < width; n++) sums[n] += values[n]; \
-    }
-ADD_ROWS(float)
-ADD_ROWS(double)
-ADD_ROWS(npy_uint64)

@@ -1,4 +1,4 @@
-/* Threads that share out the tasks of one job. They never touch Python. */
+/* Threads that share out the tasks of one job. Only `together` has them call Python. */
 
 #include <pthread.h>
 #include <sched.h>

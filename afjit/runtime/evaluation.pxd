@@ -13,7 +13,7 @@ cdef object CALL, GATHER, LEAF, MAP, REDUCE, SCAN, UPDATE, VIEW
 cdef class Entry:
     cdef public object wanted, built, built_for, job, last_used, family, anchors, _graph
     cdef public list external
-    cdef public Py_ssize_t work, operations
+    cdef public Py_ssize_t work, operations, largest, interpretations
     cdef public double cost, saving, heat
     cdef public bint custom, moving
     cdef _measure(self, Flat flat)

@@ -22,6 +22,9 @@ MAX_PLANS = 512
 #: How many times slower an op is as a whole NumPy call, which may even loop in Python.
 _UNBLOCKED = 16
 
+#: So many runs of a graph store each value that has a name, to learn which are used again.
+_LESSONS = 2
+
 _NONE: Any = frozenset()
 _clock = 0
 
@@ -37,8 +40,10 @@ class Entry:
         self.operations = 0
         #: The interpreter's work on it, and of that what kernels would save: once, and so far.
         self.cost, self.saving, self.heat = 0.0, 0.0, 0.0
-        #: The vertices that something outside holds.
+        #: The vertices that something outside holds, and the most elements that any vertex has.
         self.external: list[int] = []
+        self.largest = 0
+        self.interpretations = 0
         self.family = heat.family_of(self._measure(flat))
         #: Values that were asked for again after a run, and so are stored from then on.
         self.wanted: frozenset[int] = frozenset()
@@ -56,7 +61,7 @@ class Entry:
         kinds: list[Any] = []
         node: Node
         for number, node in enumerate(flat.nodes):
-            kind = node.kind
+            kind, self.largest = node.kind, max(self.largest, node.size)
             if kind is LEAF:
                 continue
             size, cost = node.size, 1
@@ -69,7 +74,7 @@ class Entry:
                     1 if blocks.can_apply(node.data) else _UNBLOCKED
                 )
             elif kind is UPDATE:
-                size = node.args[1].size
+                size = node.args[1].size * len(node.data)
             elif kind is REDUCE or kind is SCAN:
                 # `any` and `all` may stop early, which kernels never do.
                 size, cost = node.args[0].size, 2 * (node.args[0].dtype.kind != "b")
@@ -194,7 +199,7 @@ def _evaluate_together(roots: Sequence[Node], flat: Flat, kernels: bool) -> None
 
 
 def _want(node: Node) -> None:
-    """A value is needed after all, so kernels for the graph that computed it will store it."""
+    """A value is needed after all, so the graph that computed it will store it from now on."""
     if node.passed_over is not None:
         entry, number = node.passed_over
         if number not in entry.wanted:
@@ -293,14 +298,21 @@ def _interpret(entry: Entry, flat: Flat, roots: Sequence[Node], reason: Any) -> 
             count_fallback(reason, f"{queue.backend.name} on {queue.device.name} has no {reason}")
             reason = f"the device has no {reason}"
     totals.interpreted += entry.work >= settings.host_below
-    named = [(flat.nodes[number], number) for number in entry.external]
+    node: Node
+    named = []
+    for number in entry.external if entry.saving else ():
+        if number not in flat.key[-1]:
+            node = flat.nodes[number]
+            named.append((node, number))
+            # Left pending, a small value could make a write copy the large one that it reads.
+            if entry.interpretations >= _LESSONS and 4 * node.size >= entry.largest:
+                node.passed_over = None if number in entry.wanted else (entry, number)
+    entry.interpretations += 1
     if watching:
         with observed("interpreter", reason):
             interpreter.interpret(flat.nodes, roots)
     else:
         interpreter.interpret(flat.nodes, roots)
-    node: Node
     for node, number in named:
-        # Kernels store only what is used again, and this is where they learn what that is.
-        if node.kind is LEAF and entry.saving and number not in flat.key[-1]:
+        if node.kind is LEAF:
             node.passed_over = entry, number

@@ -15,10 +15,10 @@ cdef class Batch:
     cdef list members, values, results
     cdef Sweep sweep
     cdef begin(self, Py_ssize_t size)
-    cdef admit(self, Node root)
+    cdef admit(self, tuple roots)
     cdef store(self, Node member)
     @cython.locals(place=Py_ssize_t, found=list)
-    cdef bint _take(self, Node root) except -1
+    cdef bint _take(self, tuple roots) except -1
     cdef survey(self, tuple consumed)
     cdef recount(self)
     cdef _count(self, tuple args)
@@ -33,6 +33,8 @@ cdef class Batch:
 
 cpdef interpret(list pending, roots)
 cpdef recover()
+cdef _prepare(list pending)
+cdef _leave_idle(tuple args)
 cdef bint _is_pending(arg) noexcept
 cdef bint _is_count(Node node) except -1
 @cython.locals(place=Py_ssize_t)
@@ -44,6 +46,7 @@ cdef _in_memory(Node node, Py_ssize_t place, bint blockwise)
 cdef list _targets(list pending, roots)
 cdef _memory(Node leaf)
 cdef tuple _part(Node node)
+cdef tuple _parts(Node node)
 cdef Buffer _spare_or_new(list spare, Node node)
 cdef Buffer _new(Node node)
 cdef _reduce(Batch batch, Node node)

@@ -11,7 +11,7 @@ import numpy as np
 
 from afjit.ir import node as nodes
 from afjit.ir.dtypes import Integer, Shape
-from afjit.ir.layout import complement, contiguous, may_overlap
+from afjit.ir.layout import complement, compose, contiguous, may_overlap
 from afjit.ir.node import (
     CALL,
     CONCAT,
@@ -43,28 +43,47 @@ _unfinished: list[Any] = []
 
 
 def interpret(pending: list[Any], roots: Any) -> None:
-    """Settle `roots`. Empties `pending`, which are all that those need, operands first."""
+    """Settle `roots`. Empties `pending`, which are all that those need, operands first.
+
+    They come as `flatten` left them. One that is marked as passed over is not stored for its name.
+    """
+    _prepare(pending)
     targets = _targets(pending, roots)
     pending.clear()
     batch: Batch = Batch()
     node: Node
     while targets:
-        node = targets.pop()
+        node, blockwise = targets.pop()
         if node.kind is LEAF:
             continue
         if node.kind is UPDATE:
             _update(batch, node)
         elif node.kind is REDUCE and _extents(node) is not None:
             _reduce(batch, node)
+        elif blockwise:
+            batch.admit((node,))
+            batch.store(node)
         elif node.kind is CONCAT:
             _concatenate(batch, node)
-        elif _is_elementwise(node):
-            batch.admit(node)
-            batch.store(node)
         else:
             batch.flush()
             node.settle(_whole(node))
     batch.flush()
+
+
+def _prepare(pending: list[Any]) -> None:
+    """Count the idle holders, and let views of a nameless view read what that reads."""
+    node: Node
+    inner: Node
+    for node in pending:
+        node.idle = 0 if node.passed_over is None else node.holds - node.uses
+        if node.kind is VIEW:
+            inner = node.args[0]
+            if inner.kind is VIEW and inner.holds == inner.uses and inner.dtype == node.dtype:
+                layout = compose(node.data, inner.data)
+                if layout is not None:
+                    node.redirect(inner.args[0], layout)
+                    inner.uses -= 1
 
 
 def _is_elementwise(node: Node) -> bool:
@@ -82,7 +101,8 @@ def _is_elementwise(node: Node) -> bool:
         return kind is VIEW or kind is FILL or kind is IOTA or kind is GATHER
     for part in node.args:
         if part.kind is not LEAF and part.kind is not VIEW and part.kind is not FILL:
-            return False
+            if part.kind is not CONCAT or not _is_elementwise(part):
+                return False
     return native.count(node.shape[node.data :]) >= _LONG_ROW
 
 
@@ -121,14 +141,17 @@ def _in_memory(node: Node, place: Integer, blockwise: bool) -> Any:
         return None if operand.size == node.size or base.kind is IOTA else base
     if (kind is REDUCE and _extents(node) is not None) or (kind is CONCAT and not blockwise):
         return None
+    if kind is CONCAT and operand.kind is CONCAT:
+        return None
     if base.kind is IOTA:
         return None if kind is REDUCE and place and node.data.pick else operand
     return None if operand.kind is FILL else base
 
 
 def _targets(pending: list[Any], roots: Any) -> list[Any]:
-    """The nodes that must be in memory, the last first. Others are stored only if they live on.
+    """The nodes that must be in memory, the last first, each with whether it is elementwise.
 
+    Others are stored only if they live on.
     In this walk a node's `number` is the age of the last target that may read it.
     """
     stamp, targets = nodes.new_stamp(), []
@@ -140,17 +163,17 @@ def _targets(pending: list[Any], roots: Any) -> list[Any]:
         node.visit(stamp)
         node.flags = _TARGET
     for node in reversed(pending):
-        if node.kind is LEAF:
+        if node.kind is LEAF or node.stamp != stamp:
             continue
         blockwise = _is_elementwise(node)
         if node.kind is VIEW and overwritten and node.args[0] in overwritten:
             # Either this view is copied before the write, or all that the write leaves alone.
             other = overwritten[node.args[0]]
             late, written = node.number > other.serial or node.holds > node.uses, other.args[1]
-            if late and node.size < other.size - written.size:
+            if late and node.size < other.size - written.size * len(other.data):
                 node.flags = _TARGET
         if node.flags or not blockwise:
-            targets.append(node)
+            targets.append((node, blockwise))
             node.number = node.serial
         if node.kind is UPDATE:
             overwritten[node.args[0]] = node
@@ -191,21 +214,25 @@ class Batch:
         self.values: list[Any] = []
         self.results: list[tuple[Node, Buffer]] = []
 
-    def admit(self, root: Node) -> None:
-        """Take in what computes a value. The work so far runs first if the two cannot share."""
-        if root.size != self.size or not self._take(root):
+    def admit(self, roots: tuple[Any, ...]) -> None:
+        """Take in what computes values of one size. The work so far runs first if it must."""
+        first: Node = roots[0]
+        if first.size != self.size or not self._take(roots):
             self.flush()
-            self.begin(root.size)
-            self._take(root)
+            self.begin(first.size)
+            self._take(roots)
 
     def store(self, member: Node) -> None:
         member.flags |= _TARGET
         self.has_targets = True
 
-    def _take(self, root: Node) -> bool:
-        found = [root] if root.visit(self.stamp) and root.kind is not LEAF else []
+    def _take(self, roots: tuple[Any, ...]) -> bool:
         node: Node
         other: Node
+        found = []
+        for node in roots:
+            if node.visit(self.stamp) and node.kind is not LEAF:
+                found.append(node)
         for node in found:
             for place in range(len(node.args)):
                 if _is_pending(node.args[place]):
@@ -224,12 +251,14 @@ class Batch:
         nodes.in_order(self.members)
         self._count(consumed)
         for node in reversed(self.members):
-            survives = node.holds > node.uses
-            if survives and (node.kind is MAP or node.kind is GATHER):
+            needed = node.holds > node.uses + node.idle
+            # For the other kinds, it costs no more to read them again than a copy would.
+            if needed and (node.kind is MAP or node.kind is GATHER):
                 node.flags |= _TARGET
-            elif survives and not node.flags & _TARGET:
-                continue  # It costs no more to read again than a copy would.
-            self._count(node.args)
+            if node.flags & _TARGET or node.holds == node.uses:
+                self._count(node.args)
+            elif not needed:
+                _leave_idle(node.args)
 
     def recount(self) -> None:
         """Undo the counts of `survey`."""
@@ -262,9 +291,8 @@ class Batch:
             elif node.kind is GATHER:
                 positions = self.value(node.args[1], None)
                 self._note(node, self.sweep.gather(_memory(node.args[0]), node.dtype, positions))
-            elif node.kind is CONCAT:
-                parts = [_part(part) for part in node.args]
-                self._note(node, self.sweep.joined(parts, node.dtype, node.shape, node.data))
+            elif node.kind is CONCAT and node.size == self.size:
+                self._note(node, self.sweep.joined(_parts(node), node.dtype))
             if reuse:
                 self._find_spare(node, spare)
             if node.flags & _TARGET:
@@ -345,6 +373,14 @@ class Batch:
             self.run()
 
 
+def _leave_idle(args: tuple[Any, ...]) -> None:
+    operand: Node
+    for arg in args:
+        if isinstance(arg, Node):
+            operand = arg
+            operand.idle += 1
+
+
 def recover() -> None:
     """Complete the sweep that has begun, if there is one."""
     node: Node
@@ -370,6 +406,13 @@ def _part(node: Node) -> tuple[Any, Any]:
     return _memory(node), contiguous(node.shape)
 
 
+def _parts(node: Node) -> tuple[Any, ...]:
+    """A concatenation as `Sweep.joined` takes it."""
+    part: Node
+    parts = [_parts(part) if part.kind is CONCAT else _part(part) for part in node.args]
+    return parts, node.shape, node.data
+
+
 def _on_host(node: Node) -> Any:
     memory, layout = _part(node)
     return native.window(memory, node.dtype, layout)
@@ -393,7 +436,7 @@ def _new(node: Node) -> Buffer:
 
 
 def _reduce(batch: Batch, node: Node) -> None:
-    batch.admit(node.args[0])
+    batch.admit(node.args[:1])
     batch.survey(node.args)
     batch.emit(False)
     buffer: Buffer = _new(node)
@@ -408,7 +451,7 @@ def _concatenate(batch: Batch, node: Node) -> None:
     buffer: Buffer = _new(node)
     whole, start = contiguous(node.shape), 0
     for part in node.args:
-        batch.admit(part)
+        batch.admit((part,))
         batch.survey((part,))
         batch.emit(False)
         region = part.shape, whole.strides, start * whole.strides[node.data]
@@ -420,38 +463,50 @@ def _concatenate(batch: Batch, node: Node) -> None:
 
 def _update(batch: Batch, node: Node) -> None:
     base: Node = node.args[0]
-    value: Node = node.args[1]
+    values: tuple[Any, ...] = node.args[1:]
+    value: Node = values[0]
     if base.kind is not LEAF and (base.kind is not FILL or base.stamp == batch.stamp):
         batch.flush()
-    batch.admit(value)
+    batch.admit(values)
     batch.survey(node.args)
     in_place = base.kind is LEAF and batch.is_dead(base)
     if in_place and not _is_harmless(batch, node):
-        if 2 * value.size * value.dtype.itemsize < node.size * node.dtype.itemsize:
+        if 2 * len(values) * value.size * value.dtype.itemsize < node.size * node.dtype.itemsize:
             batch.recount()
-            batch.store(value)
+            for value in values:
+                batch.store(value)
             batch.flush()
             return _update(batch, node)
         in_place = False
     buffer: Buffer = base.data if in_place else _remainder(node)
     batch.emit(False)
-    batch.sweep.store(batch.value(value, None), buffer.for_writing(), node.data[0], in_place)
+    found = [batch.value(value, None) for value in values]
+    for each, region in zip(found, node.data):
+        batch.sweep.store(each, buffer.for_writing(), region, in_place)
     batch.results.append((node, buffer))
     batch.run()
 
 
 def _is_harmless(batch: Batch, update: Node) -> bool:
     """Whether each block reads of an update's base only what it writes itself, or nobody does."""
-    base, region = update.args[0], update.data[0]
+    base, regions = update.args[0], update.data
     node: Node
+    # Such a value may be the very memory that the write to another region changes.
+    aliases = False
+    for node in update.args[1:]:
+        if node is base:
+            return False
+        aliases |= node.kind is VIEW or (node.kind is MAP and node.data.op is _BITCAST)
     for node in batch.members:
         for arg in node.args:
             if arg is base:
                 if node.kind is not VIEW or node.dtype != update.args[1].dtype:
                     return False
-                if node.data != region and may_overlap(node.data, region):
+                if node.data in regions and not (aliases and len(regions) > 1):
+                    continue
+                if any([may_overlap(node.data, region) for region in regions]):
                     return False
-    return update.args[1] is not base
+    return True
 
 
 def _remainder(update: Node) -> Buffer:
@@ -459,14 +514,16 @@ def _remainder(update: Node) -> Buffer:
     base: Node = update.args[0]
     written: Node = update.args[1]
     size, dtype = update.size, update.dtype
-    if base.kind is FILL and not base.data:
+    count = len(update.data) * written.size
+    if (base.kind is FILL and not base.data) or (count == size and written.dtype == dtype):
         return _new(update)
-    if base.kind is FILL and 2 * written.size < size and not any(base.args[0].tobytes()):
+    if base.kind is FILL and 2 * count < size and not any(base.args[0].tobytes()):
         # Pages that nobody touches then take no memory.
         return buffers.adopt(np.zeros(size, dtype))
     buffer: Buffer = _new(update)
     source: Any = _part(base)
-    pieces = _around_region(update.data[0], size) if update.args[1].dtype == dtype else None
+    known = written.dtype == dtype and len(update.data) == 1
+    pieces = _around_region(update.data[0], size) if known else None
     for piece in pieces or [contiguous((size,))]:
         sweep: Sweep = Sweep(piece.size)
         at = contiguous(()) if base.kind is FILL else piece

@@ -80,6 +80,11 @@ def recycle() -> None:
     """If the one that was offered has no other use, keep the object for a new ndarray."""
 
 
+def blank(shape: tuple[int, ...], dtype: Any) -> Any:
+    """As `pooled`, for a shape and a kernel dtype."""
+    return np.empty(shape, dtype)
+
+
 def pooled(nbytes: int) -> Any:
     """An ndarray of bytes, if possible in pages that have been touched before."""
     return np.empty(nbytes, np.uint8)

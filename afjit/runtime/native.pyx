@@ -19,7 +19,7 @@ from numpy cimport ndarray, npy_intp
 from math import prod
 from types import MethodType
 
-from numpy import False_, True_, add, dtype as np_dtype, float32, float64, maximum, minimum
+from numpy import False_, True_, add, dtype as np_dtype, empty, float32, float64, maximum, minimum
 
 from afjit.ir.layout import window as plain_window
 
@@ -249,6 +249,13 @@ cpdef void offer(array) noexcept:
 cpdef pooled(Py_ssize_t nbytes):
     cdef npy_intp length = nbytes
     return new_array(cnp.NPY_UINT8, 1, &length)
+
+
+def blank(tuple shape, cnp.dtype dtype):
+    cdef npy_intp extents[64]
+    for axis, extent in enumerate(shape[:64]):
+        extents[axis] = extent
+    return new_array(dtype.type_num, len(shape), extents) if len(shape) <= RANK else empty(shape, dtype)
 
 
 def release(size_t nbytes):

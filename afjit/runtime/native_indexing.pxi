@@ -112,20 +112,20 @@ cpdef selected(array, mask):
 cpdef bint put_selected(array, mask, value) except -1:
     cdef double cell[2]
     cdef npy_intp width = masked_bytes(array, mask)
-    if width != item_size(array) or not is_writable(array) or overlap(array, mask):
+    if not width or not is_writable(array) or overlap(array, mask):
         return False
     if not is_ndarray(value):
-        if not store(<char*>cell, type_of(array), value):
+        if width != item_size(array) or not store(<char*>cell, type_of(array), value):
             return False
         move(array, mask, width, <char*>cell, 0, size(mask), False)
         return True
-    if kind_of(value) != type_of(array) or cnp.PyArray_NDIM(<ndarray>value) != 1 or overlap(array, value):
+    if kind_of(value) != type_of(array) or overlap(array, value):
         return False
-    if cnp.PyArray_NDIM(<ndarray>mask) != cnp.PyArray_NDIM(<ndarray>array):
+    if shape(value) != (PyArray_CountNonzero(<ndarray>mask), *shape(array)[cnp.PyArray_NDIM(<ndarray>mask) :]):
         return False
-    if size(value) != PyArray_CountNonzero(<ndarray>mask):
-        return False
-    move(array, mask, width, <char*>address(value), cnp.PyArray_STRIDE(<ndarray>value, 0), size(value), False)
+    if cnp.PyArray_NDIM(<ndarray>value) > 1 and not is_dense(value):
+        value = value.copy()
+    move(array, mask, width, <char*>address(value), cnp.PyArray_STRIDE(<ndarray>value, 0), length(value), False)
     return True
 
 

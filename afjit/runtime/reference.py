@@ -48,7 +48,8 @@ def evaluate(
                 base = vertex.args[0]
                 spare = graph.vertices[base].kind is UPDATE and base in once and base not in wanted
                 values[number] = operands[0] if spare else np.array(operands[0], order="C")
-                _view(values[number], operands[1].dtype, vertex.data[0], shift)[...] = operands[1]
+                for region, value in zip(vertex.data, operands[1:]):
+                    _view(values[number], value.dtype, region, shift)[...] = value
             elif vertex.kind is VIEW:
                 values[number] = _view(operands[0], vertex.dtype, vertex.data, shift)
             else:

@@ -1,0 +1,1 @@
+# Nothing calls this module in C.
