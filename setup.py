@@ -13,7 +13,7 @@ from setuptools import Extension, find_packages, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import BaseError, CCompilerError
 
-#: No contraction, so that results have NumPy's bits; no errno and no traps, so that loops vectorise.
+#: No contraction, for NumPy's bits; no errno and no traps, so that loops vectorise.
 _FLOAT_RULES = ["-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from afjit.arrays import apply, crossing, indexing, table, values
 from afjit.arrays.apply import Ufunc
+from afjit.arrays.records import Records
 from afjit.arrays.values import Value
 from afjit.ir.dtypes import DType, Shape
 from afjit.runtime import native
@@ -494,7 +495,7 @@ class ArrayType(type):
         if type.__subclasscheck__(cls, other):
             return True
         if cls is Array and settings.drop_in:
-            return issubclass(other, np.ndarray)
+            return issubclass(other, (np.ndarray, Records))
         return cls is Array and any([kind in _subclasses for kind in other.__mro__])
 
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:

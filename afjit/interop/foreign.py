@@ -15,6 +15,7 @@ import numpy as np
 
 from afjit.arrays import arguments, crossing, values
 from afjit.arrays.apply import Ufunc
+from afjit.arrays.records import Records
 from afjit.arrays.table import Routine
 from afjit.arrays.values import Value
 from afjit.ir.dtypes import Integer
@@ -79,6 +80,8 @@ def plain(item: Any) -> Any:
     """NumPy's form of an afjit array, scalar, function or class. Anything else as it is."""
     if isinstance(item, Value):
         return crossing.shown(item) if values.is_mutable(item) else values.read(item)[()]
+    if type(item) is Records:
+        return item.__array__()
     if isinstance(item, (Ufunc, Routine)):
         return item.original or item
     return np.ndarray if item is values.array_class() else item
@@ -158,7 +161,7 @@ def callee(function: Any) -> Any:
 def returned(value: Any) -> Any:
     """What a function of the user's gives to its caller in the place of `value`."""
     kind = type(value)
-    if isinstance(value, Value) or kind is tuple or kind is list or kind is dict:
+    if isinstance(value, Value) or kind is Records or kind is tuple or kind is list or kind is dict:
         frame = sys._getframe(0 if native.is_compiled() else 1)
         caller = frame.f_back
         scope = {} if caller is None else caller.f_globals
@@ -171,7 +174,7 @@ def _copied(item: Any, depth: Integer) -> Any:
     """As `plain`, in a copy of each container that holds an array."""
     kind = type(item)
     if kind is not tuple and kind is not list and kind is not dict:
-        return plain(item) if isinstance(item, Value) else item
+        return plain(item) if isinstance(item, Value) or kind is Records else item
     if not depth or (kind is not dict and arguments.is_data(item)):
         return item
     olds = list(item.values() if kind is dict else item)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from afjit.arrays import table, values
+from afjit.arrays import records, table, values
 from afjit.arrays.array import Array, Ours
 from afjit.arrays.fallback import Unsupported
 from afjit.arrays.maps import choose
@@ -210,6 +210,11 @@ def _constant(make: Any, shape: Any, dtype: Any, order: Any, device: Any, *value
         make((), *value, dtype=dtype, order=order)
         order = tuple(range(len(shape)))[:: -1 if order in ("F", "f") else 1]
     ordered = tuple([shape[axis] for axis in order])
+    if settings.drop_in and make in (np.zeros, np.empty) and list(order) == sorted(order):
+        unit = None if sample.ndim else records.unit_of(sample.dtype)
+        if unit is not None and _is_lazy(shape, unit):
+            count = math.prod(shape) * sample.itemsize // unit.itemsize
+            return records.Records(zeros(count, unit), shape, sample.dtype)
     if sample.ndim or not _is_lazy(shape, sample.dtype):
         if list(order) == sorted(order):
             return _made(make(shape, *value, dtype=dtype))

@@ -10,6 +10,7 @@ import numpy as np
 
 from afjit.arrays import fallback, tracing, values
 from afjit.arrays.arguments import written_by
+from afjit.arrays.records import Records, unwrapped
 from afjit.arrays.values import Value
 from afjit.routines import distributions
 from afjit.runtime import native
@@ -55,7 +56,7 @@ def _expects_numpy() -> bool:
 
 def _holds_arrays(items: Any) -> bool:
     for item in items:
-        if isinstance(item, Value) or type(item) is list or native.is_ndarray(item):
+        if isinstance(item, (Value, list, Records)) or native.is_ndarray(item):
             return True
     return False
 
@@ -110,7 +111,7 @@ class Draw(Method):
             return distributions.drawn(generator, name, args[first:], kwargs or {})
 
     def _with_arrays(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        function = self.original
+        function, args, kwargs = self.original, unwrapped(args), unwrapped(kwargs)
         if self.is_method:
             if _expects_numpy() and not any([isinstance(arg, Value) for arg in args]):
                 return function(*args, **kwargs)

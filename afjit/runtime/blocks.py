@@ -31,7 +31,7 @@ def tune(block: int, work: int, vector: int = 64) -> tuple[int, int]:
 
 
 def together(calls: list[Callable[[], Any]]) -> None:
-    """Make each call on a thread of its own, if one is free. The caller holds the runtime's lock."""
+    """Make the calls on as many threads. The caller holds the runtime's lock."""
     for call in calls:
         call()
 

@@ -59,6 +59,7 @@ cdef extern from "blocks.h":
     Rows add_rows_float, add_rows_double, add_rows_npy_uint64
     Rows sum_rows_float, sum_rows_double, sum_rows_npy_uint64
     Shortcut remainder_float, remainder_double, remainder_long
+    int deduplicated(Program* program, npy_intp work)
     void choose_chains(int width)
     void transfer(Access* access, npy_intp start, npy_intp count, char* block, int way)
     void* casts[11][11]
@@ -294,7 +295,7 @@ cdef class Sweep:
             memcpy(&added.cell, access.data, added.size)
         elif memory is not None:
             self._repeat(number)
-        return number
+        return deduplicated(of(self), 1) if added.kind == LOAD else number
 
     cdef _repeat(self, int number):
         """Write out a load of a short row that repeats, once for all blocks."""
@@ -314,7 +315,7 @@ cdef class Sweep:
     cpdef constant(self, scalar):
         cdef int number = self._add(CONSTANT, size_of(scalar.dtype), 0)
         PyArray_ScalarAsCtype(scalar, &of(self).code[number].cell)
-        return number
+        return deduplicated(of(self), 0)
 
     cdef int _filled(self, int operand) except -1:
         """Only NumPy's loops take one value for a whole block."""
@@ -370,7 +371,7 @@ cdef class Sweep:
         added.inputs, added.function, added.data = count, code.function, code.data
         added.action, added.shortcut = code.action, code.shortcut
         memcpy(added.input, given, sizeof(given))
-        return number
+        return deduplicated(of(self), code.work)
 
     cdef _cast_parts(self, value, source, target):
         """To or from a complex type."""

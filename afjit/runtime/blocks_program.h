@@ -16,6 +16,8 @@ typedef struct {
     Shortcut shortcut;
     npy_intp length;
     Cell cell;
+    /* One more than the place of an earlier instruction with the same hash. */
+    int alike;
     /* Set by `ready`. Its register, the last and the number of its uses, and a list by last use. */
     int slot, last_use, uses, first_dying, next_dying;
     /* For arithmetic: the first and last instructions of its chain, and that chain's first link. */
@@ -48,6 +50,7 @@ typedef struct {
     Axis *axes;
     int instructions, access_count, axis_count;
     Fold fold;
+    int by_hash[256];
     /* Set by `run`. Each worker has its registers for blocks, then those for strips, then places. */
     npy_intp block, row, stride, piece, pieces, slot_bytes, strips_at, worker_bytes;
     int slots[2];
@@ -68,6 +71,33 @@ static void *ufunc_loop(PyObject *item, int *types, void **data) {
         return (void *)ufunc->functions[loop];
     }
     return NULL;
+}
+
+static int same_access(Program *program, int first, int second) {
+    Access *a = program->accesses + first, *b = program->accesses + second;
+    return a->data == b->data && a->rank == b->rank
+           && !memcmp(program->axes + a->first_axis, program->axes + b->first_axis, a->rank * sizeof(Axis));
+}
+
+/* The place of the last instruction, or of an earlier one that does the same and then replaces it. */
+static int deduplicated(Program *program, npy_intp work) {
+    int number = program->instructions - 1;
+    Instruction *last = program->code + number;
+    npy_uint64 hash;
+    memcpy(&hash, &last->cell, sizeof(hash));
+    hash += (size_t)last->function + (last->kind == LOAD ? (size_t)program->accesses[last->source].data : 0);
+    for (int n = 0; n < last->inputs; n++) hash = hash * 31 + last->input[n];
+    int *first = program->by_hash + (hash * 0x9E3779B97F4A7C15 >> 56);
+    for (int other = *first - 1; other >= 0; other = program->code[other].alike - 1) {
+        Instruction *each = program->code + other;
+        if (each->kind != last->kind || each->size != last->size || each->function != last->function || each->data != last->data) continue;
+        if (memcmp(each->input, last->input, last->inputs * sizeof(int)) || memcmp(&each->cell, &last->cell, sizeof(Cell))) continue;
+        if (last->kind == LOAD && !same_access(program, each->source, last->source)) continue;
+        program->instructions--, program->work -= work;
+        return other;
+    }
+    last->alike = *first, *first = number + 1;
+    return number;
 }
 
 static inline int is_source(Instruction *each) { return each->kind <= PARTS && each->target < 0; }

@@ -297,7 +297,9 @@ class Batch:
                 self._find_spare(node, spare)
             if node.flags & _TARGET:
                 buffer: Buffer = _spare_or_new(spare, node)
-                self.sweep.store(self.value(node, None), buffer.for_writing(), None, False)
+                # The value may have been computed before the last read of a spare buffer.
+                value, reused = self.value(node, None), buffer.holds > 0
+                self.sweep.store(value, buffer.for_writing(), None, reused)
                 self.results.append((node, buffer))
 
     def _note(self, node: Node, value: Any) -> None:
@@ -408,7 +410,6 @@ def _part(node: Node) -> tuple[Any, Any]:
 
 def _parts(node: Node) -> tuple[Any, ...]:
     """A concatenation as `Sweep.joined` takes it."""
-    part: Node
     parts = [_parts(part) if part.kind is CONCAT else _part(part) for part in node.args]
     return parts, node.shape, node.data
 

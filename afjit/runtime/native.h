@@ -350,12 +350,24 @@ static PyObject *in_one_call(PyObject *item, int loop, PyObject *a, PyObject *b)
 
 static PyObject *exporter;
 
-static int get_buffer(PyObject *self, Py_buffer *view, int flags) {
-    PyObject *host = PyObject_CallOneArg(exporter, self);
+static int buffer_of(PyObject *host, Py_buffer *view, int flags) {
     view->obj = NULL;
     int outcome = host ? PyObject_GetBuffer(host, view, flags) : -1;
     Py_XDECREF(host);
     return outcome;
+}
+
+static int get_buffer(PyObject *self, Py_buffer *view, int flags) {
+    return buffer_of(PyObject_CallOneArg(exporter, self), view, flags);
+}
+
+static int get_buffer_by_method(PyObject *self, Py_buffer *view, int flags) {
+    return buffer_of(PyObject_CallMethod(self, "__buffer__", "i", flags), view, flags);
+}
+
+static void buffer_by_method(PyObject *cls) {
+    static PyBufferProcs procedures = {get_buffer_by_method, NULL};
+    ((PyTypeObject *)cls)->tp_as_buffer = &procedures;
 }
 
 static void set_class(PyObject *cls, PyObject *meta, const char *name, PyObject *constructor,

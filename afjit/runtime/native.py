@@ -63,6 +63,10 @@ def publish(cls: type, meta: type, new: Any, export: Any) -> Any:
     return meta("Array", (cls,), names)
 
 
+def use_buffer_method(cls: type) -> None:
+    """Have Python call a class's `__buffer__`, as it does by itself from 3.12 on."""
+
+
 def is_compiled() -> bool:
     return False
 

@@ -55,6 +55,7 @@ cdef extern from "native.h":
     void pool_release(size_t size)
     void recycle_shell "recycle"()
     void set_class(object cls, object meta, const char* name, object new, object export)
+    void buffer_by_method(object cls)
     void call_by_vector(object cls, object sample, void* field, bint binds)
 
 cdef extern from "native_masks.h":
@@ -240,6 +241,10 @@ def finalise(cls):
 def publish(cls, meta, new, export):
     set_class(cls, meta, "afjit.Array", staticmethod(new), export)
     return cls
+
+
+def use_buffer_method(cls):
+    buffer_by_method(cls)
 
 
 cpdef void offer(array) noexcept:
