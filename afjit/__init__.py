@@ -19,13 +19,14 @@ from afjit.interop import namespace as _namespace, protocols as _protocols
 from afjit.interop.after_import import after_import as _after_import
 from afjit.interop.interchange import from_dlpack as from_dlpack
 from afjit.interop.standard import NamespaceInfo as __array_namespace_info__
-from afjit.routines import methods as _methods
+from afjit.routines import methods as _methods, scatter as _scatter
 from afjit.routines.adapters import *
 from afjit.routines.creation import *
 from afjit.routines.joining import *
 from afjit.routines.library import *
 from afjit.routines.numeric import *
 from afjit.routines.patterns import *
+from afjit.routines.polynomials import *
 from afjit.routines.products import *
 from afjit.routines.reductions import (
     all as all,

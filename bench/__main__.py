@@ -43,6 +43,7 @@ def _parser() -> ArgumentParser:
         if suite == "scripts":
             add("checkouts", type=Path, help="a folder with a clone of each repository")
         if suite in ("scripts", "all"):
+            add("--further", action="store_true", help="the second set of programs")
             add("--keep-pages", action="store_true", help="raise glibc's trim and mmap thresholds")
         if suite == "all":
             add("--scripts", dest="checkouts", type=Path, help="a folder, to run the scripts too")

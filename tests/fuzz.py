@@ -1,6 +1,6 @@
 """Run random programs against NumPy, and shrink the first that differs.
 
-python tests/fuzz.py --programs 200000 --on-device 10000 --length 4
+python tests/fuzz.py --programs 100000 --on-device 1000
 """
 
 import argparse
@@ -9,8 +9,10 @@ import sys
 from contextlib import ExitStack
 from unittest import mock
 
+import long_programs
 import numpy as np
-from random_programs import generate, run
+import random_programs
+from random_programs import run
 
 import afjit
 from afjit.planner import costs
@@ -19,6 +21,7 @@ from afjit.runtime.queue import current
 
 #: `k` and `alias`. On the device all run, so the later ones meet the plans of the first.
 VARIANTS = [(0, False), (2, False), (1, True)]
+TIERS = ("always", "never", "always", "auto")
 
 
 def conditions(seed, on_device):
@@ -28,9 +31,8 @@ def conditions(seed, on_device):
     host_below = chance.choice([0, 0, 0, 20] if on_device else [0, 20, 300, 25_000])
     stack.enter_context(afjit.options(host_below=host_below, strict=False))
     if chance.random() < 0.7:
-        stack.callback(
-            blocks.tune, *blocks.tune(chance.choice([16, 17, 64]), chance.choice([1, 999]))
-        )
+        tuning = [16, 17, 64, 200, 4096], [1, 999], [16, 32, 64]
+        stack.callback(blocks.tune, *blocks.tune(*map(chance.choice, tuning)))
     if not on_device:
         stack.enter_context(afjit.options(compile="never"))
         return stack
@@ -61,7 +63,7 @@ def difference(lines, seed, on_device):
             except Exception:
                 continue  # not a valid program in this variant, or after shrinking
             try:
-                actual = run(lines, afjit, k, alias)
+                actual = run(lines, afjit, k, alias, TIERS if on_device else ("never",))
             except Exception as error:
                 return f"k={k}, alias={alias}: {error!r}"
             for name, want in expected.items():
@@ -82,8 +84,11 @@ def shrink(lines, seed, on_device):
 
 
 def check(seed, length, on_device):
-    """A report of the smallest failing form of this seed's program, or None."""
-    lines = generate(seed, length)
+    """A report of the smallest failing form of this seed's program, or None.
+
+    With no `length`, the program is one of `long_programs`.
+    """
+    lines = (random_programs if length else long_programs).generate(seed, length)
     if difference(lines, seed, on_device) is None:
         return None
     lines = shrink(lines, seed, on_device)
@@ -95,7 +100,9 @@ def main():
     parser.add_argument("--programs", type=int, default=2000)
     parser.add_argument("--on-device", type=int, default=200, help="how many must launch kernels")
     parser.add_argument("--seed", type=int, default=0, help="of the first program")
-    parser.add_argument("--length", type=int, default=12, help="lines in a program")
+    parser.add_argument(
+        "--length", type=int, help="lines in a short program, in place of long ones"
+    )
     parser.add_argument("--failures", type=int, default=1, help="stop after this many")
     args = parser.parse_args()
     launched = failures = done = 0

@@ -7,6 +7,7 @@ valid. It can run again with another `k` (an offset) and `alias` (inputs that ar
 import gc
 import random
 import warnings
+from contextlib import ExitStack, suppress
 from functools import lru_cache
 from math import prod
 
@@ -19,6 +20,7 @@ DTYPES = [*REALS, "complex64", "complex128"]
 EXTENTS = [0, 1, 1, 2, 2, 3, 3, 4, 5, 7, 8, 15, 16, 17, 31, 32, 33, 40, 64, 65, 257, 513]
 LONG = [1023, 1025, 4096, 8191, 8193, 16384, 16385, 24999, 25000, 40001]
 MAX_SIZE = 90_000
+ERRORS = (ValueError, TypeError, IndexError, OverflowError, AttributeError, NameError)
 
 
 _NUMBERS = np.random.default_rng(0).integers(-9, 10, 2 * MAX_SIZE, "int8")
@@ -39,7 +41,7 @@ def data(seed, shape, dtype):
     return values
 
 
-def environment(xp, k=0, alias=False):
+def environment(xp, k=0, alias=False, options=lambda **chosen: None, tiers=("never",)):
     def whole(x):
         """Small whole numbers, whose sums do not depend on the order."""
         return xp.where(abs(x) < 10, xp.floor(x), 1) if x.dtype.kind == "f" else x
@@ -66,6 +68,10 @@ def environment(xp, k=0, alias=False):
         "borrow": borrow,
         "sparse": sparse,
         "seen": seen,
+        "modern": xp.random.default_rng(k),
+        "legacy": xp.random.RandomState(k),
+        "drop_in": lambda: options(drop_in=True),
+        "tier": lambda choice: options(compile=tiers[choice % len(tiers)]),
         "collect": lambda: gc.collect(0),
         "evaluate": getattr(xp, "eval", lambda *arrays: None),
         "jit": (lambda function: function) if xp is np else lambda function: xp.jit(function),
@@ -74,13 +80,30 @@ def environment(xp, k=0, alias=False):
     }
 
 
-def run(lines, xp, k=0, alias=False):
+def execute(line, before, scope):
+    """`again(count, times)` repeats the lines before it, less those that have ceased to be valid."""
+    if not line.startswith("again("):
+        return exec(compiled(line), scope)
+    count, times = eval(line[5:])
+    for earlier in [each for each in before[-count:] if not each.startswith("again(")] * times:
+        try:
+            exec(compiled(earlier), scope)
+        except ERRORS:
+            scope["seen"].append(np.array(len(earlier)))
+
+
+def run(lines, xp, k=0, alias=False, tiers=("never",)):
     """Every variable at the end, then everything that was exported or borrowed."""
-    scope = environment(xp, k, alias)
-    with np.errstate(all="ignore"), warnings.catch_warnings():
+
+    def options(**chosen):
+        if xp is not np:
+            stack.enter_context(xp.options(**chosen))
+
+    scope = environment(xp, k, alias, options, tiers)
+    with np.errstate(all="ignore"), warnings.catch_warnings(), ExitStack() as stack:
         warnings.simplefilter("ignore")
-        for line in lines:
-            exec(compiled(line), scope)
+        for place, line in enumerate(lines):
+            execute(line, lines[:place], scope)
         names = sorted(name for name in scope if name[0] == "v")
         if len(lines) % 3:
             scope["evaluate"](*[scope[name] for name in names])
@@ -350,7 +373,7 @@ class Writer:
             "collect()",
         )
 
-    def write_program(self, length):
+    def steps(self):
         steps = [self.create, self.twin, self.sparse]
         steps += [self.elementwise, self.view, self.write, self.housekeep] * 4
         steps += [self.reduce] * 3 + [self.rearrange, self.summarise] * 2
@@ -358,16 +381,21 @@ class Writer:
             # One graph with many named values, which then share kernels.
             steps = [self.combine] * 4 + [self.summarise] * 2 + [self.reduce, self.rearrange]
             steps += [self.elementwise, self.view, self.write]
+        return steps
+
+    def add(self, step):
+        with suppress(*ERRORS):
+            line = step()
+            execute(line, self.lines, self.scope)
+            self.lines.append(line)
+
+    def write_program(self, length):
         with np.errstate(all="ignore"), warnings.catch_warnings():
             warnings.simplefilter("ignore")
+            steps = self.steps()
             while len(self.lines) < length:
                 alive = any(name[0] == "v" for name in self.scope)
-                try:
-                    line = (self.random.choice(steps) if alive else self.create)()
-                    exec(compiled(line), self.scope)
-                except (ValueError, TypeError, IndexError, OverflowError, AttributeError):
-                    continue
-                self.lines.append(line)
+                self.add(self.random.choice(steps) if alive else self.create)
         return self.lines
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from afjit.arrays import arguments, values
 from afjit.arrays.values import Value
-from afjit.ir.dtypes import DType
+from afjit.ir.dtypes import DType, in_native_order
 from afjit.ir.node import CALL, LEAF, Call, Node, node
 from afjit.planner.flatten import substituted
 from afjit.runtime.buffer import Buffer
@@ -55,7 +55,7 @@ class Trace:
         self.last_draw: Any = None
 
     def placeholder(self, example: Any) -> Node:
-        result = node(LEAF, Placeholder(), (), example.shape, example.dtype.newbyteorder("="))
+        result = node(LEAF, Placeholder(), (), example.shape, in_native_order(example.dtype))
         self.examples[result] = values.owner(values.node_of(example))
         return result
 

@@ -19,7 +19,7 @@ from weakref import ref
 import numpy as np
 
 from afjit.ir import builders
-from afjit.ir.dtypes import KERNEL_DTYPES, DType, Integer, Shape
+from afjit.ir.dtypes import KERNEL_DTYPES, DType, Integer, Shape, in_native_order
 from afjit.ir.layout import Layout, contiguous
 from afjit.ir.node import FILL, LEAF, Node
 from afjit.planner import flatten
@@ -406,7 +406,7 @@ def node_of(item: Any, order: Any = None) -> Node:
         if order is not None:
             layout = layout.broadcast((1,) * (len(order) - len(layout.shape)) + layout.shape)
             layout = layout.transposed(order)
-        dtype = dtype_of(item) if isinstance(item, Value) else item.dtype.newbyteorder("=")
+        dtype = dtype_of(item) if isinstance(item, Value) else in_native_order(item.dtype)
         return builders.select(base, layout, dtype)
 
 
@@ -420,7 +420,7 @@ def frozen(array: Value) -> Any:
 def take(array: Any, fresh: bool) -> Any:
     """An afjit array with the elements of an ndarray, in its memory if that is `fresh`."""
     if not native.holdable(array):
-        dtype = array.dtype.newbyteorder("=")
+        dtype = in_native_order(array.dtype)
         array, fresh = np.asarray(array, dtype), fresh or dtype != array.dtype
     if native.size(array) < settings.host_below:
         return hosted(array if fresh else array.copy("K"))
@@ -437,7 +437,7 @@ def holdable(array: Any) -> bool:
         return True
     if type(array) not in PLAIN_ARRAYS:
         return False
-    return (array.dtype if array.dtype.isnative else array.dtype.newbyteorder()) in KERNEL_DTYPES
+    return in_native_order(array.dtype) in KERNEL_DTYPES
 
 
 def at_hand(array: Value) -> Any:

@@ -10,7 +10,7 @@ import numpy as np
 from afjit.arrays import crossing, errors, values
 from afjit.arrays.values import Value
 from afjit.ir import builders, updates
-from afjit.ir.dtypes import DType, Shape
+from afjit.ir.dtypes import DType, Shape, in_native_order
 from afjit.ir.layout import Layout, contiguous, in_c_order
 from afjit.ir.node import LEAF, UPDATE, Node
 from afjit.runtime import native, storage as storages
@@ -131,7 +131,7 @@ def _source(value: Any, shape: Shape, order: Sequence[int] | None, dtype: DType)
         return builders.fill(to_scalar(value, dtype), ordered)
     elif not values.holdable(value):
         value = np.array(value, dtype)
-    given = value.dtype.newbyteorder("=")
+    given = in_native_order(value.dtype)
     warn_if_imaginary_is_lost(given, dtype)
     base, (extents, strides, offset) = values.parts(value)
     extra = max(len(extents) - len(shape), 0)

@@ -40,3 +40,8 @@ def extreme(dtype: DType, largest: bool) -> np.generic:
         return dtype.type(np.iinfo(dtype).max if largest else np.iinfo(dtype).min)
     infinity = np.inf if largest else -np.inf
     return dtype.type(complex(infinity, infinity) if dtype.kind == "c" else infinity)
+
+
+def in_native_order(dtype: DType) -> DType:
+    """The very same object if it can be: some of NumPy's fast loops are only for its own dtypes."""
+    return dtype if dtype.isnative else dtype.newbyteorder("=")

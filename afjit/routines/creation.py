@@ -14,7 +14,7 @@ from afjit.arrays.maps import choose
 from afjit.arrays.table import implements, recent
 from afjit.ir import builders
 from afjit.ir.builders import cast_node
-from afjit.ir.dtypes import FLOAT64, INT64, KERNEL_DTYPES, NUMBERS, DType, Shape
+from afjit.ir.dtypes import FLOAT64, INT64, KERNEL_DTYPES, NUMBERS, DType, Shape, in_native_order
 from afjit.ir.layout import Layout, contiguous
 from afjit.routines.devices import check_device
 from afjit.routines.views import axis_order, converted, is_fortran, shape_of
@@ -281,7 +281,7 @@ def _like(a: Any, dtype: Any, order: Any, shape: Any) -> tuple[Shape, Any, tuple
     if len(axes) != len(shape):
         fortran = order in ("F", "f") or (order in ("A", "a") and is_fortran(a))
         axes = tuple(range(len(shape)))[:: -1 if fortran else 1]
-    return shape, a.dtype.newbyteorder("=") if dtype is None else dtype, axes
+    return shape, in_native_order(a.dtype) if dtype is None else dtype, axes
 
 
 @implements(np.empty_like, size="like")

@@ -9,9 +9,7 @@ import numpy as np
 
 from afjit.arrays import calls, fallback, tracing, values
 from afjit.arrays.array import Array, Ours
-from afjit.arrays.fallback import Unsupported
 from afjit.arrays.maps import choose
-from afjit.arrays.table import implements
 from afjit.ir import builders
 from afjit.ir.dtypes import INT64
 from afjit.ir.layout import Layout
@@ -241,20 +239,3 @@ def unchecked(table: Array, positions: Array) -> Array:
     """`table[positions]`, for a vector and int64 positions that are known to be in it."""
     operands = values.node_of(table), values.node_of(positions)
     return values.result_of(node(GATHER, None, operands, positions.shape, table.dtype))
-
-
-@implements(np.ufunc.at)
-def _at_rows(ufunc: Any, target: Any, rows: Any, operand: Any = None, *more: Any) -> None:
-    """`ufunc.at` on whole rows, as on their elements: NumPy's loop for one axis is far faster."""
-    if more or tracing.active or not all(type(x) is Array for x in (target, rows, operand)):
-        raise Unsupported
-    shape = (*rows.shape, *target.shape[1:])
-    if target.ndim < 2 or rows.dtype.kind != "i" or values.is_small(prod(shape), 1):
-        raise Unsupported
-    if operand.shape != shape or not (target.flags.carray and target.size):
-        raise Unsupported
-    width = prod(target.shape[1:])
-    starts = checked(rows, 0, len(target))[..., None] * width
-    positions = starts + values.owner(builders.positions(Layout((width,), (1,))))
-    flat = target.reshape(-1)
-    fallback.run(ufunc.at, (flat, positions.ravel(), operand.ravel()), {}, [flat], library=True)

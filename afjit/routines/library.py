@@ -8,7 +8,7 @@ import numpy as np
 
 from afjit.arrays import arguments, fallback
 from afjit.arrays.table import implements, recent
-from afjit.routines.lines import can_share, run_shared
+from afjit.routines.lines import can_share, run_shared, slide_shared
 
 __all__ = [
     "argpartition",
@@ -20,7 +20,6 @@ __all__ = [
     "correlate",
     "cov",
     "flatnonzero",
-    "histogram2d",
     "histogram_bin_edges",
     "histogramdd",
     "lexsort",
@@ -69,16 +68,25 @@ def _ordering(original: Callable[..., Any]) -> Callable[..., Any]:
     return implements(original, "library", takes_all=True)(call)
 
 
+def _sliding(original: Callable[..., Any]) -> Callable[..., Any]:
+    usual = "full" if original is np.convolve else "valid"
+
+    def call(a: Any, v: Any, mode: Any = usual) -> Any:
+        result = slide_shared(original, a, v, mode)
+        return run_library(original, a, v, mode) if result is None else result
+
+    return implements(original, "library", takes_all=True)(call)
+
+
 argpartition = _ordering(np.argpartition)
 argsort = _ordering(np.argsort)
 argwhere = _library(np.argwhere)
 bincount = _library(np.bincount)
-convolve = _library(np.convolve)
+convolve = _sliding(np.convolve)
 corrcoef = _library(np.corrcoef)
-correlate = _library(np.correlate)
+correlate = _sliding(np.correlate)
 cov = _library(np.cov)
 flatnonzero = _library(np.flatnonzero)
-histogram2d = _library(np.histogram2d)
 histogram_bin_edges = _library(np.histogram_bin_edges)
 histogramdd = _library(np.histogramdd)
 lexsort = _library(np.lexsort)

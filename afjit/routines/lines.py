@@ -1,12 +1,14 @@
-"""Library calls that treat each line of an array alone, such as sorts.
+"""Library calls whose parts are independent: sorts of many lines, and long convolutions.
 
-NumPy runs them on one core and releases the GIL, so threads share the lines out.
+NumPy runs them on one core and releases the GIL, so threads share the parts out.
 """
 
 from collections.abc import Callable, Sequence
 from contextvars import copy_context
 from functools import partial
 from typing import Any
+
+import numpy as np
 
 from afjit.arrays import crossing, tracing, values
 from afjit.arrays.array import Array
@@ -55,3 +57,31 @@ def run_shared(function: Callable[..., Any], a: Array, axis: int, options: dict[
     with observed("library", function.__name__), lock:
         blocks.together([partial(copy_context().run, work, part) for part in range(count)])
     return values.owner(leaf(buffer, shape, line.dtype))
+
+
+def slide_shared(function: Callable[..., Any], a: Any, v: Any, mode: Any) -> Array | None:
+    """`convolve` or `correlate` of a long vector and a short one, or None for any others."""
+    if type(a) is not Array or a.ndim != 1 or tracing.active or type(mode) is not str:
+        return None
+    if not (type(v) is Array or values.holdable(v)) or v.ndim != 1 or not 0 < 16 * v.size < a.size:
+        return None
+    count, taps = min(cores(), a.size * v.size // (64 * _SHARE), a.size // (4 * v.size)), v.size
+    if count < 2 or values.is_small(a.size) or mode not in ("full", "same", "valid"):
+        return None
+    totals.library_calls[function.__name__] += 1
+    source, weights = crossing.snapshot(a), values.read(v).copy() if type(v) is Array else v
+    # The two ends are those of a short vector, made of the ends of the long one.
+    short = function(np.concatenate([source[:taps], source[-taps:]]), weights, mode)
+    before, inside = {"full": taps - 1, "same": taps // 2, "valid": 0}[mode], a.size - taps + 1
+    after = short.size - before - (taps + 1)
+    buffer, target = blank((before + inside + after,), short.dtype)
+    target[:before], target[before + inside :] = short[:before], short[short.size - after :]
+
+    def work(part: int) -> None:
+        start, stop = inside * part // count, inside * (part + 1) // count
+        valid = function(source[start : stop + taps - 1], weights, "valid")
+        target[before + start : before + stop] = valid
+
+    with observed("library", function.__name__), lock:
+        blocks.together([partial(copy_context().run, work, part) for part in range(count)])
+    return values.owner(leaf(buffer, target.shape, short.dtype))

@@ -12,7 +12,7 @@ from afjit.arrays.maps import choose
 from afjit.arrays.table import implements
 from afjit.arrays.writes import assign
 from afjit.ir.dtypes import BOOL, FLOAT64, NUMBERS, WEAK
-from afjit.routines import creation, reductions, ufunc_names as u, ufuncs
+from afjit.routines import reductions, ufunc_names as u, ufuncs
 from afjit.routines.calculus import cumulative_prod, cumulative_sum, diff, gradient, trapezoid
 from afjit.routines.components import complex_of, real_and_imaginary
 from afjit.routines.folds import MISSING
@@ -36,7 +36,6 @@ __all__ = [
     "isneginf",
     "isposinf",
     "nan_to_num",
-    "polyval",
     "round",
     "select",
     "sinc",
@@ -236,15 +235,6 @@ def isin(
     for other in others:
         found = found | (element == other)
     return (~found if invert else found).astype(BOOL, "C", copy=False)
-
-
-@implements(np.polyval)
-def polyval(p: Any, x: Any) -> Any:
-    coefficients, x = as_array(p), as_array(x)
-    result = creation.zeros_like(x)
-    for coefficient in coefficients:
-        result = result * x + coefficient
-    return result
 
 
 def _spread_weights(weights: Array, a: Array, axis: Any) -> Array:

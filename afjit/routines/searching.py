@@ -14,7 +14,7 @@ from afjit.ir.dtypes import FLOAT64, INT64
 from afjit.routines import gathers
 from afjit.routines.library import run_library
 
-__all__ = ["digitize", "histogram", "interp", "searchsorted"]
+__all__ = ["digitize", "histogram", "histogram2d", "interp", "searchsorted"]
 
 
 def _is_many(x: Any) -> bool:
@@ -110,20 +110,50 @@ def _among_equal_bins(a: Array, edges: Any) -> Array:
     return choose(inside, found, INT64.type(0))
 
 
+def _binned(a: Array, edges: Any, equal: bool) -> Array:
+    """The bin of each value, from 1. What is outside the edges lands in two spare bins."""
+    if equal:
+        return _among_equal_bins(a, edges)
+    return choose(a == edges[-1], INT64.type(edges.size - 1), _search(edges, a, True))
+
+
+def _can_bin(edges: Any) -> bool:
+    return _ascends(edges) and edges.size > 1 and np.isfinite(edges[-1] - edges[0])
+
+
+def _is_sample(a: Any) -> bool:
+    return _is_many(a) and a.dtype == FLOAT64 and not tracing.active
+
+
 @implements(np.histogram, "library", takes_all=True)
 def histogram(
     a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
 ) -> Any:
-    plain = not isinstance(bins, str) and weights is None and not density
-    if not (plain and _is_many(a) and a.dtype == FLOAT64) or tracing.active:
-        return run_library(np.histogram, a, bins, range, density, weights)
-    edges = run_library(np.histogram_bin_edges, a, bins, range)
-    table = _table(edges, a.size)
-    if not _ascends(table) or table.size < 2 or not np.isfinite(table[-1] - table[0]):
-        return run_library(np.histogram, a, bins, range)
-    # What is outside the edges lands in two spare bins.
-    if isinstance(bins, int | np.integer):
-        places = _among_equal_bins(as_array(a), table)
-    else:
-        places = choose(a == table[-1], INT64.type(table.size - 1), _search(table, a, True))
-    return run_library(np.bincount, places.ravel("K"), None, table.size + 1)[1:-1].copy(), edges
+    if not isinstance(bins, str) and weights is None and _is_sample(a):
+        edges = run_library(np.histogram_bin_edges, a, bins, range)
+        if _can_bin(table := _table(edges, a.size)):
+            places = _binned(as_array(a), table, isinstance(bins, int | np.integer))
+            counts = run_library(np.bincount, places.ravel("K"), None, table.size + 1)[1:-1].copy()
+            if density:
+                counts = counts / np.diff(table).astype(FLOAT64) / np.asarray(counts).sum()
+            return counts, edges
+    return run_library(np.histogram, a, bins, range, density, weights)
+
+
+@implements(np.histogram2d, "library", takes_all=True)
+def histogram2d(
+    x: Any, y: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
+) -> Any:
+    if not density and _is_sample(x) and _is_sample(y) and x.shape == y.shape == (x.size,):
+        x, y = as_array(x), as_array(y)
+        # The edges depend on the extremes alone.
+        ends = [np.array([float(a.min()), float(a.max())]) for a in (x, y)]
+        _, *edges = run_library(np.histogram2d, *ends, bins, range)
+        tables: list[Any] = [_table(each, x.size) for each in edges]
+        if all(map(_can_bin, tables)):
+            rows, columns = [table.size + 1 for table in tables]
+            equal = type(bins) is int
+            places = _binned(x, tables[0], equal) * columns + _binned(y, tables[1], equal)
+            totals = run_library(np.bincount, places, weights, rows * columns)
+            return totals.reshape(rows, columns).astype(FLOAT64)[1:-1, 1:-1], *edges
+    return run_library(np.histogram2d, x, y, bins, range, density, weights)

@@ -15,7 +15,7 @@ from afjit.arrays.maps import choose
 from afjit.arrays.table import implements
 from afjit.arrays.writes import assign
 from afjit.ir import builders
-from afjit.ir.dtypes import BOOL, KERNEL_DTYPES, NUMBERS, WEAK, DType, Shape
+from afjit.ir.dtypes import BOOL, KERNEL_DTYPES, NUMBERS, WEAK, DType, Shape, in_native_order
 from afjit.ir.ops import BY_UFUNC, OPS, Op, Signature, signature
 from afjit.routines.views import converted
 
@@ -43,7 +43,7 @@ def operand_of(item: Any) -> Any:
 
 
 def kind_of(operand: Any) -> Any:
-    return type(operand) if type(operand) in WEAK else operand.dtype.newbyteorder("=")
+    return type(operand) if type(operand) in WEAK else in_native_order(operand.dtype)
 
 
 @cache

@@ -167,8 +167,9 @@ def imag(val: Any) -> Any:
     val = as_viewed(val)
     if val.dtype.kind == "c":
         return _component(val, 1)
-    wrap = values.owner if values.is_mutable(val) else values.result_of
-    zeros = wrap(builders.fill(val.dtype.type(0), val.shape))
+    order = axis_order(val, "A")
+    wrap = values.ordered if values.is_mutable(val) else values.result_of
+    zeros = wrap(builders.fill(val.dtype.type(0), tuple([val.shape[n] for n in order])), order)
     values.lock_writes(zeros, values.is_mutable(val))
     return zeros
 

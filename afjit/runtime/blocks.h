@@ -12,11 +12,9 @@
 #include "blocks_loops.h"
 #include "blocks_workers.h"
 #include "blocks_program.h"
+#include "blocks_scans.h"
 #include "blocks_lines.h"
 
-/* A register's bytes, which keeps a few in the first-level cache. NumPy's loops take neighbouring
-   operands for overlapping ones, so registers have a gap. */
-enum { BLOCK_BYTES = 8192, GAP = 192 };
 static int longest_block = 4096;
 /* Work, in float additions, that pays for one more thread; and that of a call of a loop. */
 static int work_of_a_thread = 60000;
@@ -206,15 +204,19 @@ static int run_ready(Program *program, int workers) {
         npy_intp unit = row <= share ? row : least(row, block);
         program->stride = divide_up(share, unit) * unit;
         share_out(map_task, program, divide_up(program->size, program->stride), workers);
-    } else if (each <= program->block) {
+    } else if (fold->scan && (fold->outer >= workers || fold->inner < 128)) {
+        program->stride = divide_up(share, each);
+        share_out(whole_scans_task, program, divide_up(fold->outer, program->stride), workers);
+    } else if (!fold->scan && (fold->pick ? fold->inner == 1 : each <= program->block)) {
         program->stride = divide_up(share, program->block) * (program->block / each);
-        share_out(short_task, program, divide_up(fold->outer, program->stride), workers);
+        share_out(fold->pick ? short_picks_task : short_task, program, divide_up(fold->outer, program->stride), workers);
     } else if (fold->inner > 1) {
         npy_intp pieces = divide_up(fold->inner, program->block);
         if (fold->outer * pieces < workers && fold->inner >= 128) pieces = least(workers, fold->inner / 64);
         program->piece = divide_up(fold->inner, pieces);
         program->pieces = divide_up(fold->inner, program->piece);
-        share_out(column_task, program, fold->outer * program->pieces, workers);
+        Task task = fold->scan ? column_scans_task : fold->pick ? column_picks_task : column_task;
+        share_out(task, program, fold->outer * program->pieces, workers);
     } else {
         status = run_long_rows(program, workers);
     }

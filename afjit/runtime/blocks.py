@@ -14,6 +14,11 @@ def can_apply(signature: Signature) -> bool:
     return signature.op.host is not None
 
 
+def is_quick(signature: Signature) -> bool:
+    """Whether it has a loop of our own, which a kernel would hardly beat."""
+    return False
+
+
 def can_cast(source: DType, target: DType) -> bool:
     return True
 
@@ -92,6 +97,17 @@ class Sweep:
         with np.errstate(all="ignore"):
             result = op.host.reduce(value.reshape(extents), 1, dtype)
         self._writes.append((window(memory, dtype, contiguous(result.shape)), result))
+
+    def scan(self, value: Any, op: Any, dtype: DType, extents: Shape, memory: Any) -> None:
+        """As `fold`, but keep the running totals: of floats, or sums of 8-byte integers."""
+        with np.errstate(all="ignore"):
+            result = op.host.accumulate(value.reshape(extents), 1, dtype)
+        self._writes.append((window(memory, dtype, contiguous(extents)), result))
+
+    def pick(self, value: Any, op: Any, dtype: DType, extents: Shape, memory: Any) -> None:
+        """As `fold`, but give the places of the least or the greatest floats."""
+        result = (np.argmin if op.name == "minimum" else np.argmax)(value.reshape(extents), 1)
+        self._writes.append((window(memory, result.dtype, contiguous(result.shape)), result))
 
     def run(self, workers: int) -> None:
         """Do all of it. Running again changes nothing."""

@@ -21,6 +21,7 @@ cdef extern from "blocks.h":
         BLOCK_BYTES, READING
     ctypedef int (*Shortcut)(char*, char*, char*, npy_intp)
     ctypedef void (*Rows)(char*, char*, npy_intp, npy_intp)
+    ctypedef void (*Pick)(char*, cnp.npy_int64*, char*, npy_intp, npy_intp, cnp.npy_int64)
     ctypedef void* PyUFuncGenericFunction
     ctypedef struct Cell:
         pass
@@ -46,7 +47,8 @@ cdef extern from "blocks.h":
         npy_intp outer, length, inner
         int value, size, sums, in_order, is_complex, stops, counts
         Cell identity
-        Rows add_rows, sum_rows
+        Rows add_rows, sum_rows, scan
+        Pick pick
     ctypedef struct Program:
         npy_intp size, work
         Instruction* code
@@ -58,6 +60,8 @@ cdef extern from "blocks.h":
     void* ufunc_loop(object ufunc, int* types, void** data)
     Rows add_rows_float, add_rows_double, add_rows_npy_uint64
     Rows sum_rows_float, sum_rows_double, sum_rows_npy_uint64
+    Rows sums_float, sums_double, sums_npy_uint64, products_float, products_double
+    Pick least_float, least_double, greatest_float, greatest_double
     Shortcut remainder_float, remainder_double, remainder_long
     int deduplicated(Program* program, npy_intp work)
     void choose_chains(int width)
@@ -149,6 +153,11 @@ cpdef bint can_apply(signature) except -1:
     return code_of(signature) is not None
 
 
+def is_quick(signature):
+    cdef Code code = code_of(signature)
+    return code is not None and (code.action or code.shortcut != NULL)
+
+
 cdef Code fold_code(op, dtype):
     key = op, dtype
     if key not in _folds:
@@ -224,6 +233,16 @@ cdef inline Program* of(Sweep sweep) noexcept:
 
 cdef inline int size_of(dtype) noexcept:
     return (<cnp.dtype>dtype).itemsize
+
+
+cdef Fold* ending(Sweep sweep, value, dtype, tuple extents, memory) except NULL:
+    cdef Fold* fold = &of(sweep).fold
+    fold.value, fold.size = sweep._filled(value), size_of(dtype)
+    fold.outer, fold.length, fold.inner = extents
+    fold.out = <char*>cnp.PyArray_DATA(<ndarray>memory)
+    of(sweep).work += 1
+    sweep.kept.append(memory)
+    return fold
 
 
 @cython.final
@@ -401,12 +420,10 @@ cdef class Sweep:
 
     cpdef fold(self, value, op, dtype, tuple extents, memory):
         cdef Code code = fold_code(op, dtype)
-        cdef Fold* fold = &of(self).fold
+        cdef Fold* fold = ending(self, value, dtype, extents, memory)
         cdef char kind = (<cnp.dtype>dtype).kind
         cdef bint rounds = kind == b"f" or kind == b"c"
-        fold.value, fold.size = self._filled(value), code.size
         fold.function, fold.data = <PyUFuncGenericFunction>code.function, code.data
-        fold.outer, fold.length, fold.inner = extents
         fold.sums, fold.in_order = rounds and op is _ADD, rounds and op is _MULTIPLY
         if op is _ADD and code.size == 8 and kind != b"c":
             fold.add_rows = add_rows_double if kind == b"f" else add_rows_npy_uint64
@@ -421,9 +438,20 @@ cdef class Sweep:
         fold.is_complex = kind == b"c"
         fold.stops = kind == b"b" and fold.outer == 1 and not op.name.endswith("xor")
         PyArray_ScalarAsCtype(code.identity, &fold.identity)
-        fold.out = <char*>cnp.PyArray_DATA(<ndarray>memory)
-        of(self).work += 1
-        self.kept.append(memory)
+
+    def scan(self, value, op, dtype, tuple extents, memory):
+        cdef Fold* fold = ending(self, value, dtype, extents, memory)
+        if op is not _ADD:
+            fold.scan = products_float if fold.size == 4 else products_double
+        else:
+            fold.scan = sums_npy_uint64 if dtype.kind != "f" else sums_float if fold.size == 4 else sums_double
+
+    def pick(self, value, op, dtype, tuple extents, memory):
+        cdef Fold* fold = ending(self, value, dtype, extents, memory)
+        if op.name == "minimum":
+            fold.pick = least_float if fold.size == 4 else least_double
+        else:
+            fold.pick = greatest_float if fold.size == 4 else greatest_double
 
     cpdef run(self, int workers):
         cdef Program* program = of(self)

@@ -2,6 +2,10 @@
 
 enum { CONSTANT, LOAD, REPEAT, COUNT, PARTS, GATHER, LOOP, CAST, WHERE, COPY, REAL, IMAG, COMPLEX };
 
+/* A register's bytes, which keeps a few in the first-level cache. NumPy's loops take neighbouring
+   operands for overlapping ones, so registers have a gap. */
+enum { BLOCK_BYTES = 8192, GAP = 192 };
+
 typedef struct {
     double value[2];
 } Cell;
@@ -26,6 +30,8 @@ typedef struct {
     int within;
 } Instruction;
 
+typedef void (*Pick)(char *extremes, npy_int64 *places, char *values, npy_intp count, npy_intp step, npy_int64 place);
+
 /* The last instruction's value, seen as (outer, length, inner), is reduced along the middle. */
 typedef struct {
     PyUFuncGenericFunction function;
@@ -36,6 +42,9 @@ typedef struct {
     /* It rounds, so NumPy's order is kept: pairs for a sum, and one by one for a product. */
     int sums, in_order, is_complex;
     Rows add_rows, sum_rows;
+    /* One of these is set if it gives running totals, or the positions of extremes. */
+    Rows scan;
+    Pick pick;
     /* Any value but the identity decides it. */
     int stops;
     /* It is a sum of flags along long rows, which are counted as they are. */

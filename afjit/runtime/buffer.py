@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from afjit.ir import node as nodes
-from afjit.ir.dtypes import DType, Integer, Shape
+from afjit.ir.dtypes import DType, Integer, Shape, in_native_order
 from afjit.ir.layout import contiguous, window
 from afjit.ir.node import LEAF, Held, Node
 from afjit.runtime import native, threshold
@@ -169,7 +169,7 @@ def copy_of(array: Any) -> Buffer:
     """A buffer with the elements of `array`, in C order and native byte order."""
     if array.nbytes < _POOLED_FROM and array.dtype.isnative:
         return adopt(np.array(array, order="C"))
-    buffer, target = blank(array.shape, array.dtype.newbyteorder("="))
+    buffer, target = blank(array.shape, in_native_order(array.dtype))
     np.copyto(target, array)
     return buffer
 

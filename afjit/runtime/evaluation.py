@@ -8,9 +8,11 @@ from functools import partial
 from typing import Any
 
 from afjit.ir.node import CALL, GATHER, LEAF, MAP, REDUCE, SCAN, UPDATE, VIEW, Graph, Node
+from afjit.ir.ops import DIVIDE
 from afjit.planner import flatten
 from afjit.planner.flatten import Flat
 from afjit.runtime import blocks, execution, heat, interpreter, threshold
+from afjit.runtime.blocks import is_quick as _is_quick
 from afjit.runtime.counters import count_fallback, totals
 from afjit.runtime.execution import Executable
 from afjit.runtime.observers import observed, watching
@@ -64,15 +66,15 @@ class Entry:
             kind, self.largest = node.kind, max(self.largest, node.size)
             if kind is LEAF:
                 continue
-            size, cost = node.size, 1
+            size, cost, quick = node.size, 1, False
             if node.args and isinstance(node.args[0], Node) and kind is not VIEW:
                 self.work = max(self.work, node.args[0].size)
             self.work = max(self.work, size)
             if kind is MAP:
                 self.custom = self.custom or node.data.op.host is None
-                cost = max(node.data.op.cost, 1) * (
-                    1 if blocks.can_apply(node.data) else _UNBLOCKED
-                )
+                cost, quick = max(node.data.op.cost, 1), _is_quick(node.data)
+                cost = min(cost, DIVIDE) if quick else cost
+                cost *= 1 if blocks.can_apply(node.data) else _UNBLOCKED
             elif kind is UPDATE:
                 size = node.args[1].size * len(node.data)
             elif kind is REDUCE or kind is SCAN:
@@ -81,12 +83,13 @@ class Entry:
             elif kind is GATHER or kind is CALL:
                 cost = 4 * (kind is GATHER)
             self.cost += float(size) * cost
+            self.saving += float(size) * (0.5 if quick else cost)
             self.operations += 1
             kinds.append(node.data if kind is MAP else kind)
             if flat.key[number][1]:
                 self.external.append(number)
         # One pass over memory takes as long either way.
-        self.saving = max(self.cost - 2.0 * self.work, 0.0)
+        self.saving = max(self.saving - 2.0 * self.work, 0.0)
         return hash(tuple(kinds))
 
     def graph(self, flat: Flat) -> Graph:
@@ -258,6 +261,7 @@ def _once_hot(entry: Entry, flat: Flat) -> Any:
         saving = entry.saving + _download(flat)
         entry.heat += saving
         entry.family.heat += saving
+        heat.clock.forgone += saving
         due = heat.due(entry.family, entry.heat, entry.operations, entry.cost)
         if due is None:
             return "it is not hot yet"
@@ -300,7 +304,7 @@ def _interpret(entry: Entry, flat: Flat, roots: Sequence[Node], reason: Any) -> 
     totals.interpreted += entry.work >= settings.host_below
     node: Node
     named = []
-    for number in entry.external if entry.saving else ():
+    for number in entry.external if entry.cost > 2 * entry.work else ():
         if number not in flat.key[-1]:
             node = flat.nodes[number]
             named.append((node, number))

@@ -21,7 +21,8 @@ class Clock:
     """The work of the whole process."""
 
     def __init__(self) -> None:
-        self.now = 0.0
+        #: All of it, and what kernels would have saved of it.
+        self.now = self.forgone = 0.0
         #: When the builder should be done with all that it has been asked for, or -1 if nothing.
         self.free_at = -1.0
 
@@ -48,7 +49,7 @@ def due(family: Family, heat: float, operations: int, about_to_do: float) -> flo
         if family.heat < 2 * price:
             return None
     if clock.free_at < 0:
-        if clock.now < DRIVER // 2:
+        if clock.forgone < DRIVER // 2:
             return None
         price += DRIVER
     family.compiled = True

@@ -5,7 +5,7 @@ from afjit.runtime cimport blocks, buffer as buffers, native
 from afjit.runtime.blocks cimport Sweep
 from afjit.runtime.buffer cimport Buffer
 
-cdef object CALL, CONCAT, FILL, GATHER, IOTA, LEAF, MAP, REDUCE, UPDATE, VIEW, _BITCAST
+cdef object CALL, CONCAT, FILL, GATHER, IOTA, LEAF, MAP, REDUCE, SCAN, UPDATE, VIEW, _BITCAST
 cdef int _TARGET
 
 @cython.final

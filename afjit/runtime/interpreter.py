@@ -21,6 +21,7 @@ from afjit.ir.node import (
     LEAF,
     MAP,
     REDUCE,
+    SCAN,
     UPDATE,
     VIEW,
     Node,
@@ -35,6 +36,8 @@ from afjit.runtime.reference import meaning
 
 #: A concatenation is read part by part only if its rows are this long.
 _LONG_ROW = 32
+#: Extremes are found in a sweep along rows up to the first length, or down so many columns.
+_SHORT_ROW, _MANY_COLUMNS = 16, 32
 _BITCAST = OPS["bitcast"]
 _CAST: Any = OPS["cast"]
 _TARGET = 1
@@ -58,7 +61,7 @@ def interpret(pending: list[Any], roots: Any) -> None:
             continue
         if node.kind is UPDATE:
             _update(batch, node)
-        elif node.kind is REDUCE and _extents(node) is not None:
+        elif _extents(node) is not None:
             _reduce(batch, node)
         elif blockwise:
             batch.admit((node,))
@@ -112,11 +115,22 @@ def _is_reshape(view: Node) -> bool:
 
 
 def _extents(node: Node) -> Any:
-    """A reduction as one along the middle of three axes, or None if a sweep cannot do it."""
-    operand: Node = node.args[0]
-    if len(node.args) > 1 or not blocks.can_fold(node.data[0], node.dtype):
+    """A reduction or a scan as one along the middle of three axes. None if no sweep can do it."""
+    if node.kind is not REDUCE and node.kind is not SCAN:
         return None
-    return _around(operand.shape, node.data[1])
+    operand: Node = node.args[0]
+    op, axes, letter = node.data[0], node.data[1], operand.dtype.char
+    extents = _around(operand.shape, axes)
+    if node.kind is SCAN:
+        known = letter in {"add": "fdlL", "multiply": "fd"}.get(op.name, "")
+    elif len(node.args) == 1:
+        known = blocks.can_fold(op, node.dtype)
+    else:
+        known = node.data.pick and letter in "fd" and len(axes) == 1 and _is_count(node.args[1])
+        known = known and (
+            extents[2] >= _MANY_COLUMNS or extents[2] == 1 < extents[1] <= _SHORT_ROW
+        )
+    return extents if known else None
 
 
 @lru_cache(maxsize=1024)
@@ -139,7 +153,7 @@ def _in_memory(node: Node, place: Integer, blockwise: bool) -> Any:
         return None if place or (kind is UPDATE and operand.kind is FILL) else operand
     if kind is MAP and blockwise:
         return None if operand.size == node.size or base.kind is IOTA else base
-    if (kind is REDUCE and _extents(node) is not None) or (kind is CONCAT and not blockwise):
+    if _extents(node) is not None or (kind is CONCAT and not blockwise):
         return None
     if kind is CONCAT and operand.kind is CONCAT:
         return None
@@ -442,7 +456,11 @@ def _reduce(batch: Batch, node: Node) -> None:
     batch.emit(False)
     buffer: Buffer = _new(node)
     value = batch.value(node.args[0], None)
-    batch.sweep.fold(value, node.data[0], node.dtype, _extents(node), buffer.host)
+    if node.kind is REDUCE and len(node.args) == 1:
+        batch.sweep.fold(value, node.data[0], node.dtype, _extents(node), buffer.host)
+    else:
+        end = batch.sweep.scan if node.kind is SCAN else batch.sweep.pick
+        end(value, node.data[0], node.args[0].dtype, _extents(node), buffer.host)
     batch.results.append((node, buffer))
     batch.run()
 
@@ -451,14 +469,17 @@ def _concatenate(batch: Batch, node: Node) -> None:
     batch.flush()
     buffer: Buffer = _new(node)
     whole, start = contiguous(node.shape), 0
-    for part in node.args:
-        batch.admit((part,))
-        batch.survey((part,))
+    # Parts that lie interleaved are written in one pass.
+    alike = len({part.shape for part in node.args}) == 1
+    for parts in [node.args] if alike else [(part,) for part in node.args]:
+        batch.admit(parts)
+        batch.survey(parts)
         batch.emit(False)
-        region = part.shape, whole.strides, start * whole.strides[node.data]
-        batch.sweep.store(batch.value(part, None), buffer.host, type(whole)(*region), False)
+        for part in parts:
+            region = type(whole)(part.shape, whole.strides, start * whole.strides[node.data])
+            batch.sweep.store(batch.value(part, None), buffer.host, region, False)
+            start += part.shape[node.data]
         batch.run()
-        start += part.shape[node.data]
     node.settle(buffer)
 
 

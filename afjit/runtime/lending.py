@@ -6,6 +6,7 @@ from weakref import ref
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from afjit.ir.dtypes import in_native_order
 from afjit.ir.layout import Layout, contiguous, new_layout
 from afjit.ir.node import Node
 from afjit.runtime import buffer as buffers, native
@@ -48,7 +49,7 @@ def copied(array: Any) -> tuple[Node, Layout]:
         # A broadcast or a sliding window takes less memory as it is than as its elements.
         if span.size <= array.size:
             array, layout = span, layout_in(array, native.address(span))
-    dtype = array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=")
+    dtype = in_native_order(array.dtype)
     return buffers.leaf(buffers.extra_copy_of(array), array.shape, dtype), layout
 
 

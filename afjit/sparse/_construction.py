@@ -8,6 +8,7 @@ import numpy as np
 
 from afjit.arrays import values
 from afjit.arrays.array import Array, Ours
+from afjit.ir.dtypes import in_native_order
 from afjit.sparse._structure import Structure, expand, from_coordinates
 
 Parts = tuple[Structure, Array]
@@ -123,5 +124,5 @@ def _from_coordinates(data: Any, rows: Any, columns: Any, shape: Any) -> Parts:
     structure, order, starts = from_coordinates(shape, rows, columns)
     data = np.asarray(data)[order]
     if len(starts) < len(data):
-        data = np.add.reduceat(data, starts, dtype=data.dtype.newbyteorder("="))
+        data = np.add.reduceat(data, starts, dtype=in_native_order(data.dtype))
     return structure, values.take(data, fresh=True)

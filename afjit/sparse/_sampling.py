@@ -14,7 +14,7 @@ import numpy as np
 from afjit.arrays import values
 from afjit.arrays.array import Array
 from afjit.ir import builders
-from afjit.ir.dtypes import FLOAT16, FLOAT32, INT64, DType, Shape
+from afjit.ir.dtypes import FLOAT16, FLOAT32, INT64, DType, Shape, in_native_order
 from afjit.ir.layout import Layout, compose, contiguous
 from afjit.ir.node import CALL, FILL, GATHER, IOTA, LEAF, MAP, REDUCE, VIEW, Node, Reduction, node
 from afjit.ir.ops import OPS, Op, signature
@@ -35,7 +35,7 @@ _MAX_REORDERED = 3
 
 def sample(array: Any, shape: Shape, coordinates: Sequence[Node]) -> Array:
     """`broadcast_to(array, shape)[coordinates]`, for coordinates that are known to be in range."""
-    dtype, (count,) = array.dtype.newbyteorder("="), coordinates[0].shape
+    dtype, (count,) = in_native_order(array.dtype), coordinates[0].shape
     if not count:
         return values.owner(builders.fill(dtype.type(0), (0,)))
     with lock:

@@ -14,7 +14,7 @@ import numpy as np
 
 from bench.isolation import isolated
 from bench.report import Report, selected
-from bench.scripts.catalogue import PROGRAMS, Program, prepare
+from bench.scripts.catalogue import FURTHER, PROGRAMS, Program, prepare
 
 _AFJIT = ("-m", "afjit", "run")
 #: With these glibc keeps freed memory, so NumPy pays few page faults.
@@ -69,8 +69,9 @@ def run(arguments: Namespace, report: Report) -> None:
     ratios = ["first run", "second run"]
     columns = {"numpy": "time", **dict.fromkeys(ratios, "ratio")}
     table = report.table("Scripts", columns | {"numpy peak": "bytes", "afjit peak": "bytes"})
-    for name in selected(PROGRAMS, arguments.names):
+    programs = FURTHER if arguments.further else PROGRAMS
+    for name in selected(programs, arguments.names):
         with report.attempt(name):
-            table.add(name, _measure(PROGRAMS[name], arguments))
+            table.add(name, _measure(programs[name], arguments))
     for key in ratios:
         report.spread(f"{key}, against NumPy", table.column(key))

@@ -18,7 +18,7 @@ class Program(NamedTuple):
     results: str
     #: Lines to run after the program's own.
     driver: str = ""
-    #: A package to copy next to the script.
+    #: A package or a module to copy next to the script.
     beside: str = ""
     #: As a share of a result's largest magnitude.
     tolerance: float = 1e-9
@@ -41,7 +41,8 @@ class Off:
         yield self
 
 sys.modules.update(dict.fromkeys("""matplotlib matplotlib.pyplot matplotlib.animation matplotlib.cm
-    matplotlib.collections matplotlib.colors matplotlib.path mpl_toolkits mpl_toolkits.mplot3d PIL
+    matplotlib.collections matplotlib.colors matplotlib.path matplotlib.patches
+    viz_tools mpl_toolkits mpl_toolkits.mplot3d PIL
     IPython.core.display tqdm progressbar terminaltables""".split(), Off()))
 numpy.random.seed(0)
 '''
@@ -79,6 +80,38 @@ PROGRAMS = {
         tolerance=1e-6),
 }  # fmt: skip
 
+#: Programs that were first run after the tuning for those above.
+FURTHER = {
+    "nbody": Program(  # enlarged from 100 particles, for fewer steps
+        "pmocz/nbody-python", "nbody.py",
+        [*MOCZ, ("N         = 100 ", "N = 600 "), ("tEnd      = 10.0", "tEnd = 1.5")], "pos vel",
+        tolerance=1e-6),
+    "sph": Program("pmocz/sph-python", "sph.py", MOCZ, "pos vel", tolerance=1e-6),
+    "schroedinger": Program(
+        "pmocz/quantumspectral-python", "quantumspectral.py",
+        [*MOCZ, ("tEnd = 0.03", "tEnd = 0.008")], "psi"),
+    "magnetic_fluid": Program(
+        "pmocz/constrainedtransport-python", "constrainedtransport.py",
+        [*MOCZ, ("tEnd = 0.5", "tEnd = 0.25")], "rho vx vy P", tolerance=1e-6),
+    "shallow_water": Program("jostbr/shallow-water", "swe.py", [], "u_n v_n eta_n"),
+    "erosion": Program(
+        "dandrino/terrain-erosion-3-ways", "simulation.py",
+        [("int(1.4 * dim)", "40"), ("np.save('simulation', util.normalize(terrain))", KEEP)],
+        "terrain", beside="util.py", tolerance=1e-6),
+    "perlin": Program(
+        "pvigier/perlin-numpy", "perlin_numpy/__init__.py", [("from .", "from perlin_numpy.")],
+        "noise", "noise = generate_fractal_noise_3d((32, 256, 256), (1, 4, 4), 4)", "perlin_numpy"),
+    "option_paths": Program("yhilpisch/py4fi", "jupyter36/mcs_full_vector_numpy.py", [], "C0"),
+    "ocean_mixing": Program(
+        "dionhaefner/pyhpc-benchmarks", "benchmarks/isoneutral_mixing/isoneutral_numpy.py", [],
+        "mixed", "from isoneutral_mixing import generate_inputs\ninputs = generate_inputs(2**20)\n"
+        "for _ in range(5):\n    mixed = run(*inputs)[0]", "benchmarks/isoneutral_mixing"),
+    "maxwell": Program(  # for 2,000 steps, not 50
+        "flaport/fdtd", "examples/01-basic-example.ipynb",
+        [("grid.run(50,", "grid.run(2000,"), ("fig, axes = plt.sub", "if 0: '''"),
+         ("grid.visualize(z=0)", "'''")], "E H", "E, H = grid.E, grid.H", "fdtd"),
+}  # fmt: skip
+
 
 def prepare(program: Program, checkouts: Path, folder: Path) -> Path:
     """Write the program into `folder` as a script that saves its results in result.npz."""
@@ -92,7 +125,8 @@ def prepare(program: Program, checkouts: Path, folder: Path) -> Path:
             raise ValueError(f"{program.path} has changed: {old!r} is not in it")
         text = text.replace(old, new)
     if program.beside:
-        shutil.copytree(checkout / program.beside, folder / program.beside)
+        source = checkout / program.beside
+        (shutil.copytree if source.is_dir() else shutil.copy)(source, folder / source.name)
     saved = ", ".join(f"{name}={name}" for name in program.results.split())
     script = folder / "script.py"
     script.write_text(f"{HEADER}\n{text}\n{program.driver}\nnumpy.savez('result.npz', {saved})\n")
