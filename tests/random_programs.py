@@ -81,7 +81,7 @@ def environment(xp, k=0, alias=False, options=lambda **chosen: None, tiers=("nev
 
 
 def execute(line, before, scope):
-    """`again(count, times)` repeats the lines before it, less those that have ceased to be valid."""
+    """`again(count, times)` repeats the lines before it, less those that are no longer valid."""
     if not line.startswith("again("):
         return exec(compiled(line), scope)
     count, times = eval(line[5:])

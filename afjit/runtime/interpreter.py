@@ -127,9 +127,8 @@ def _extents(node: Node) -> Any:
         known = blocks.can_fold(op, node.dtype)
     else:
         known = node.data.pick and letter in "fd" and len(axes) == 1 and _is_count(node.args[1])
-        known = known and (
-            extents[2] >= _MANY_COLUMNS or extents[2] == 1 < extents[1] <= _SHORT_ROW
-        )
+        _, length, inner = extents or (0, 0, 0)
+        known = known and (inner >= _MANY_COLUMNS or (inner == 1 and length <= _SHORT_ROW))
     return extents if known else None
 
 

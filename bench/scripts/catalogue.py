@@ -92,7 +92,8 @@ FURTHER = {
         [*MOCZ, ("tEnd = 0.03", "tEnd = 0.008")], "psi"),
     "magnetic_fluid": Program(
         "pmocz/constrainedtransport-python", "constrainedtransport.py",
-        [*MOCZ, ("tEnd = 0.5", "tEnd = 0.25")], "rho vx vy P", tolerance=1e-6),
+        [*MOCZ, ("tEnd = 0.5", "tEnd = 0.25"), ("tOut = 0.01", "tOut = 9")], "rho vx vy P",
+        tolerance=1e-6),
     "shallow_water": Program("jostbr/shallow-water", "swe.py", [], "u_n v_n eta_n"),
     "erosion": Program(
         "dandrino/terrain-erosion-3-ways", "simulation.py",
