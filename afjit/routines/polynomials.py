@@ -25,6 +25,7 @@ def polyval(p: Any, x: Any) -> Any:
 @implements(np.vander)
 def vander(x: Any, N: Any = None, increasing: Any = False) -> Any:
     x = as_array(x)
+    N = x.size if N is None else N
     if x.ndim != 1 or type(N) is not int or not 0 < N <= MAX_REGIONS or x.dtype.kind == "c":
         raise Unsupported
     x = x.astype(np.promote_types(x.dtype, INT64))

@@ -43,8 +43,10 @@ typedef npy_uint16 __attribute__((may_alias)) Item2;
 /* `rows` lines of `count` elements. Each side has a step along a line, and one between lines. */
 WIDE static void copy_tile(char *to, npy_intp to_step, npy_intp to_row, char *from, npy_intp from_step,
                            npy_intp from_row, npy_intp count, npy_intp rows, int size) {
+    /* A transposed side is followed along its own rows, so that each line of memory is fetched once. */
+    int across = count < 8 || (rows > 1 && (labs(from_row) == size || labs(to_row) == size) && labs(from_step) + labs(to_step) > 128);
 #define TILE(T) \
-    if (count < 8) { \
+    if (across) { \
         for (npy_intp n = 0; n < count; n++, to += to_step, from += from_step) \
             for (npy_intp row = 0; row < rows; row++) \
                 *(T *)(to + row * to_row) = *(T *)(from + row * from_row); \

@@ -27,6 +27,7 @@ _UNBLOCKED = 16
 #: So many runs of a graph store each value that has a name, to learn which are used again.
 _LESSONS = 2
 
+_SCALAR_IN_NUMPY = frozenset(["sin", "cos", "hypot", "erf", "erfc", "gammaln", "logaddexp"])
 _NONE: Any = frozenset()
 _clock = 0
 
@@ -73,7 +74,7 @@ class Entry:
             if kind is MAP:
                 self.custom = self.custom or node.data.op.host is None
                 cost, quick = max(node.data.op.cost, 1), _is_quick(node.data)
-                cost = min(cost, DIVIDE) if quick else cost
+                cost = min(cost, DIVIDE) if quick else cost * _slowness(node.data)
                 cost *= 1 if blocks.can_apply(node.data) else _UNBLOCKED
             elif kind is UPDATE:
                 size = node.args[1].size * len(node.data)
@@ -96,6 +97,13 @@ class Entry:
         if self._graph is None:
             self._graph = flatten.graph_of(flat)
         return self._graph
+
+
+def _slowness(typed: Any) -> int:
+    """How many times its op's cost NumPy's loop takes, where that has no vector code."""
+    if typed.inputs[0].kind == "c":
+        return 8 if typed.op.cost > DIVIDE else 3
+    return 4 if typed.inputs[0].itemsize == 8 and typed.op.name in _SCALAR_IN_NUMPY else 1
 
 
 _entries: dict[tuple[Any, ...], Entry] = {}

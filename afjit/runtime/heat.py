@@ -49,7 +49,7 @@ def due(family: Family, heat: float, operations: int, about_to_do: float) -> flo
         if family.heat < 2 * price:
             return None
     if clock.free_at < 0:
-        if clock.forgone < DRIVER // 2:
+        if clock.forgone < 1.5 * DRIVER:
             return None
         price += DRIVER
     family.compiled = True

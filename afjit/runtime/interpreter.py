@@ -38,6 +38,8 @@ from afjit.runtime.reference import meaning
 _LONG_ROW = 32
 #: Extremes are found in a sweep along rows up to the first length, or down so many columns.
 _SHORT_ROW, _MANY_COLUMNS = 16, 32
+#: Bytes of stored values that may wait for one sweep to read them.
+_MUCH_MEMORY = 32 << 20
 _BITCAST = OPS["bitcast"]
 _CAST: Any = OPS["cast"]
 _TARGET = 1
@@ -167,7 +169,7 @@ def _targets(pending: list[Any], roots: Any) -> list[Any]:
     Others are stored only if they live on.
     In this walk a node's `number` is the age of the last target that may read it.
     """
-    stamp, targets = nodes.new_stamp(), []
+    stamp, targets, largest = nodes.new_stamp(), [], 0
     overwritten: dict[Any, Any] = {}
     node: Node
     other: Node
@@ -187,6 +189,7 @@ def _targets(pending: list[Any], roots: Any) -> list[Any]:
                 node.flags = _TARGET
         if node.flags or not blockwise:
             targets.append((node, blockwise))
+            largest = max(largest, node.size)
             node.number = node.serial
         if node.kind is UPDATE:
             overwritten[node.args[0]] = node
@@ -199,7 +202,25 @@ def _targets(pending: list[Any], roots: Any) -> list[Any]:
                 if other is not None:
                     other.visit(stamp)
                     other.flags = _TARGET
-    return targets
+    return targets if largest < _MUCH_MEMORY // 16 else _with_releases(pending, targets)
+
+
+def _with_releases(pending: list[Any], targets: list[Any]) -> list[Any]:
+    """Add the elementwise values whose storing lets much larger ones go, long before the end."""
+    kept = dict(targets)
+    pinned: dict[Any, float] = {}
+    node: Node
+    operand: Node
+    for node in pending:
+        if node.kind is LEAF or not node.holds:
+            continue
+        own, under = node.size * node.dtype.itemsize, 0.0
+        for operand in [arg for arg in node.args if _is_pending(arg)]:
+            under += pinned[operand] / operand.holds
+        if node not in kept and node.kind is MAP and under > max(4 * own, _MUCH_MEMORY):
+            kept[node] = True
+        pinned[node] = own if node in kept else under
+    return [(node, kept[node]) for node in reversed(pending) if node in kept]
 
 
 def _is_pending(arg: Any) -> bool:

@@ -283,6 +283,8 @@ static int narrowed(float *target, double *source, npy_intp count) {
     return !fetestexcept(FLOAT_ERRORS);
 }
 
+enum { SHORT_CALL = 16 };
+
 /* Run a loop over operands of one shape, of which the last is written, and warn as NumPy does. */
 static int run_loop(PyObject *item, int loop, int operands, Strided *each, npy_intp *shape, int rank) {
     PyUFuncObject *ufunc = (PyUFuncObject *)item;
@@ -297,6 +299,13 @@ static int run_loop(PyObject *item, int loop, int operands, Strided *each, npy_i
             even &= shape[rank - 1] == 1 || each[n].steps[rank - 1] == steps[n] * count;
         }
         if (!even) break;
+    }
+    /* A call costs as much as many elements, so a longer axis takes the place of a short one. */
+    for (int axis = 0; axis < rank && count < SHORT_CALL; axis++) {
+        npy_intp other = shape[axis];
+        if (other <= 2 * count) continue;
+        shape[axis] = count, count = other;
+        for (int n = 0; n < operands; n++) other = each[n].steps[axis], each[n].steps[axis] = steps[n], steps[n] = other;
     }
     clear_errors();
     for (int axis = 0; axis >= 0;) {

@@ -1,4 +1,4 @@
-"""Sorts and transforms of many lines, which threads share."""
+"""Sorts, transforms and convolutions, which threads share."""
 
 import os
 import threading
@@ -9,6 +9,7 @@ from expressions import cases
 from oracle import assert_identical, assert_matches
 
 import afjit
+from afjit.runtime import blocks, native
 
 
 @pytest.fixture
@@ -17,12 +18,16 @@ def names(rng):
     return {"a": a, "z": (a + 1j * a[::-1]).astype("complex64"), "k": (a * 9).astype("int16")}
 
 
-@pytest.mark.parametrize("function", [afjit.sort, afjit.fft.fft])
-def test_lines_are_shared_among_threads(function, names, monkeypatch):
-    started, start = [], threading.Thread.start
-    monkeypatch.setattr(threading.Thread, "start", lambda self: started.append(start(self)))
-    function(afjit.asarray(names["a"]))
-    assert started or len(os.sched_getaffinity(0)) == 1
+def test_parts_are_shared_among_threads():
+    count = min(len(os.sched_getaffinity(0)), 2) if native.is_compiled() else 1
+    barrier = threading.Barrier(count, timeout=60)
+    blocks.together([barrier.wait] * count)
+    assert not barrier.broken
+
+
+def test_an_error_in_a_part_is_raised_by_the_caller():
+    with pytest.raises(ZeroDivisionError):
+        blocks.together([lambda: None, lambda: 1 / 0])
 
 
 def outcomes(expression, names):
@@ -68,3 +73,27 @@ def test_errors(expression, names):
         eval(expression, {"np": np, **names})
     with pytest.raises(refusal.type):
         eval(expression, {"np": afjit, **{name: afjit.asarray(x) for name, x in names.items()}})
+
+
+@pytest.mark.parametrize("norm", [None, "ortho", "forward"])
+@pytest.mark.parametrize("dtype", ["f8", "f4", "i4", "?"])
+def test_transforms_have_numpys_bits_and_leave_their_input(dtype, norm, names):
+    a = (names["a"] * 3).astype(dtype)
+    x = afjit.asarray(a)
+    for name in ("fftn", "ifftn", "rfftn", "irfftn"):
+        assert_identical(
+            getattr(afjit.fft, name)(x, norm=norm), getattr(np.fft, name)(a, norm=norm)
+        )
+    assert_identical(afjit.fft.rfft2(x, axes=(1, 1)), np.fft.rfft2(a, axes=(1, 1)))
+    assert_identical(x, a)
+
+
+@pytest.mark.parametrize("mode", ["full", "same", "valid"])
+@pytest.mark.parametrize("taps", [4, 51, 52])
+@pytest.mark.parametrize("dtype", ["f8", "c8", "i4"])
+def test_long_convolutions(dtype, taps, mode, rng):
+    a, v = ((rng.standard_normal(n) * 9).astype(dtype) for n in (300_001, taps))
+    v = v * (1 + 2j) if dtype == "c8" else v
+    for name in ("convolve", "correlate"):
+        actual = getattr(afjit, name)(afjit.asarray(a), v, mode)
+        assert_identical(actual, getattr(np, name)(a, v, mode))

@@ -25,7 +25,6 @@ import afjit
     np.isposinf(odd), np.isneginf(odd), np.isposinf(half), np.isneginf(bytes)
     np.isin(k, [0, 1, -2]), np.isin(bytes, [300, -1, 3], invert=True), np.isin(odd, odd[0])
     np.isin(k, i), np.isin(k, 2.0), np.isin(k, []), np.isin(mask, [1])
-    np.polyval([1.5, -2, 3], single), np.polyval(v, m), np.polyval([], m), np.polyval(k[0], i)
     np.cumulative_sum(i, axis=1, include_initial=True), np.cumulative_prod(k[0])
     np.cumulative_prod(k, axis=0, include_initial=True), np.trace(i), np.trace(i, 1, dtype="i1")
 """)

@@ -49,7 +49,17 @@ def test_a_look_up_fuses_with_its_neighbours(size, rng, count_launches):
     np.searchsorted(v, m), np.searchsorted(v, m, sorter=np.argsort(v)), np.searchsorted([], m)
     np.interp(k, [-2, 0, 0, 3], v[:4]), np.interp(k, [-2, 0, 3], [1, np.inf, 2])
     np.interp(m, [-1, 1], [0, 1], 5, 7), np.interp(m, [0, 1], [1j, 2])
-    np.histogram(m, "sturges") + np.histogram(m, 3, density=True) + np.histogram(m, 3, weights=n)
+    np.histogram(m, "sturges") + np.histogram(m, 3, weights=n)
 """)
 def test_corners_that_numpy_handles(expression):
     assert_agrees(expression, launches=False)
+
+
+@cases("""
+    np.histogram(m, 3, density=True) + np.histogram(m, [-1, 0, 0.5], density=True)
+    np.histogram2d(w, w[::-1] ** 2) + np.histogram2d(w, -w, 3, [[0, 1], [-1, 1]], weights=w)
+    np.histogram2d(w, w * 2, [2, 5]) + np.histogram2d(w, w, [-1, 0, 0.5, 2])
+    np.histogram2d(odd.ravel(), w, [[-1, 0, 1], [0, 1]])
+""")
+def test_histograms(expression):
+    assert_agrees(expression)
