@@ -1,5 +1,6 @@
 """Comparing a benchmark's result with NumPy's."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -28,3 +29,18 @@ def check(actual: Any, expected: Any) -> None:
         np.testing.assert_allclose(actual, expected, *_TOLERANCES[np.finfo(expected.dtype).bits])
     else:
         np.testing.assert_array_equal(actual, expected)
+
+
+class Checked:
+    """A run to be timed, and the check that follows each one, outside the timing."""
+
+    def __init__(self, run: Callable[[], Any], expected: Any) -> None:
+        self.run, self._expected = run, expected
+        self._passed: Any = None
+
+    def check(self, result: Any) -> None:
+        actual = result.asnumpy() if hasattr(result, "asnumpy") else np.asarray(result)
+        # Comparing with a result that has passed is many times quicker.
+        if self._passed is None or not np.array_equal(actual, self._passed):
+            check(actual, self._expected)
+            self._passed = actual.copy()

@@ -12,16 +12,16 @@ from typing import Any
 import numpy as np
 
 from bench import memory, timing
-from bench.checking import check
+from bench.checking import Checked
 from bench.isolation import Worker
 from bench.kernels import KERNELS
-from bench.peers import PREPARE, Run, installed
+from bench.peers import PREPARE, installed
 from bench.report import Report, Table, selected
 
 #: A library that takes longer than this, and twice the best, gets no further turns.
 _HOPELESS = 0.4
 #: In a worker: the kernel that is being timed.
-_current: list[Run] = []
+_current: list[Checked] = []
 
 
 def _prepare(library: str, name: str, files: list[Path]) -> bool:
@@ -30,10 +30,8 @@ def _prepare(library: str, name: str, files: list[Path]) -> bool:
     run = PREPARE[library](name, inputs, np.zeros_like(expected))
     if run is None:
         return False
-    if library != "numpy":
-        result = run()
-        check(result.asnumpy() if library == "dpnp" else result, expected)
-    _current.append(run)
+    _current.append(Checked(run, expected))
+    timing.seconds(_current[0])
     timing.let_threads_sleep()
     return True
 
@@ -55,7 +53,7 @@ def _extra_memory() -> int | None:
     if not memory.reset_peak():
         return None
     before = memory.resident()
-    result = _current[0]()
+    result = _current[0].run()
     return max(memory.peak() - before - result.nbytes, 0)
 
 
@@ -98,7 +96,7 @@ def _measure(
                 times[library] = min(best, workers[library].call(_turn))
     row: dict[str, Any] = {**times, "size": size, "bytes": sum(x.nbytes for x in arrays)}
     if "afjit" in times:
-        others = [t for peer, t in times.items() if peer not in ("afjit", "numpy", "numba")]
+        others = [t for peer, t in times.items() if peer not in ("afjit", "numpy")]
         rivals = {"numpy": times["numpy"], "peers": min(others, default=0)}
         rivals["numba"] = times.get("numba", 0)
         row |= {f"vs {rival}": t / times["afjit"] for rival, t in rivals.items() if t}
@@ -110,7 +108,7 @@ def _measure(
 
 def _summarise(report: Report, table: Table, size: int) -> None:
     for label, fused in (("fused kernels", True), ("bare reductions", False)):
-        rivals = {"numpy": "NumPy", "peers": "the fastest peer but Numba", "numba": "Numba"}
+        rivals = {"numpy": "NumPy", "peers": "the fastest peer on each", "numba": "Numba"}
         for key, rival in rivals.items():
             ratios = {
                 n: r for n, r in table.column(f"vs {key}").items() if KERNELS[n].fused == fused

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 import afjit
-from bench.checking import check
+from bench.checking import Checked, check
 from bench.isolation import isolated
 from bench.kernels import KERNELS
 from bench.peers import PREPARE, installed
@@ -30,18 +30,21 @@ def _inputs(size: int) -> list[Any]:
     return list(map(np.random.default_rng(0).random, [size] * 3))
 
 
+def _timed(runs: dict[str, Callable[[], Any]], expected: Any, rounds: int) -> dict[str, float]:
+    return best_of({name: Checked(run, expected) for name, run in runs.items()}, rounds)
+
+
 def _undecorated(arguments: Namespace, report: Report) -> None:
     columns = {"numpy": "time", "afjit": "time", "vs numpy": "ratio"}
     table = report.table("A ten-operation formula, with no decorator", columns)
     for size in (100, 1000, 10_000, 30_000, 100_000, 300_000, 1_000_000):
         inputs = _inputs(size)
         arrays = [afjit.asarray(x) for x in inputs]
-        check(formula(*arrays), formula(*inputs))
         runs: dict[str, Callable[[], Any]] = {
             "numpy": partial(formula, *inputs),
             "afjit": partial(lambda *x: np.asarray(formula(*x)), *arrays),
         }
-        times = best_of(runs, arguments.rounds)
+        times = _timed(runs, formula(*inputs), arguments.rounds)
         table.add(f"{size:,}", {**times, "vs numpy": times["numpy"] / times["afjit"]})
 
 
@@ -61,9 +64,7 @@ def _jitted(arguments: Namespace, report: Report) -> None:
             runs["numexpr"] = partial(
                 evaluate, _FORMULA, dict(zip("abc", inputs)), out=np.empty(size)
             )
-        for each in runs.values():
-            check(each(), formula(*inputs))
-        times = best_of(runs, arguments.rounds)
+        times = _timed(runs, formula(*inputs), arguments.rounds)
         table.add(f"{size:,}", times | {f"vs {n}": t / times["afjit"] for n, t in times.items()})
     report.spread("afjit.jit against numexpr", table.column("vs numexpr"))
 

@@ -10,7 +10,7 @@ import numpy as np
 
 import afjit
 from bench import memory
-from bench.checking import check
+from bench.checking import Checked, check
 from bench.isolation import isolated
 from bench.kernels import KERNELS
 from bench.peers import PREPARE
@@ -23,12 +23,11 @@ _SIZE = 1 << 15
 _CHECKED = 16
 
 
-def _prepared(name: str, size: int) -> Callable[[], Any]:
+def _prepared(name: str, size: int) -> Checked:
     inputs = KERNELS[name].inputs(np.random.default_rng(0), size)
     run = PREPARE["afjit"](name, inputs, None)
     assert run is not None
-    check(run(), KERNELS[name].formula(np, *inputs))
-    return run
+    return Checked(run, KERNELS[name].formula(np, *inputs))
 
 
 def _tenfold(name: str, size: int, rounds: int) -> dict[str, float]:

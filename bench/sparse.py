@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse
 
 from bench import memory
-from bench.checking import check
+from bench.checking import Checked, check
 from bench.isolation import Worker
 from bench.report import Report, selected
 from bench.timing import best_of, finished, let_threads_sleep, seconds
@@ -53,8 +53,8 @@ def _against_scipy(name: str, side: int, rounds: int) -> dict[str, Any]:
     matrix, dense = _matrix(side, "skewed" in name), [rng.random(side), rng.random((side, 8))]
     ours = partial(_CASES[name], afjit.sparse.csr_array(matrix), *map(afjit.asarray, dense))
     theirs = partial(_CASES[name], matrix, *dense)
-    check(ours(), theirs())
-    times = best_of({"scipy": theirs, "afjit": lambda: finished(ours())}, rounds)
+    runs = {"scipy": theirs, "afjit": lambda: finished(ours())}
+    times = best_of({key: Checked(run, theirs()) for key, run in runs.items()}, rounds)
     return {"entries": matrix.nnz, **times, "ratio": times["scipy"] / times["afjit"]}
 
 

@@ -1,17 +1,20 @@
 """Timing: the best of several runs, with the rivals taking turns."""
 
 import time
-from collections.abc import Callable
 from typing import Any
 
+from bench.checking import Checked
 
-def seconds(run: Callable[[], Any]) -> float:
+
+def seconds(run: Checked) -> float:
     start = time.perf_counter()
-    run()
-    return time.perf_counter() - start
+    result = run.run()
+    elapsed = time.perf_counter() - start
+    run.check(result)
+    return elapsed
 
 
-def turn(run: Callable[[], Any], budget: float = 0.06) -> float:
+def turn(run: Checked, budget: float = 0.06) -> float:
     """The best of the runs that fit in `budget` seconds: two or more, unless they are slow."""
     times = [seconds(run)]
     spent = times[0]
@@ -31,7 +34,7 @@ def let_threads_sleep() -> None:
             return
 
 
-def best_of(runs: dict[str, Callable[[], Any]], rounds: int) -> dict[str, float]:
+def best_of(runs: dict[str, Checked], rounds: int) -> dict[str, float]:
     """The best time of each. Taking turns spreads the machine's noise over all of them."""
     times = [{name: turn(run) for name, run in runs.items()} for _ in range(rounds)]
     return {name: min(each[name] for each in times) for name in runs}

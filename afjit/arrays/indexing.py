@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from afjit.arrays import arguments, crossing, fallback, table, values, writes
+from afjit.arrays import arguments, crossing, fallback, remote, table, values, writes
 from afjit.arrays.values import Value
 from afjit.ir import slicing
 from afjit.runtime import native
@@ -45,7 +45,7 @@ def get_item(array: Value, key: Any) -> Any:
         return view
     if policy.suspended or (not values.shape_of(array) and array._storage.is_pending()):
         return values.result_of(values.node_of(view))
-    return values.read(view)[()]
+    return remote.read(view)[()]
 
 
 def _picks_little(host: Any, index: Any) -> bool:

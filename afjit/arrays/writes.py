@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from afjit.arrays import crossing, errors, values
+from afjit.arrays import crossing, errors, remote, values
 from afjit.arrays.values import Value
 from afjit.ir import builders, updates
 from afjit.ir.dtypes import DType, Shape, in_native_order
@@ -61,6 +61,8 @@ def assign(target: Value, value: Any) -> None:
             if operands is not None:
                 crossing.repay((value,), operands, target)
     totals.host_runs += 1
+    if storage is not None and totals.launches and remote.write(target, value):
+        return
     if isinstance(value, Value):
         # In this order: the value may need the target's old contents, and may be a view of it.
         values.read(value)

@@ -58,6 +58,7 @@ class Form(str, Enum):
     """The kinds of value, with what each holds as `data` and takes as `operands`."""
 
     SCALAR = "scalar"  # its number
+    LITERAL = "literal"  # an integer
     PARAMETER = "parameter"  # a Parameter
     POSITION = "position"  # an address's number
     LOAD = "load"  # (buffer, address's number); an optional guard

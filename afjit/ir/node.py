@@ -219,3 +219,5 @@ class Graph(NamedTuple):
     scalars: tuple[DType, ...]
     #: The offset that each anchor has in `vertices`.
     anchors: tuple[int, ...]
+    #: Integer scalars that kernels hold as literals: the number and the value of each.
+    literals: tuple[tuple[int, int], ...] = ()

@@ -9,6 +9,7 @@ from afjit.ir.device import Device
 from afjit.ir.kernel import GRID_PARAMETERS, Mapping
 from afjit.ir.program import Program
 from afjit.planner.lowering import Lowered
+from afjit.planner.reductions import GPU_LANES
 
 #: Drivers refuse a range of 2**31 work-items, and GPUs more groups than this in a slow dimension.
 _MAX_RANGE, _MAX_GPU_GROUPS = 2**30, 65_535
@@ -46,7 +47,7 @@ def launch_of(lowered: Lowered, device: Device) -> Launch:
 
 def lanes_of(device: Device) -> int:
     """How many work-items share a long loop."""
-    wanted = _GPU_GROUP if device.gpu else _CPU_LANES
+    wanted = GPU_LANES if device.gpu else _CPU_LANES
     return 1 << (min(wanted, device.max_group, device.max_group_shape[0]).bit_length() - 1)
 
 

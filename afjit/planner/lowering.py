@@ -123,6 +123,7 @@ class _Lowering:
         self.accesses: dict[tuple[IndexMap, int, Any], int] = {}
         self.inputs: dict[int, int] = {}
         self.scalars: list[int] = []
+        self.literals = dict(graph.literals)
         self.integers = [0] * GRID_PARAMETERS
         self.loops: dict[Loop, int] = {}
         #: For each loop that runs over part of an axis: the values that start and stop it.
@@ -182,6 +183,8 @@ class _Lowering:
         return value if self.dtypes[value] == dtype else self._apply("cast", dtype, value)
 
     def _scalar(self, number: int) -> int:
+        if number in self.literals:
+            return self._value(Form.LITERAL, self.graph.scalars[number], self.literals[number])
         if number not in self.scalars:
             self.scalars.append(number)
         return self._value(Form.SCALAR, self.graph.scalars[number], number)

@@ -15,6 +15,8 @@ _WIDE = 16
 _CHUNK = 16_384
 #: One CPU core reduces this many elements in the time that a second launch takes.
 _WORTH_SPLITTING = 1 << 16
+#: On a GPU: the work-items that share a row, and those that keep one compute unit busy.
+GPU_LANES, GPU_ITEMS = 256, 2048
 
 
 def length(reduction: Reduction, shape: Shape) -> int:
@@ -28,7 +30,11 @@ def _neighbours(reduction: Reduction, shape: Shape) -> int:
     return prod(shape[max(reduced, default=0) + 1 :])
 
 
-def _is_in_order(vertex: Vertex) -> bool:
+def is_wide(reduction: Reduction, shape: Shape) -> bool:
+    return _neighbours(reduction, shape) >= _WIDE
+
+
+def is_in_order(vertex: Vertex) -> bool:
     """A product of some of the factors can overflow where that of the first so many never does."""
     return vertex.data.op.name == "multiply" and vertex.dtype.kind in "fc"
 
@@ -42,9 +48,12 @@ def mapping_of(vertex: Vertex, shape: Shape, device: Device) -> Mapping | None:
         return None
     neighbours = _neighbours(reduction, shape)
     if device.gpu:
-        alone = neighbours >= _WIDE or _is_in_order(vertex)
+        # A row that would leave most of its lanes idle is better left to one work-item.
+        count = length(reduction, shape)
+        brief = 2 * count <= GPU_LANES and prod(shape) >= count * GPU_ITEMS
+        alone = brief or neighbours >= _WIDE or is_in_order(vertex)
         return Mapping.ELEMENTS if alone else Mapping.LANES
-    if vertex.kind is SCAN or _is_in_order(vertex):
+    if vertex.kind is SCAN or is_in_order(vertex):
         # In order, as NumPy does it: a CPU core adds as fast as memory delivers.
         return Mapping.COLUMNS if neighbours > 1 else Mapping.ELEMENTS
     if neighbours >= _WIDE:
@@ -55,14 +64,14 @@ def mapping_of(vertex: Vertex, shape: Shape, device: Device) -> Mapping | None:
 def chunks_of(vertex: Vertex, shape: Shape, device: Device) -> int:
     """Into how many partial results to split a reduction with too few to keep the device busy."""
     reduction: Reduction = vertex.data
-    if reduction.segmented or reduction.final or _is_in_order(vertex):
+    if reduction.segmented or reduction.final or is_in_order(vertex):
         return 0
     count = length(reduction, shape)
     neighbours = _neighbours(reduction, shape)
     if count * vertex.size < _WORTH_SPLITTING and not device.gpu:
         chunks = 0
     elif neighbours >= _WIDE:
-        wanted = device.compute_units * (2048 if device.gpu else 8192)
+        wanted = device.compute_units * (GPU_ITEMS if device.gpu else 8192)
         chunks = min(wanted // vertex.size, count // 256, count * vertex.size // _CHUNK)
     elif neighbours > 1 or vertex.size < 8 * device.compute_units:
         # Neighbours are reduced one after another, so their chunk must stay in cache.

@@ -226,6 +226,8 @@ class _Schedule:
                     scope[number] = writer.let(Load(data[0], dtype, index, *guard), dtype)
                 elif form is Form.GATHER:
                     scope[number] = writer.let(Load(data, dtype, *names), dtype)
+                elif form is Form.LITERAL:
+                    scope[number] = writer.literal(dtype.type(data))
                 elif form is Form.POSITION:
                     scope[number] = writer.let(self._address(data, scope))
                 else:

@@ -3,8 +3,9 @@
 from typing import Any, NamedTuple
 
 from afjit.ir.device import Device
-from afjit.ir.node import LEAF, REDUCE, UPDATE, Graph, Vertex
+from afjit.ir.node import LEAF, REDUCE, SCAN, UPDATE, Graph, Vertex
 from afjit.planner.reductions import chunks_of
+from afjit.planner.scans import in_pieces, pieces_of
 
 
 class Simplified(NamedTuple):
@@ -14,7 +15,7 @@ class Simplified(NamedTuple):
 
 
 def simplify(graph: Graph, device: Device) -> Simplified:
-    """Share common subexpressions and split long reductions and wide updates."""
+    """Share common subexpressions and split long reductions, long scans and wide updates."""
     vertices: list[Vertex] = []
     origins: list[list[int]] = []
     known: dict[tuple[Any, ...], int] = {}
@@ -59,6 +60,8 @@ def simplify(graph: Graph, device: Device) -> Simplified:
             chunks = chunks_of(vertex, vertices[args[0]].shape, device)
             if chunks:
                 vertex = split(vertex, chunks)
+        elif vertex.kind is SCAN and (count := pieces_of(vertex, device)):
+            vertex = in_pieces(vertex, count, add)
         elif vertex.kind is UPDATE:
             vertex = in_turns(vertex)
         renamed.append(add(vertex))

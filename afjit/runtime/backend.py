@@ -99,11 +99,11 @@ class Backend(Protocol):
     def wrap(self, host: Bytes) -> Memory | None:
         """`host` as device memory with no copy, or None if the device cannot reach it."""
 
-    def upload(self, memory: Memory, host: Bytes) -> None:
-        """Copy `host` to the start of `memory`, after earlier launches, and wait."""
+    def upload(self, memory: Memory, host: Bytes, start: int = 0) -> None:
+        """Copy `host` into `memory` from byte `start`, after earlier launches, and wait."""
 
-    def download(self, memory: Memory, host: Bytes) -> None:
-        """Fill `host` from the start of `memory`, after earlier launches, and wait."""
+    def download(self, memory: Memory, host: Bytes, start: int = 0) -> None:
+        """Fill `host` from `memory` at byte `start`, after earlier launches, and wait."""
 
     def supports(self, program: Program) -> bool:
         """Whether `source` can express this program. What it cannot runs on the host."""

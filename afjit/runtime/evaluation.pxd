@@ -11,7 +11,7 @@ cdef Settings settings
 cdef object CALL, GATHER, LEAF, MAP, REDUCE, SCAN, UPDATE, VIEW
 
 cdef class Entry:
-    cdef public object wanted, built, built_for, job, last_used, family, anchors, _graph
+    cdef public object wanted, built, built_for, job, variant, last_used, family, anchors, _graph
     cdef public list external
     cdef public Py_ssize_t work, operations, largest, interpretations
     cdef public double cost, saving, heat

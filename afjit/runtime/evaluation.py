@@ -18,6 +18,7 @@ from afjit.runtime.execution import Executable
 from afjit.runtime.observers import observed, watching
 from afjit.runtime.queue import current, lock
 from afjit.runtime.settings import settings
+from afjit.runtime.variants import Variant
 from afjit.runtime.verification import run_verified
 
 MAX_PLANS = 512
@@ -26,6 +27,8 @@ _UNBLOCKED = 16
 
 #: So many runs of a graph store each value that has a name, to learn which are used again.
 _LESSONS = 2
+#: Below so many elements a launch takes as long as its kernel.
+_WORTH_A_VARIANT = 1 << 16
 
 _SCALAR_IN_NUMPY = frozenset(["sin", "cos", "hypot", "erf", "erfc", "gammaln", "logaddexp"])
 _NONE: Any = frozenset()
@@ -56,6 +59,7 @@ class Entry:
         self.built: Any = None
         self.built_for: tuple[Any, ...] = ()
         self.job: Any = None
+        self.variant: Any = None
         self.last_used = 0
         self._graph: Any = None
 
@@ -295,6 +299,10 @@ def _download(flat: Flat) -> Any:
 
 def _launch(entry: Entry, flat: Flat) -> None:
     executable: Executable = entry.built
+    if entry.work >= _WORTH_A_VARIANT:
+        if entry.variant is None or entry.variant.general is not executable:
+            entry.variant = Variant(executable, flat.scalars)
+        executable = entry.variant.choose(entry, flat)
     for number in executable.recipe.passed_over:
         flat.nodes[number].passed_over = entry, number
     execution.run(executable, flat)

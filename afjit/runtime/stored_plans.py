@@ -89,7 +89,7 @@ def key(graph: Graph, choices: tuple[Any, ...], queue: Queue) -> str:
     fast_math, wanted, moving = choices
     scalars = [dtype.num for dtype in graph.scalars]
     whole = list(map(described, graph.vertices)), graph.roots, scalars, graph.anchors
-    text = repr((_edition(), queue.device, whole, sorted(wanted), moving))
+    text = repr((_edition(), queue.device, whole, graph.literals, sorted(wanted), moving))
     return disk_cache.key(text, fast_math, queue.backend.fingerprint)
 
 

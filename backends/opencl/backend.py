@@ -102,11 +102,11 @@ class OpenCLBackend(SourceBackend):
     def wrap(self, host: Bytes) -> Memory | None:
         return None
 
-    def upload(self, memory: Memory, host: Bytes) -> None:
-        self._copy(memory.handle, host, host.size)
+    def upload(self, memory: Memory, host: Bytes, start: int = 0) -> None:
+        self._copy(memory.handle, host, host.size, dst_offset=start)
 
-    def download(self, memory: Memory, host: Bytes) -> None:
-        self._copy(host, memory.handle, host.size)
+    def download(self, memory: Memory, host: Bytes, start: int = 0) -> None:
+        self._copy(host, memory.handle, host.size, src_offset=start)
 
     def launch(
         self,
@@ -144,12 +144,12 @@ class OpenCLBackend(SourceBackend):
         events = self._take_events()
         self._check(map(_failure, events), len(events), problem)
 
-    def _copy(self, target: Any, source: Any, nbytes: int) -> None:
+    def _copy(self, target: Any, source: Any, nbytes: int, **offset: int) -> None:
         self._refuse_after_fork()
         self.wait()
         if nbytes:
             with self._reporting("copy memory"):
-                cl.enqueue_copy(self.queue, target, source, is_blocking=True)
+                cl.enqueue_copy(self.queue, target, source, is_blocking=True, **offset)
 
     @contextmanager
     def _reporting(self, action: str) -> Iterator[None]:

@@ -106,21 +106,21 @@ class SyclBackend(SourceBackend):
     def wrap(self, host: Bytes) -> Memory | None:
         return Memory(address_of(host), host.nbytes, host) if self._shared else None
 
-    def upload(self, memory: Memory, host: Bytes) -> None:
+    def upload(self, memory: Memory, host: Bytes, start: int = 0) -> None:
         self.wait()
         if memory.host is not None:
-            memory.host[: host.size] = host
+            memory.host[start : start + host.size] = host
         elif host.size:
             self._refuse_after_fork()
-            self.queue.memcpy(memory.handle, host, host.size)
+            self.queue.memcpy(usm.part_of(memory.handle, start, host.size), host, host.size)
 
-    def download(self, memory: Memory, host: Bytes) -> None:
+    def download(self, memory: Memory, host: Bytes, start: int = 0) -> None:
         self.wait()
         if memory.host is not None:
-            host[:] = memory.host[: host.size]
+            host[:] = memory.host[start : start + host.size]
         elif host.size:
             self._refuse_after_fork()
-            self.queue.memcpy(host, memory.handle, host.size)
+            self.queue.memcpy(host, usm.part_of(memory.handle, start, host.size), host.size)
 
     def launch(
         self,

@@ -4,6 +4,7 @@ import ctypes
 import mmap
 from itertools import count
 from types import SimpleNamespace
+from typing import Any
 
 import dpctl
 import numpy as np
@@ -38,11 +39,17 @@ def allocate_shared(queue: dpctl.SyclQueue, nbytes: int) -> Memory:
     if huge:
         # Faulting a fresh block in by small pages takes five times as long as a kernel on it.
         _madvise(block._pointer, block.nbytes, mmap.MADV_HUGEPAGE)
-    if offset:
-        part = block.__sycl_usm_array_interface__
-        part.update(data=(block._pointer + offset, True), shape=(nbytes,))
-        block = MemoryUSMShared(SimpleNamespace(__sycl_usm_array_interface__=part, base=block))
+    block = part_of(block, offset, nbytes)
     return Memory(block._pointer, nbytes, np.frombuffer(block, np.uint8, nbytes), block)
+
+
+def part_of(block: Any, start: int, nbytes: int) -> Any:
+    """A block that begins at this byte of another."""
+    if not start:
+        return block
+    part = block.__sycl_usm_array_interface__
+    part.update(data=(block._pointer + start, True), shape=(nbytes,))
+    return type(block)(SimpleNamespace(__sycl_usm_array_interface__=part, base=block))
 
 
 def _stagger(huge: bool) -> int:
