@@ -105,8 +105,8 @@ def _kernel_times() -> dict[str, float]:
         inputs = KERNELS[name].inputs(np.random.default_rng(0), 50_000)
         run = PREPARE["afjit"](name, inputs, None)
         assert run is not None
-        times[name] = seconds(run) - min(seconds(run) for _ in range(3))
-        check(run(), KERNELS[name].formula(np, *inputs))
+        checked = Checked(run, KERNELS[name].formula(np, *inputs))
+        times[name] = seconds(checked) - min(seconds(checked) for _ in range(3))
     del times["multiply_add"]
     return times
 

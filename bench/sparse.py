@@ -80,8 +80,8 @@ def _prepare_outer(library: str, side: int) -> float:
     return _outer[0]()
 
 
-def _time_outer() -> float:
-    elapsed = seconds(_outer[0])
+def _time_outer(expected: float) -> float:
+    elapsed = seconds(Checked(_outer[0], expected))
     let_threads_sleep()
     return elapsed
 
@@ -93,7 +93,7 @@ def _outer_pattern(side: int, rounds: int, report: Report) -> None:
         workers = {"numpy": theirs, "afjit": ours}
         expected, actual = (w.call(_prepare_outer, name, side) for name, w in workers.items())
         check(actual, expected)
-        times = [[worker.call(_time_outer) for worker in workers.values()] for _ in range(rounds)]
+        times = [[w.call(_time_outer, expected) for w in workers.values()] for _ in range(rounds)]
         for (name, worker), each in zip(workers.items(), zip(*times)):
             table.add(name, {"time": min(each), "peak": worker.call(memory.peak)})
     best = table.column("time")

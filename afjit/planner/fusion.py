@@ -4,6 +4,7 @@ One pass goes from the last vertex to the first. By the time that it reaches a v
 every use of it, so it can either compute the vertex at each use, or store it once.
 """
 
+from collections.abc import Collection
 from math import prod
 from typing import NamedTuple
 
@@ -38,13 +39,21 @@ class Fused(NamedTuple):
     passed_over: list[int]
 
 
-def fuse(graph: Graph, wanted: frozenset[int], device: Device) -> Fused:
-    """`wanted` are vertices that were asked for again after an earlier run of this graph."""
-    return _Fusion(graph, wanted, device).run()
+def fuse(
+    graph: Graph, wanted: frozenset[int], device: Device, stages: Collection[int] = ()
+) -> Fused:
+    """`wanted` are vertices that were asked for again after an earlier run of this graph.
+
+    `stages` are stored by kernels of their own.
+    """
+    return _Fusion(graph, wanted, device, stages).run()
 
 
 class _Fusion:
-    def __init__(self, graph: Graph, wanted: frozenset[int], device: Device) -> None:
+    def __init__(
+        self, graph: Graph, wanted: frozenset[int], device: Device, stages: Collection[int]
+    ) -> None:
+        self.stages = stages
         self.vertices = vertices = graph.vertices
         self.scalars = graph.scalars
         self.sizes = [vertex.size for vertex in vertices]
@@ -54,6 +63,7 @@ class _Fusion:
         self.calls: dict[int, int] = {}
         self.kept = [vertex.external for vertex in vertices]
         self.reasons = dict.fromkeys(wanted, "it is used again later")
+        self.reasons |= dict.fromkeys(stages, _ALONE[REDUCE])
         self.reasons |= dict.fromkeys(graph.roots, "it was asked for")
         #: The least position of a group that may compute a vertex, for its reads to come after.
         self.floor = [0] * len(vertices)
@@ -231,6 +241,7 @@ class _Fusion:
         number, group = use.vertex, use.group
         if (
             not group.open
+            or number in self.stages
             or group.position < self.floor[number]
             or _stands_alone(self.vertices[number])
         ):

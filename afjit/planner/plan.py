@@ -70,9 +70,9 @@ def make_plan(
     original: Graph, wanted: frozenset[int], device: Device, moving: bool = False
 ) -> Plan:
     """Plan `original`, also storing the vertices in `wanted`. With `moving`, fix no anchor."""
-    graph, origins = simplify(original, device)
+    graph, origins, stages = simplify(original, device)
     also = frozenset(n for n, sources in enumerate(origins) if not wanted.isdisjoint(sources))
-    fused = fuse(graph, also, device)
+    fused = fuse(graph, also, device, stages)
     vertices = graph.vertices
 
     steps = []

@@ -5,19 +5,22 @@ from typing import Any, NamedTuple
 from afjit.ir.device import Device
 from afjit.ir.node import LEAF, REDUCE, SCAN, UPDATE, Graph, Vertex
 from afjit.planner.reductions import chunks_of
-from afjit.planner.scans import in_pieces, pieces_of
+from afjit.planner.stages import in_bands, in_pieces, pieces_of, suits_bands
 
 
 class Simplified(NamedTuple):
     graph: Graph
     #: For each vertex, the vertices of the original graph that have its value.
     origins: list[list[int]]
+    #: The vertices that must not fuse into their readers.
+    stored: set[int]
 
 
 def simplify(graph: Graph, device: Device) -> Simplified:
     """Share common subexpressions and split long reductions, long scans and wide updates."""
     vertices: list[Vertex] = []
     origins: list[list[int]] = []
+    stored: set[int] = set()
     known: dict[tuple[Any, ...], int] = {}
 
     def add(vertex: Vertex) -> int:
@@ -57,7 +60,10 @@ def simplify(graph: Graph, device: Device) -> Simplified:
         if args != vertex.args:
             vertex = vertex._replace(args=args)
         if vertex.kind is REDUCE:
-            chunks = chunks_of(vertex, vertices[args[0]].shape, device)
+            if suits_bands(vertex, vertices[args[0]].shape, device):
+                vertex, bands = in_bands(vertex, vertices[args[0]].shape, add)
+                stored.add(bands)
+            chunks = chunks_of(vertex, vertices[vertex.args[0]].shape, device)
             if chunks:
                 vertex = split(vertex, chunks)
         elif vertex.kind is SCAN and (count := pieces_of(vertex, device)):
@@ -67,4 +73,4 @@ def simplify(graph: Graph, device: Device) -> Simplified:
         renamed.append(add(vertex))
         origins[renamed[-1]].append(origin)
     roots = tuple(dict.fromkeys(renamed[root] for root in graph.roots))
-    return Simplified(graph._replace(vertices=tuple(vertices), roots=roots), origins)
+    return Simplified(graph._replace(vertices=tuple(vertices), roots=roots), origins, stored)

@@ -95,7 +95,7 @@ def _numpys_normal() -> Any:
     """The address of the C function, which NumPy exports for CFFI."""
     import ctypes
 
-    library = ctypes.CDLL(np.random._generator.__file__)  # type: ignore[attr-defined]
+    library = ctypes.CDLL(np.random._generator.__file__)
     if not hasattr(library, "random_standard_normal"):
         raise Unsupported
     return ctypes.cast(library.random_standard_normal, ctypes.c_void_p).value

@@ -6,6 +6,7 @@ from afjit.runtime.counters cimport Totals
 from afjit.runtime.queue cimport Queue
 
 cdef Totals totals
+cdef object is_finalizing
 
 cdef class Buffer(Held):
     cdef public Py_ssize_t nbytes, last_write, last_use

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from sys import is_finalizing
 from typing import Any
 
 import numpy as np
@@ -61,7 +62,8 @@ class Buffer(Held):
 
     def __del__(self) -> None:
         totals.live_bytes -= self.nbytes
-        if self.memory is not None:
+        # The pool's module may be gone by the very end.
+        if self.memory is not None and not is_finalizing():
             self.queue.give_back(self.memory, self.last_use, self.pooled)
 
     def is_at_hand(self) -> bool:

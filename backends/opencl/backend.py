@@ -144,7 +144,7 @@ class OpenCLBackend(SourceBackend):
         events = self._take_events()
         self._check(map(_failure, events), len(events), problem)
 
-    def _copy(self, target: Any, source: Any, nbytes: int, **offset: int) -> None:
+    def _copy(self, target: Any, source: Any, nbytes: int, **offset: Any) -> None:
         self._refuse_after_fork()
         self.wait()
         if nbytes:

@@ -188,3 +188,13 @@ def test_a_product_leaves_the_range_where_numpys_does(either_schedule):
     with np.errstate(all="ignore"):
         assert_identical(afjit.asarray(x).prod(), x.prod())
         assert_identical(afjit.asarray(x[::-1]).cumprod(), x[::-1].cumprod())
+
+
+@pytest.mark.parametrize("rows", [1024, 1031])
+def test_long_wide_columns_are_reduced_in_bands(rows, rng, count_launches):
+    a = rng.integers(-999, 999, (2, rows, 600)).astype("f4")
+    a[1, -1, 7] = np.nan
+    x = afjit.asarray(a)
+    with count_launches() as counted:
+        assert_identical((x * 2).sum(1) - x.max(1), (a * 2).sum(1) - a.max(1))
+    assert 2 <= counted.launches <= 4

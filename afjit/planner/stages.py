@@ -1,6 +1,6 @@
-"""A long scan in pieces, for a GPU, where a few rows would leave nearly all work-items idle.
+"""Scans and reductions that are faster in stages, written as several vertices.
 
-Each piece is scanned alone, then the pieces' totals are, and each piece takes in those before it.
+`add` puts a vertex into the graph, and gives its number.
 """
 
 from collections.abc import Callable
@@ -9,16 +9,19 @@ from math import prod
 from afjit.ir.device import Device
 from afjit.ir.dtypes import Shape
 from afjit.ir.layout import Layout, contiguous
-from afjit.ir.node import CONCAT, MAP, VIEW, Vertex
+from afjit.ir.node import CONCAT, MAP, REDUCE, VIEW, Vertex
 from afjit.ir.ops import signature
 from afjit.planner.reductions import GPU_ITEMS, GPU_LANES, is_in_order, is_wide
 
 #: The least elements for one work-item in a piece.
 _STEPS = 8
+#: The rows in a band, which is the longest loop that is unrolled; and the least columns and
+#: elements for which bands pay.
+_BAND, _COLUMNS, _ELEMENTS = 16, 512, 1 << 20
 
 
 def pieces_of(scan: Vertex, device: Device) -> int:
-    """Into how many pieces to cut each row, or 0."""
+    """Into how many pieces to cut each row, or 0. On a GPU, a few rows leave most of it idle."""
     if not device.gpu or is_in_order(scan):
         return 0
     length = scan.shape[scan.data.axes[0]]
@@ -32,7 +35,7 @@ def pieces_of(scan: Vertex, device: Device) -> int:
 
 
 def in_pieces(scan: Vertex, count: int, add: Callable[[Vertex], int]) -> Vertex:
-    """The same value. `add` puts a vertex into the graph and gives its number."""
+    """Scan each piece alone, then the pieces' totals, and have each take in those before it."""
     (axis,), (x,), dtype = scan.data.axes, scan.args, scan.dtype
     outer, length, inner = prod(scan.shape[:axis]), scan.shape[axis], prod(scan.shape[axis + 1 :])
     each = -(-length // count)
@@ -58,3 +61,30 @@ def in_pieces(scan: Vertex, count: int, add: Callable[[Vertex], int]) -> Vertex:
     whole = add(Vertex(CONCAT, 1, (part(pieces, cut, (outer, 1, each, inner)), rest), cut, dtype))
     strides = contiguous((*scan.shape[:axis], count * each, *scan.shape[axis + 1 :])).strides
     return scan._replace(kind=VIEW, data=Layout(scan.shape, strides), args=(whole,))
+
+
+def suits_bands(vertex: Vertex, shape: Shape, device: Device) -> bool:
+    """Whether this reduces many long columns on a CPU, where a short loop is far the fastest."""
+    reduction = vertex.data
+    if device.gpu or len(vertex.args) > 1 or len(reduction.axes) > 1 or is_in_order(vertex):
+        return False
+    (axis,) = reduction.axes
+    wide = prod(shape[axis + 1 :]) >= _COLUMNS and prod(shape) >= _ELEMENTS
+    return wide and shape[axis] >= 4 * _BAND
+
+
+def in_bands(vertex: Vertex, shape: Shape, add: Callable[[Vertex], int]) -> tuple[Vertex, int]:
+    """The reduction of its bands' results and the rows left over, and those results, to store."""
+    (axis,), (x,), dtype = vertex.data.axes, vertex.args, vertex.dtype
+    before, after, strides = shape[:axis], shape[axis + 1 :], contiguous(shape).strides
+    bands, rest = divmod(shape[axis], _BAND)
+    steps = (*strides[:axis], _BAND * strides[axis], *strides[axis:])
+    cut = Layout((*before, bands, _BAND, *after), steps)
+    operand = (add(Vertex(VIEW, cut, (x,), cut.shape, dtype)),)
+    short = vertex.data._replace(axes=(axis + 1,))
+    rows = stored = add(Vertex(REDUCE, short, operand, (*before, bands, *after), dtype))
+    if rest:
+        last = Layout((*before, rest, *after), strides, bands * _BAND * strides[axis])
+        parts = stored, add(Vertex(VIEW, last, (x,), last.shape, dtype))
+        rows = add(Vertex(CONCAT, axis, parts, (*before, bands + rest, *after), dtype))
+    return vertex._replace(args=(rows,)), stored
