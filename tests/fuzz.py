@@ -15,6 +15,7 @@ import random_programs
 from random_programs import run
 
 import afjit
+from afjit.arrays import records
 from afjit.planner import costs
 from afjit.runtime import blocks, evaluation, heat, stored_plans
 from afjit.runtime.queue import current
@@ -30,6 +31,7 @@ def conditions(seed, on_device):
     stack = ExitStack()
     host_below = chance.choice([0, 0, 0, 20] if on_device else [0, 20, 300, 25_000])
     stack.enter_context(afjit.options(host_below=host_below, strict=False))
+    stack.enter_context(mock.patch.object(records.policy, "wanted", True))
     if chance.random() < 0.7:
         tuning = [16, 17, 64, 200, 4096], [1, 999], [16, 32, 64]
         stack.callback(blocks.tune, *blocks.tune(*map(chance.choice, tuning)))

@@ -13,6 +13,20 @@ def test_random_programs_match_numpy_on_the_device(part, request, count_launches
     assert counted.launches
 
 
+def test_long_programs_match_numpy_in_the_interpreter(request):
+    for seed in range(5 * request.config.getoption("--programs")):
+        report = fuzz.check(seed, None, on_device=False)
+        assert report is None, report
+
+
+def test_long_programs_match_numpy_on_the_device(request, count_launches):
+    with count_launches() as counted:
+        for seed in range(request.config.getoption("--programs") // 12):
+            report = fuzz.check(seed, None, on_device=True)
+            assert report is None, report
+    assert counted.launches
+
+
 def test_random_programs_match_numpy_across_the_small_work_threshold(request):
     for seed in range(1000, 1000 + 10 * request.config.getoption("--programs")):
         report = fuzz.check(seed, 16, on_device=False)

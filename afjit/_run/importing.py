@@ -12,6 +12,7 @@ from typing import Any
 import numpy
 
 import afjit
+from afjit.arrays import records
 from afjit.interop import rewriting
 from afjit.interop.foreign import HOOKS, MARK
 from afjit.runtime.settings import settings
@@ -113,6 +114,7 @@ def install(folder: str, packages: Sequence[str]) -> ModuleType:
         # Programs that name afjit count on the copy.
         for name in ("asarray", "asanyarray"):
             setattr(afjit, name, partial(_copying, getattr(afjit, name)))
+    records.policy.wanted = True
     sys.meta_path.insert(0, users)
     builtins.__import__ = _redirecting(users, ours)
     return ours

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from afjit.arrays import arguments, crossing, errors, tracing, values
+from afjit.arrays.records import Records, unwrapped
 from afjit.arrays.values import Value
 from afjit.ir.layout import Layout
 from afjit.runtime import native, observers
@@ -96,6 +97,9 @@ def run(
         return tracing.record(function, args, kwargs, writes, name)
     if LAZY_TYPES and not LAZY_TYPES.isdisjoint(map(type, args)):
         return function(*args, **kwargs)
+    if Records in map(type, args):
+        # Before their fields are read, so that the two are seen to share memory.
+        args = unwrapped(args)
     found = arguments.arrays_in(kwargs.values(), arguments.arrays_in(args, []))
     small = values.is_small(0) and all([values.is_small(array.size) for array in found])
     count(name, library, small)

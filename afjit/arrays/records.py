@@ -1,9 +1,10 @@
-"""Large record arrays in drop-in mode. Their fields are afjit arrays, so work on those fuses.
+"""Large record arrays under `afjit run`. Their fields are afjit arrays, so work on those fuses.
 
 Everything else is done by an ndarray on the same memory.
 """
 
 from math import prod
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,11 @@ from afjit.arrays import crossing, values
 from afjit.ir.dtypes import KERNEL_DTYPES, DType, Shape
 from afjit.ir.layout import Layout, contiguous
 from afjit.runtime import native
+
+#: Whether they are made. Other libraries would misread one, so it takes `afjit run` to unwrap them.
+policy = SimpleNamespace(wanted=False)
+#: Through these the program can change or keep the ndarray itself, which from then on is the array.
+_FOR_GOOD = ("flags", "setflags", "ctypes", "__array_interface__")
 
 
 def unit_of(dtype: DType) -> DType | None:
@@ -86,7 +92,9 @@ class Records:
             self._lent[key] = value
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("__"):
+        if name in _FOR_GOOD:
+            self._lent, self._cells = self.__array__(), None
+        elif name.startswith("__"):
             raise AttributeError(name)
         if self._cells is not None and name in ("shape", "dtype", "ndim", "size"):
             shape = self._shape
@@ -99,6 +107,11 @@ class Records:
             return object.__setattr__(self, name, value)
         self._lent, self._cells = self.__array__(), None
         setattr(self._lent, name, value)
+
+    def resize(self, *shape: Any, refcheck: bool = True) -> None:
+        resized = self.copy()
+        resized.resize(*shape, refcheck=False)
+        self._lent, self._cells = resized, None
 
     def __len__(self) -> int:
         return len(self._lent) if self._cells is None else self._shape[0]

@@ -210,8 +210,10 @@ def _constant(make: Any, shape: Any, dtype: Any, order: Any, device: Any, *value
         make((), *value, dtype=dtype, order=order)
         order = tuple(range(len(shape)))[:: -1 if order in ("F", "f") else 1]
     ordered = tuple([shape[axis] for axis in order])
-    if settings.drop_in and make in (np.zeros, np.empty) and list(order) == sorted(order):
-        unit = None if sample.ndim else records.unit_of(sample.dtype)
+    if records.policy.wanted and settings.drop_in and make in (np.zeros, np.empty):
+        unit = (
+            None if sample.ndim or list(order) != sorted(order) else records.unit_of(sample.dtype)
+        )
         if unit is not None and _is_lazy(shape, unit):
             count = math.prod(shape) * sample.itemsize // unit.itemsize
             return records.Records(zeros(count, unit), shape, sample.dtype)

@@ -121,6 +121,11 @@ def _can_bin(edges: Any) -> bool:
     return _ascends(edges) and edges.size > 1 and np.isfinite(edges[-1] - edges[0])
 
 
+def _are_distinct(edges: Any) -> bool:
+    """Whether rounding leaves equal bins so nearly equal that a guess is at most one out."""
+    return edges.dtype == FLOAT64 and np.diff(edges).min() > 16 * np.spacing(abs(edges).max())
+
+
 def _is_sample(a: Any) -> bool:
     return _is_many(a) and a.dtype == FLOAT64 and not tracing.active
 
@@ -152,7 +157,7 @@ def histogram2d(
         tables: list[Any] = [_table(each, x.size) for each in edges]
         if all(map(_can_bin, tables)):
             rows, columns = [table.size + 1 for table in tables]
-            equal = type(bins) is int
+            equal = type(bins) is int and all(map(_are_distinct, tables))
             places = _binned(x, tables[0], equal) * columns + _binned(y, tables[1], equal)
             totals = run_library(np.bincount, places, weights, rows * columns)
             return totals.reshape(rows, columns).astype(FLOAT64)[1:-1, 1:-1], *edges

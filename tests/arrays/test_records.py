@@ -1,4 +1,4 @@
-"""In drop-in mode the fields of a large record array fuse, and the rest is an ndarray's work."""
+"""Under `afjit run` the fields of a large record array fuse, and the rest is an ndarray's work."""
 
 import copy
 import io
@@ -10,12 +10,14 @@ from hand_made import run_python
 from oracle import assert_identical
 
 import afjit
+from afjit.arrays import records
 
 PARTICLE = [("place", "f4", (3,)), ("kind", "i4"), ("mass", "f8")]
 
 
 @pytest.fixture(autouse=True)
-def drop_in(on_device):
+def as_under_afjit_run(on_device, monkeypatch):
+    monkeypatch.setattr(records.policy, "wanted", True)
     with afjit.options(drop_in=True, strict=False):
         yield
 
@@ -54,6 +56,8 @@ def test_a_step_on_two_fields_is_fused(count_launches):
         "z[4].__setitem__('mass', -1), z.__setitem__(5, z[6]), z.__setitem__(slice(9, 20), z[0])",
         "xp.random.default_rng(0).shuffle(z), xp.put(z, [0], z[9])",
         "setattr(z, 'shape', (5, 10)), z.shape, len(z), z['mass'], z['kind'].__setitem__(1, 2)",
+        "xp.shares_memory(z, z['mass']), z.resize(70, refcheck=False), z.shape",
+        "z.setflags(write=False), z.flags.writeable, z['mass'].flags.writeable",
         "copy.copy(z), copy.deepcopy(z), pickle.loads(pickle.dumps(z))",
         "xp.save(file, z), file.write(z if native else z.data), file.getvalue()",
     ],
@@ -79,8 +83,10 @@ def test_records_that_kernels_cannot_address_are_ndarrays(dtype):
     assert type(afjit.zeros(50, dtype)) is np.ndarray
 
 
-def test_outside_drop_in_mode_they_are_ndarrays():
-    with afjit.options(drop_in=False):
+@pytest.mark.parametrize("drop_in", [False, True])
+def test_without_drop_in_mode_or_afjit_run_they_are_ndarrays(drop_in, monkeypatch):
+    monkeypatch.setattr(records.policy, "wanted", not drop_in)
+    with afjit.options(drop_in=drop_in):
         z = filled(afjit)
     assert type(z) is np.ndarray
     assert_identical(z["place"], filled(np)["place"])

@@ -59,6 +59,7 @@ def test_corners_that_numpy_handles(expression):
     np.histogram(m, 3, density=True) + np.histogram(m, [-1, 0, 0.5], density=True)
     np.histogram2d(w, w[::-1] ** 2) + np.histogram2d(w, -w, 3, [[0, 1], [-1, 1]], weights=w)
     np.histogram2d(w, w * 2, [2, 5]) + np.histogram2d(w, w, [-1, 0, 0.5, 2])
+    np.histogram2d(np.where(w < 0, 0.3, 0.1 + 0.2), w) + np.histogram2d(w * 0 + 1e17, w, 5)
     np.histogram2d(odd.ravel(), w, [[-1, 0, 1], [0, 1]])
 """)
 def test_histograms(expression):
