@@ -21,6 +21,7 @@ from afjit.runtime.storage import (
     SOFT_DEPTH_AT_A_PARTIAL_WRITE,
     SOFT_DEPTH_AT_A_WRITE,
     Storage,
+    catch_up,
     policy,
 )
 
@@ -105,6 +106,8 @@ def _assign_lazily(target: Value, storage: Storage, value: Any) -> bool:
     old = storage.node
     if target._whole or (whole and layout.is_linear()):
         storage.hold(builders.select(source, contiguous(old.shape), dtype))
+        if old.kind is not LEAF:
+            catch_up(old)
     elif size:
         storage.hold(updates.written(old, layout, source))
     old = source = None  # type: ignore[assignment]

@@ -262,6 +262,7 @@ def _at_once(entry: Entry, flat: Flat) -> Any:
 def _once_hot(entry: Entry, flat: Flat) -> Any:
     """As `_at_once`, but the interpreter stands in until the graph has earned its kernels."""
     heat.clock.now += entry.cost
+    heat.clock.serial = flat.nodes[-1].serial
     if _is_built(entry, flat):
         return entry.built
     if settings.backend is not None or settings.device is not None:

@@ -23,6 +23,8 @@ class Clock:
     def __init__(self) -> None:
         #: All of it, and what kernels would have saved of it.
         self.now = self.forgone = 0.0
+        #: The serial number of the newest node in the latest graph that was counted.
+        self.serial = 0
         #: When the builder should be done with all that it has been asked for, or -1 if nothing.
         self.free_at = -1.0
 

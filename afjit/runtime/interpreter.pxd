@@ -1,7 +1,7 @@
 cimport cython
 from afjit.ir cimport node as nodes
 from afjit.ir.node cimport Node
-from afjit.runtime cimport blocks, buffer as buffers, native
+from afjit.runtime cimport buffer as buffers, native, targets
 from afjit.runtime.blocks cimport Sweep
 from afjit.runtime.buffer cimport Buffer
 
@@ -33,17 +33,7 @@ cdef class Batch:
 
 cpdef interpret(list pending, roots)
 cpdef recover()
-cdef _prepare(list pending)
 cdef _leave_idle(tuple args)
-cdef bint _is_pending(arg) noexcept
-cdef bint _is_count(Node node) except -1
-@cython.locals(place=Py_ssize_t)
-cdef bint _is_elementwise(Node node) except -1
-cdef bint _is_reshape(Node view) except -1
-cdef _extents(Node node)
-cdef _in_memory(Node node, Py_ssize_t place, bint blockwise)
-@cython.locals(place=Py_ssize_t, stamp=Py_ssize_t, targets=list)
-cdef list _targets(list pending, roots)
 cdef _memory(Node leaf)
 cdef tuple _part(Node node)
 cdef tuple _parts(Node node)

@@ -11,9 +11,9 @@ from weakref import ref
 import numpy as np
 
 from afjit.ir.dtypes import Integer
-from afjit.ir.node import FILL, IOTA, LEAF, UPDATE, Held, Node
+from afjit.ir.node import FILL, IOTA, LEAF, MAP, UPDATE, Held, Node
 from afjit.planner.flatten import reachable
-from afjit.runtime import buffer as buffers
+from afjit.runtime import buffer as buffers, heat
 from afjit.runtime.buffer import MAX_PINNED_BYTES
 from afjit.runtime.counters import totals
 from afjit.runtime.evaluation import eval_nodes
@@ -30,6 +30,7 @@ SOFT_DEPTH_AT_A_WRITE, SOFT_DEPTH_AT_A_PARTIAL_WRITE = 64, 48
 _MAX_SITES = 4096
 _NOT_THE_USERS = ("afjit.", "numpy.", "contextlib")
 _MAX_LOOP_VARIABLES = 8
+_CACHED_BYTES = 4 << 20
 
 
 class Storage:
@@ -122,6 +123,20 @@ def track(storage: Storage, soft: Integer) -> None:
         or settings.verify
     ):
         review(storage, soft)
+
+
+def catch_up(former: Node) -> None:
+    """Evaluate the value that a write has just replaced, if it was left behind by other work.
+
+    A running total that nobody reads would keep each turn's arrays, and push them out of cache.
+    """
+    if former.kind is MAP and former.holds and _nbytes(former) <= _CACHED_BYTES:
+        if (
+            former.serial < heat.clock.serial
+            and former.passed_over is None
+            and not policy.suspended
+        ):
+            eval_nodes([former])
 
 
 def pending_storages() -> list[Storage]:

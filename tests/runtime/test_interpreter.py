@@ -158,3 +158,20 @@ def test_sums_that_wait_for_one_formula_do_not_all_stay_in_memory(rng):
     with mock.patch.object(interpreter, "cores", watch):
         assert_identical(total, sum((a * n).sum(1) for n in range(24)))
     assert max(held) - before < 10 * total.nbytes
+
+
+def test_a_running_total_does_not_keep_the_arrays_of_every_turn(rng):
+    def steps(x):
+        total, most = x * 0, 0
+        for _ in range(20):
+            x = x * 0.5 + x.max().item()
+            total += x
+            most = max(most, afjit.stats().live_bytes)
+        return total, most
+
+    a = rng.random(100_000)
+    before = afjit.stats().live_bytes
+    with afjit.options(compile="auto"):
+        total, most = steps(afjit.asarray(a))
+        assert_identical(total, steps(a)[0])
+    assert most - before <= 5 * a.nbytes
