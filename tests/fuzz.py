@@ -6,6 +6,7 @@ python tests/fuzz.py --programs 100000 --on-device 1000
 import argparse
 import random
 import sys
+from collections import Counter
 from contextlib import ExitStack
 from unittest import mock
 
@@ -20,9 +21,11 @@ from afjit.planner import costs
 from afjit.runtime import blocks, evaluation, heat, stored_plans
 from afjit.runtime.queue import current
 
-#: `k` and `alias`. On the device all run, so the later ones meet the plans of the first.
+#: `k` and `alias`.
 VARIANTS = [(0, False), (2, False), (1, True)]
 TIERS = ("always", "never", "always", "auto")
+#: So many siblings have the same sizes, and so share their plans as well as their kernels.
+_OF_ONE_SIZE = 14
 
 
 def conditions(seed, on_device):
@@ -50,75 +53,111 @@ def conditions(seed, on_device):
     if chance.random() < 0.3:
 
         def by_chance(cost, demand):
-            return "by chance" if demand.uses > 16 or chance.random() < 0.4 else None
+            lot = hash((seed, *cost, demand.uses, demand.kernels)) % 5
+            return "by chance" if demand.uses > 16 or lot < 2 else None
 
         stack.enter_context(mock.patch.object(costs, "reason_to_store", by_chance))
     return stack
 
 
-def difference(lines, seed, on_device):
-    """How afjit's run of a program differs from NumPy's, or None."""
+def difference(lines, variant, on_device):
+    """How afjit's run of a program differs from NumPy's: "" if it does not, None if invalid."""
+    try:
+        expected = run(lines, np, *variant)
+    except Exception:
+        return None
+    try:
+        actual = run(lines, afjit, *variant, TIERS if on_device else ("never",))
+    except Exception as error:
+        return repr(error)
+    for name, want in expected.items():
+        got = actual[name]
+        if (got.shape, got.dtype) != (want.shape, want.dtype):
+            return f"{name} is {got.dtype}{got.shape}, not {want.dtype}{want.shape}"
+        if not np.array_equal(got, want, equal_nan=True):
+            return f"{name} has other values"
+    return ""
+
+
+def first_failure(family, seed, on_device, tally):
+    """The place of the first sibling that differs and how, or None. Each meets the plans so far."""
     with conditions(seed, on_device):
-        for k, alias in VARIANTS if on_device else [VARIANTS[seed % len(VARIANTS)]]:
-            try:
-                expected = run(lines, np, k, alias)
-            except Exception:
-                continue  # not a valid program in this variant, or after shrinking
-            try:
-                actual = run(lines, afjit, k, alias, TIERS if on_device else ("never",))
-            except Exception as error:
-                return f"k={k}, alias={alias}: {error!r}"
-            for name, want in expected.items():
-                got = actual[name]
-                if (got.shape, got.dtype) != (want.shape, want.dtype):
-                    return f"{name} is {got.dtype}{got.shape}, not {want.dtype}{want.shape}"
-                if not np.array_equal(got, want, equal_nan=True):
-                    return f"k={k}, alias={alias}: {name} has other values"
+        for place, (lines, variant) in enumerate(family):
+            before = afjit.stats().launches
+            found = difference(lines, variant, on_device)
+            tally["programs"] += found is not None
+            tally["on the device"] += afjit.stats().launches > before
+            if found:
+                return place, found
     return None
 
 
-def shrink(lines, seed, on_device):
-    for place in reversed(range(len(lines))):
-        shorter = lines[:place] + lines[place + 1 :]
-        if difference(shorter, seed, on_device):
-            return shrink(shorter, seed, on_device)
-    return lines
+def shrink(family, fails):
+    """Drop siblings, and then lines, for as long as the failure stays."""
+    for shorter in (family[-1:], [family[0], family[-1]], family[-2:]):
+        if len(shorter) < len(family) and fails(shorter):
+            family = shorter
+    while True:
+        start = family
+        for place in reversed(range(len(family[-1][0]))):
+            shorter = [(lines[:place] + lines[place + 1 :], variant) for lines, variant in family]
+            family = shorter if fails(shorter) else family
+        if family is start:
+            return family
 
 
-def check(seed, length, on_device):
-    """A report of the smallest failing form of this seed's program, or None.
+def check(seed, length, on_device, siblings=None, tally=None):
+    """A report of the smallest failing form of this seed's programs, or None.
 
-    With no `length`, the program is one of `long_programs`.
+    With no `length`, they are `long_programs`. `tally` counts those that were compared.
     """
-    lines = (random_programs if length else long_programs).generate(seed, length)
-    if difference(lines, seed, on_device) is None:
+    generate = (random_programs if length else long_programs).generate
+    family = []
+    for n in range(siblings or (len(VARIANTS) if on_device else 1)):
+        lines = generate(seed, length, stretch=3 * (n // _OF_ONE_SIZE), numbers=n)
+        family.append((lines, VARIANTS[(seed + n) % len(VARIANTS)]))
+    failure = first_failure(family, seed, on_device, Counter() if tally is None else tally)
+    if failure is None:
         return None
-    lines = shrink(lines, seed, on_device)
-    return "\n    ".join([f"seed {seed}: {difference(lines, seed, on_device)}", *lines])
+    place, found = failure
+
+    def fails(shorter):
+        nonlocal found
+        failure = first_failure(shorter, seed, on_device, Counter())
+        found = failure[1] if failure else found
+        return failure
+
+    family = shrink(family[: place + 1], fails)
+    lines, (k, alias) = family[-1]
+    title = f"seed {seed}, k={k}, alias={alias}, after {len(family) - 1} siblings: {found}"
+    return "\n    ".join([title, *lines])
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--programs", type=int, default=2000)
-    parser.add_argument("--on-device", type=int, default=200, help="how many must launch kernels")
-    parser.add_argument("--seed", type=int, default=0, help="of the first program")
-    parser.add_argument(
-        "--length", type=int, help="lines in a short program, in place of long ones"
-    )
+    parser.add_argument("--programs", type=int, default=2000, help="how many in the interpreter")
+    parser.add_argument("--on-device", type=int, default=200, help="how many that launch kernels")
+    parser.add_argument("--siblings", type=int, default=40, help="for each seed on the device")
+    parser.add_argument("--seed", type=int, default=0, help="the first")
+    parser.add_argument("--length", type=int, help="write short programs, of so many lines")
     parser.add_argument("--failures", type=int, default=1, help="stop after this many")
     args = parser.parse_args()
-    launched = failures = done = 0
-    while (done < args.programs or launched < args.on_device) and failures < args.failures:
-        before = afjit.stats().launches
-        report = check(args.seed + done, args.length, launched < args.on_device)
-        launched += afjit.stats().launches > before
-        done += 1
-        if report:
-            failures += 1
-            print(report, flush=True)
-        if done % 1000 == 0:
-            print(f"{done} programs, {launched} as device kernels", file=sys.stderr, flush=True)
-    print(f"{done} programs, {launched} as device kernels, {failures} differ from NumPy")
+    seed, failures = args.seed, 0
+    for on_device, counted, wanted, siblings in (
+        (True, "on the device", args.on_device, args.siblings),
+        (False, "programs", args.programs, 1),
+    ):
+        tally, first = Counter(), seed
+        while tally[counted] < wanted and failures < args.failures:
+            thousands = tally[counted] // 1000
+            if report := check(seed, args.length, on_device, siblings, tally):
+                failures += 1
+                print(report, flush=True)
+            seed += 1
+            if tally[counted] // 1000 > thousands or tally[counted] >= wanted:
+                where = "on the device" if on_device else "in the interpreter"
+                print(f"{tally[counted]} programs {where}, from {seed - first} seeds", flush=True)
+    print(f"{failures} differ from NumPy")
     return bool(failures)
 
 

@@ -28,8 +28,8 @@ DRAWS = [
 
 
 class LongWriter(Writer):
-    def __init__(self, seed):
-        super().__init__(seed)
+    def __init__(self, *sibling):
+        super().__init__(*sibling)
         self.crossing = self.pick("snapshots", "writes", "aliases")
         self.grid = self.pick((70, 9), (33, 65, 3), (3, 90, 101), (160, 171), (2, 14001), (9001, 4))
 
@@ -42,8 +42,8 @@ class LongWriter(Writer):
             expression = expression.replace("borrow(", "xp.array(")
         return super().new(expression)
 
-    def shape(self):
-        return self.grid if self.random.random() < 0.6 else super().shape()
+    def extents(self):
+        return self.grid if self.random.random() < 0.6 else super().extents()
 
     def term(self, name, value, depth):
         if not depth:
@@ -51,7 +51,7 @@ class LongWriter(Writer):
         a, b = self.term(name, value, depth - 1), self.term(name, value, depth - 1)
         return self.pick(
             f"({a} {self.pick(*'++--**/')} {b})",
-            f"({a} {self.pick(*'+-*/%')} {self.pick(2, 0.25, 3, -1.5, 'np.int64(7)')})",
+            f"({a} {self.pick(*'+-*/%')} {self.pick(2, 3, *[self.real()] * 2, 'np.int64(7)')})",
             f"(1.5 - {a})",
             f"xp.sqrt(abs({a} * 1.0))",
             f"(-(1.0 * {a})) ** 2",
@@ -95,13 +95,14 @@ class LongWriter(Writer):
 
     def scatter(self):
         name, value = self.variable("iuf", range(1, 9))
-        count = self.pick(5, 300, 30_000 // max(value[0].size, 1) + 1)
+        many = 30_000 // max(value[0].size, 1) + 1
+        count = self.pick(5, min(300, 4 * many), many)
         if not value.flags.writeable:
             # NumPy's `at` writes even so.
             raise ValueError
 
         def index(axis):
-            return f"xp.array(data({self.random.randrange(99)}, ({count},), 'int64'))" + (
+            return f"xp.array(data({self.salt()}, ({count},), 'int64'))" + (
                 f" % {value.shape[axis] or None}"
             )
 
@@ -155,7 +156,7 @@ class LongWriter(Writer):
             *[f"del {name}"] * 5,
             f"evaluate({name}, {other})",
             *[f"seen.append(np.array({name}))"] * 3,
-            f"tier({self.random.randrange(99)})",
+            f"tier({self.salt()})",
         )
 
     def loop(self):
@@ -174,5 +175,6 @@ class LongWriter(Writer):
         return steps
 
 
-def generate(seed, length=None):
-    return LongWriter(seed).write_program(length or random.Random(seed).randint(10, 60))
+def generate(seed, length=None, stretch=0, numbers=0):
+    length = length or random.Random(seed).randint(10, 60)
+    return LongWriter(seed, stretch, numbers).write_program(length)

@@ -20,7 +20,7 @@ DTYPES = [*REALS, "complex64", "complex128"]
 EXTENTS = [0, 1, 1, 2, 2, 3, 3, 4, 5, 7, 8, 15, 16, 17, 31, 32, 33, 40, 64, 65, 257, 513]
 LONG = [1023, 1025, 4096, 8191, 8193, 16384, 16385, 24999, 25000, 40001]
 MAX_SIZE = 90_000
-ERRORS = (ValueError, TypeError, IndexError, OverflowError, AttributeError, NameError)
+ERRORS = (ValueError, TypeError, IndexError, ArithmeticError, AttributeError, NameError)
 
 
 _NUMBERS = np.random.default_rng(0).integers(-9, 10, 2 * MAX_SIZE, "int8")
@@ -110,15 +110,34 @@ def run(lines, xp, k=0, alias=False, tiers=("never",)):
         return {name: np.asarray(scope[name]) for name in names} | dict(enumerate(scope["seen"]))
 
 
+class Steady(random.Random):
+    """Takes one draw for each choice, however many there are to choose from."""
+
+    def random(self):
+        return super().random()
+
+
 class Writer:
-    def __init__(self, seed):
-        self.random = random.Random(seed)
+    """One `seed` gives siblings: programs of the same statements, which share most kernels.
+
+    `stretch` lengthens their long axes, and `numbers` chooses their data, constants and tiers.
+    """
+
+    def __init__(self, seed, stretch=0, numbers=0):
+        self.seed, self.stretch, self.attempts = seed, stretch, 0
+        self.random, self.numbers = Steady(seed), random.Random(f"{seed} {numbers}")
         self.scope = environment(np)
         self.lines = []
         self.count = 0
 
     def pick(self, *choices):
         return self.random.choice(choices)
+
+    def salt(self):
+        return self.numbers.randrange(99)
+
+    def real(self):
+        return self.numbers.choice([0.5, 0.25, 1.5, -1.5, 0.1, 3.0, -0.0])
 
     def variable(self, kinds="biufc", ranks=range(9)):
         names = [
@@ -142,6 +161,9 @@ class Writer:
         return f"v{self.count} = {expression}"
 
     def shape(self):
+        return tuple(n + self.stretch * (n > 32) for n in self.extents())
+
+    def extents(self):
         rank = self.pick(0, 1, 1, 2, 2, 2, 2, 3, 3, 4)
         if rank == 1 and self.random.random() < 0.4:
             return (self.pick(*LONG),)
@@ -156,7 +178,7 @@ class Writer:
     def like(self, shape, kinds="biuf"):
         """An expression that broadcasts to `shape`."""
         if self.random.random() < 0.25:
-            return self.pick("2", "3", "True", "0.5", "np.int8(-3)", "k + 1")
+            return self.pick("2", "3", "True", f"{self.real()}", "np.int8(-3)", "k + 1")
         for _ in range(4):
             try:
                 name, value = self.variable(kinds)
@@ -170,7 +192,7 @@ class Writer:
                     )
         own = tuple(self.pick(n, n, n, 1) for n in shape[self.pick(0, 0, 1) :])
         dtype = self.pick(*[t for t in DTYPES if np.dtype(t).kind in kinds])
-        return f"xp.asarray(data({self.random.randrange(99)}, {own}, '{dtype}'))"
+        return f"xp.asarray(data({self.salt()}, {own}, '{dtype}'))"
 
     def span(self, extent, count):
         """A slice of `count` of `extent` elements."""
@@ -200,7 +222,7 @@ class Writer:
         return self.random.randrange(-value.ndim, value.ndim)
 
     def create(self):
-        shape, dtype, seed = self.shape(), self.pick(*DTYPES), self.random.randrange(99)
+        shape, dtype, seed = self.shape(), self.pick(*DTYPES), self.salt()
         made = f"data({seed}, {shape}, '{dtype}')"
         return self.new(
             self.pick(
@@ -215,7 +237,7 @@ class Writer:
 
     def twin(self):
         name, value = self.variable(ranks=range(1, 9))
-        made = f"xp.asarray(data({self.random.randrange(99)}, {value.shape}, '{value.dtype}'))"
+        made = f"xp.asarray(data({self.salt()}, {value.shape}, '{value.dtype}'))"
         return self.new(f"{name} if alias else {made}")
 
     def elementwise(self):
@@ -341,7 +363,7 @@ class Writer:
         axis = self.axis(value)
         extent = value.shape[axis]
         picks = (self.shape()[:2] or (5,)) if value.size < 300 else (5,)
-        index = f"xp.asarray(data({self.random.randrange(99)}, {picks}, 'int64') % {extent})"
+        index = f"xp.asarray(data({self.salt()}, {picks}, 'int64') % {extent})"
         lead = ":, " * (axis % value.ndim)
         # Copied, because a reshape would show their memory order, which is not promised.
         made = self.pick(
@@ -384,6 +406,9 @@ class Writer:
         return steps
 
     def add(self, step):
+        # Siblings that parted ways in one statement meet again in the next.
+        self.attempts += 1
+        self.random.seed(self.seed * 4096 + self.attempts)
         with suppress(*ERRORS):
             line = step()
             execute(line, self.lines, self.scope)
@@ -399,5 +424,5 @@ class Writer:
         return self.lines
 
 
-def generate(seed, length):
-    return Writer(seed).write_program(length)
+def generate(seed, length, stretch=0, numbers=0):
+    return Writer(seed, stretch, numbers).write_program(length)
