@@ -12,6 +12,7 @@ from typing import Any
 
 from bench.peers import PEERS, installed
 from bench.report import Report
+from bench.scripts import SETS
 
 #: Each suite's module, and what it measures.
 SUITES = {
@@ -25,6 +26,7 @@ SUITES = {
     "dask": ("out_of_core", "Dask with afjit chunks against Dask with NumPy chunks"),
     "npbench": ("npbench", "the programs of an NPBench checkout"),
 }
+_SIZES = [100_000, 1_000_000, 8_000_000]
 _CHART = Path(__file__).parent.parent / "docs" / "speedup.png"
 
 
@@ -43,8 +45,7 @@ def _parser() -> ArgumentParser:
         if suite == "scripts":
             add("checkouts", type=Path, help="a folder with a clone of each repository")
         if suite in ("scripts", "all"):
-            add("--further", action="store_true", help="the second set of programs")
-            add("--keep-pages", action="store_true", help="raise glibc's trim and mmap thresholds")
+            add("--sets", nargs="+", choices=SETS, default=SETS, help="default: all three")
         if suite == "all":
             add("--scripts", dest="checkouts", type=Path, help="a folder, to run the scripts too")
             add("--npbench", dest="checkout", type=Path, help="a checkout, to run NPBench too")
@@ -56,7 +57,7 @@ def _parser() -> ArgumentParser:
         add("--backend", help="sets AFJIT_BACKEND")
         add("--rounds", type=int, default=3, help="turns that each rival gets")
         if suite in ("micro", "all"):
-            add("--sizes", nargs="+", type=_size, default=[8_000_000], help="such as 1e3 100k 8M")
+            add("--sizes", nargs="+", type=_size, default=_SIZES, help="such as 1e3 100k 8M")
         if suite in ("micro", "overhead", "all"):
             add("--peers", nargs="*", choices=PEERS, default=PEERS, help="default: all installed")
         if suite in ("scaling", "sparse", "dask", "all"):

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from bench.timing import finished
 
 Run = Callable[[], Any]
 PEERS = ("numexpr", "numba", "jax", "torch", "dpnp")
+_WARM_UP = 0.4
 
 
 def installed(peers: list[str]) -> list[str]:
@@ -29,7 +31,16 @@ def _afjit(name: str, inputs: list[Any], out: Any) -> Run:
     import afjit
 
     formula, arrays = KERNELS[name].formula, [afjit.asarray(x) for x in inputs]
-    return lambda: finished(formula(afjit, *arrays))
+
+    def run() -> Any:
+        return finished(formula(afjit, *arrays))
+
+    # The peers compile all that they will in their first call. afjit's literal integers come later.
+    run()
+    until = perf_counter() + _WARM_UP
+    while perf_counter() < until:
+        run()
+    return run
 
 
 def _numexpr(name: str, inputs: list[Any], out: Any) -> Run | None:

@@ -178,7 +178,9 @@ class Writer:
     def like(self, shape, kinds="biuf"):
         """An expression that broadcasts to `shape`."""
         if self.random.random() < 0.25:
-            return self.pick("2", "3", "True", f"{self.real()}", "np.int8(-3)", "k + 1")
+            # A float beyond an integer type's range converts to no value in particular.
+            real = self.real() if "f" in kinds else 0.5
+            return self.pick("2", "3", "True", str(real), "np.int8(-3)", "k + 1")
         for _ in range(4):
             try:
                 name, value = self.variable(kinds)

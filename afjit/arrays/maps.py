@@ -26,8 +26,7 @@ def common_order(operands: Sequence[Any], shape: Shape) -> tuple[int, ...] | Non
             if array._whole:
                 continue
         if item.shape and not in_c_order(values.strided(item)[1]):
-            layouts = [values.strided(x).broadcast(shape) for x in operands if x.shape]
-            return memory_order(len(shape), layouts)
+            return memory_order(len(shape), *[values.strided(x) for x in operands if x.shape])
     return None
 
 

@@ -20,7 +20,7 @@ import numpy as np
 
 from afjit.ir import builders
 from afjit.ir.dtypes import KERNEL_DTYPES, DType, Integer, Shape, in_native_order
-from afjit.ir.layout import Layout, contiguous
+from afjit.ir.layout import Layout, aligned, contiguous, slowest_first, stored_as
 from afjit.ir.node import FILL, LEAF, Node
 from afjit.planner import flatten
 from afjit.runtime import buffer as buffers, evaluation, lending, native, storage as storages
@@ -168,9 +168,9 @@ def result_of(node: Node, order: Any = None) -> Any:
 def ordered(node: Node, order: Any) -> Any:
     """An array over `node`, which has that array's axes in `order`."""
     array: Value = owner(node)
-    if order is not None and list(order) != sorted(order):
-        inverse = sorted(range(len(order)), key=order.__getitem__)
-        array._whole, array._layout = False, contiguous(node.shape).transposed(inverse)
+    if order is not None:
+        array._layout = stored_as(node.shape, tuple(order))
+        array._whole = array._layout is None
     return array
 
 
@@ -360,8 +360,7 @@ def strided(array: Any) -> Layout:
 
 def order_of(array: Any) -> tuple[int, ...]:
     """The axes, slowest first, of a copy in order "K". A broadcast axis comes last."""
-    keys = [-abs(stride) for stride in strided(array).strides]
-    return tuple(sorted(range(len(keys)), key=keys.__getitem__))
+    return slowest_first(strided(array)[1])
 
 
 def is_small(size: Any, least: Any = 0) -> bool:
@@ -404,8 +403,7 @@ def node_of(item: Any, order: Any = None) -> Node:
     with lock:
         base, layout = parts(item)
         if order is not None:
-            layout = layout.broadcast((1,) * (len(order) - len(layout.shape)) + layout.shape)
-            layout = layout.transposed(order)
+            layout = aligned(layout, tuple(order))
         dtype = dtype_of(item) if isinstance(item, Value) else in_native_order(item.dtype)
         return builders.select(base, layout, dtype)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from math import frexp
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from afjit.ir.dtypes import INT64, DType, Shape
 from afjit.ir.layout import Layout, contiguous
 from afjit.ir.node import FILL, IOTA, LEAF, MAP, VIEW, Node
 from afjit.ir.ops import OPS, Signature, signature
+
+_DIVIDE, _MULTIPLY = OPS["divide"], OPS["multiply"]
 
 
 def broadcast(a: Shape, b: Shape) -> Shape:
@@ -82,7 +85,18 @@ def map_node(typed: Signature, args: Sequence[Any], shape: Shape) -> Node:
         operands.append(arg)
     if own is None and typed.op.host is not None:
         return fill(_fold(typed, operands), shape)
+    if typed.op is _DIVIDE and _has_exact_reciprocal(operands[1]):
+        typed = signature(_MULTIPLY, typed.inputs, typed.output)
+        operands[1] = np.reciprocal(operands[1])
     return stretch(nodes.node(MAP, typed, tuple(operands), own or (), typed.output), shape)
+
+
+def _has_exact_reciprocal(divisor: Any) -> bool:
+    """Multiplying by that gives the same bits as dividing, several times sooner."""
+    if type(divisor) is not np.float64 and type(divisor) is not np.float32:
+        return False
+    fraction, exponent = frexp(divisor)
+    return abs(fraction) == 0.5 and abs(exponent) < 100
 
 
 def _fold(typed: Signature, scalars: list[Any]) -> Any:

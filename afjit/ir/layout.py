@@ -212,12 +212,33 @@ def complement(region: Layout, size: int) -> list[Layout] | None:
     return [piece for piece in pieces if piece.size]
 
 
-def memory_order(rank: int, operands: Sequence[Layout]) -> tuple[int, ...]:
+@lru_cache(maxsize=4096)
+def aligned(layout: Layout, order: Shape) -> Layout:
+    """`layout` with as many axes as `order`, in that order. Those that it gains have length 1."""
+    return layout.broadcast((1,) * (len(order) - len(layout.shape)) + layout.shape).transposed(
+        order
+    )
+
+
+@lru_cache(maxsize=4096)
+def stored_as(shape: Shape, order: Shape) -> Layout | None:
+    """The layout of an array whose axes, taken in `order`, fill `shape`. None for C order."""
+    inverse = sorted(range(len(order)), key=order.__getitem__)
+    return None if inverse == sorted(inverse) else contiguous(shape).transposed(inverse)
+
+
+@lru_cache(maxsize=4096)
+def slowest_first(strides: Shape) -> Shape:
+    return tuple(sorted(range(len(strides)), key=lambda axis: -abs(strides[axis])))
+
+
+@lru_cache(maxsize=4096)
+def memory_order(rank: int, *operands: Layout) -> tuple[int, ...]:
     """The axes from slowest to fastest, as NumPy orders them for a result of these operands.
 
-    The operands have this rank. Where they disagree, C order wins.
+    The operands broadcast to this rank. Where they disagree, C order wins.
     """
-    strides = [[abs(s) if n != 1 else 0 for n, s in zip(o.shape, o.strides)] for o in operands]
+    strides = [list(map(abs, aligned(each, tuple(range(rank))).strides)) for each in operands]
     fastest_first: list[int] = []
     for axis in reversed(range(rank)):
         place = len(fastest_first)

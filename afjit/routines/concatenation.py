@@ -133,7 +133,7 @@ def _order_of_join(arrays: Sequence[Array], shape: Shape) -> tuple[int, ...] | N
     for extents, strides, _ in [values.strided(array) for array in arrays]:
         top = max(map(abs, strides)) + 1
         mirrored.append(Layout(extents[::-1], tuple([top - abs(s) for s in strides[::-1]])))
-    return tuple([len(shape) - 1 - axis for axis in memory_order(len(shape), mirrored)[::-1]])
+    return tuple([len(shape) - 1 - axis for axis in memory_order(len(shape), *mirrored)[::-1]])
 
 
 def join(arrays: Sequence[Array], axis: int, dtype: DType, shape: Shape) -> Array:

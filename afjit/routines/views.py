@@ -130,7 +130,7 @@ def ravel(a: Any, order: Any = "C") -> Any:
     a = as_viewed(a)
     if order in ("K", "k"):
         # Unlike a copy, this leaves a broadcast axis where it is.
-        a = permuted(a, memory_order(a.ndim, [values.strided(a)]))
+        a = permuted(a, memory_order(a.ndim, values.strided(a)))
     else:
         a = permuted(a, axis_order(a, order or "C"))
     return reshape(a if a.flags.c_contiguous else converted(a, a.dtype, "C"), -1)

@@ -303,7 +303,8 @@ def _launch(entry: Entry, flat: Flat) -> None:
     if entry.work >= _WORTH_A_VARIANT:
         if entry.variant is None or entry.variant.general is not executable:
             entry.variant = Variant(executable, flat.scalars)
-        executable = entry.variant.choose(entry, flat)
+        if entry.variant.fixed:
+            executable = entry.variant.choose(entry, flat)
     for number in executable.recipe.passed_over:
         flat.nodes[number].passed_over = entry, number
     execution.run(executable, flat)

@@ -1,5 +1,6 @@
 """An ndarray as an operand of lazy work: a copy of its memory, or that memory on loan."""
 
+from functools import lru_cache
 from typing import Any
 from weakref import ref
 
@@ -20,8 +21,13 @@ _borrowed: set[ref[Buffer]] = set()
 def layout_in(array: Any, start: int) -> Layout:
     """The layout of an ndarray in memory that begins at this address."""
     size = array.itemsize
-    strides = tuple([stride // size for stride in array.strides])
+    strides = _in_elements(array.strides, size)
     return new_layout((native.shape(array), strides, (native.address(array) - start) // size))
+
+
+@lru_cache(maxsize=4096)
+def _in_elements(strides: tuple[int, ...], itemsize: int) -> tuple[int, ...]:
+    return tuple([stride // itemsize for stride in strides])
 
 
 def is_regular(array: Any) -> bool:

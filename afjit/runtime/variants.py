@@ -20,9 +20,11 @@ class Variant:
 
     def choose(self, entry: Any, flat: Any) -> Executable:
         """The kernels for this evaluation of the entry's graph."""
-        for number in [n for n, scalar in self.fixed.items() if flat.scalars[n] != scalar]:
-            del self.fixed[number]
-            self.heat, self.job = 0.0, None
+        scalars = flat.scalars
+        for number, scalar in list(self.fixed.items()):
+            if scalars[number] != scalar:
+                del self.fixed[number]
+                self.heat, self.job = 0.0, None
         self.heat += entry.cost
         if self.job is None:
             if self.fixed and self.heat > 2 * (heat.KERNEL + heat.COMPILE * entry.operations):
@@ -32,8 +34,10 @@ class Variant:
         if not isinstance(built, Executable) or built.device is not self.general.device:
             return self.general
         recipe = built.recipe
-        fits = all(flat.anchors[anchor] == recipe.anchors[anchor] for anchor in recipe.fixed)
-        return built if fits else self.general
+        for anchor in recipe.fixed:
+            if flat.anchors[anchor] != recipe.anchors[anchor]:
+                return self.general
+        return built
 
     def _start(self, graph: Graph, wish: tuple[Any, ...]) -> None:
         from afjit.runtime import builder

@@ -38,6 +38,31 @@ T cpu_log(T a) {
     return a > 0 ? (a < T_INFINITY ? result : a) : a == 0 ? -T_INFINITY : T_NAN;
 }
 
+// sin(x + quarters pi / 2), for x from 0 to T_ANGLE_LIMIT. The sine and the cosine of one angle
+// share all but the last two lines.
+T cpu_turned_sin(T x, U quarters) {
+    const T odd[] = {T_SIN_SERIES}, even[] = {T_COS_SERIES};
+    T k = rint(x * (2.0 / T_PI));
+    T r = fma(k, -T_HALF_PI_LAST, fma(k, -T_HALF_PI_REST, fma(k, -0.5 * T_PI, x))), z = r * r;
+    T sine = fma(r * z, real_fused_polynomial(odd, sizeof odd / sizeof(T), z), r);
+    T cosine = fma(z, fma(z, real_fused_polynomial(even, sizeof even / sizeof(T), z), -0.5), 1.0);
+    U turn = as_U(k + 1.0 / T_EPSILON) + quarters;
+    return as_T(as_U(turn & 1 ? cosine : sine) ^ turn >> 1 << (T_BITS - 1));
+}
+
+// Within 1.5 ULP, as is the cosine. Without the hint, the built-in would be called for every angle.
+T cpu_sin(T a) {
+    T result = as_T(as_U(cpu_turned_sin(fabs(a), 0)) ^ (as_U(a) ^ as_U(fabs(a))));
+    if (__builtin_expect(fabs(a) > T_ANGLE_LIMIT, 0)) result = sin(a);
+    return result;
+}
+
+T cpu_cos(T a) {
+    T result = cpu_turned_sin(fabs(a), 1);
+    if (__builtin_expect(fabs(a) > T_ANGLE_LIMIT, 0)) result = cos(a);
+    return result;
+}
+
 // The method of narrow_floor_divide, for 32 bits. The lowest value over -1 wraps.
 T cpu_floor_divide(T a, T b) {
     double divisor = b == 0 ? 1 : b;

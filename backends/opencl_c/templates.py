@@ -213,6 +213,8 @@ CPU_TEMPLATES: dict[str, Rows] = {
     "log": {"f": "cpu_log(a)"},
     "log_nz": {"f": "cpu_log(a == 0 ? 1.0 : a)"},
     "tanh": {"f": "cpu_tanh(a)"},
+    "sin": {"f": "cpu_sin(a)"},
+    "cos": {"f": "cpu_cos(a)"},
     "floor_divide": {"i4 u4": "cpu_floor_divide(a, b)"},
     "remainder": {"i4 u4": "cpu_remainder(a, b)"},
 }

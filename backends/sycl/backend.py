@@ -95,7 +95,7 @@ class SyclBackend(SourceBackend):
         # The queue's own wait aborts the process if the device is lost, and an event's swallows
         # the error. So the last event is waited for, and then each is asked how it ended.
         events = self._events
-        self._waiter = Waiter(lambda: [event.wait() for event in events[-1:]])
+        self._waiter = Waiter(lambda: events and events[-1].wait())
 
     def allocate(self, nbytes: int) -> Memory:
         if self._shared:

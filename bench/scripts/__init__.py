@@ -19,6 +19,8 @@ from bench.scripts.catalogue import FURTHER, PROGRAMS, Program, prepare
 _AFJIT = ("-m", "afjit", "run")
 #: With these glibc keeps freed memory, so NumPy pays few page faults.
 _KEEP_PAGES = {"MALLOC_TRIM_THRESHOLD_": str(1 << 32), "MALLOC_MMAP_THRESHOLD_": str(1 << 30)}
+#: Each a table: its programs, and the environment that they run in.
+SETS = {"first": (PROGRAMS, {}), "keep-pages": (PROGRAMS, _KEEP_PAGES), "further": (FURTHER, {})}
 
 
 def _time(script: Path, through: tuple[str, ...], variables: dict[str, str]) -> tuple[float, int]:
@@ -45,8 +47,7 @@ def _check(folder: Path, tolerance: float) -> None:
             np.testing.assert_allclose(actual[name], want, 0, margin, err_msg=name, strict=True)
 
 
-def _measure(program: Program, arguments: Namespace) -> dict[str, Any]:
-    variables = _KEEP_PAGES if arguments.keep_pages else {}
+def _measure(program: Program, variables: dict[str, str], arguments: Namespace) -> dict[str, Any]:
     runs: dict[str, list[tuple[float, int]]] = {"numpy": [], "first run": [], "second run": []}
     with TemporaryDirectory() as name:
         folder = Path(name)
@@ -68,10 +69,13 @@ def _measure(program: Program, arguments: Namespace) -> dict[str, Any]:
 def run(arguments: Namespace, report: Report) -> None:
     ratios = ["first run", "second run"]
     columns = {"numpy": "time", **dict.fromkeys(ratios, "ratio")}
-    table = report.table("Scripts", columns | {"numpy peak": "bytes", "afjit peak": "bytes"})
-    programs = FURTHER if arguments.further else PROGRAMS
-    for name in selected(programs, arguments.names):
-        with report.attempt(name):
-            table.add(name, _measure(programs[name], arguments))
-    for key in ratios:
-        report.spread(f"{key}, against NumPy", table.column(key))
+    columns |= {"numpy peak": "bytes", "afjit peak": "bytes"}
+    for title in arguments.sets:
+        programs, variables = SETS[title]
+        table = report.table(f"Scripts: {title}", columns)
+        chosen = selected(PROGRAMS | FURTHER, arguments.names)
+        for name in filter(programs.__contains__, chosen):
+            with report.attempt(name):
+                table.add(name, _measure(programs[name], variables, arguments))
+        for key in ratios:
+            report.spread(f"{title}: {key}, against NumPy", table.column(key))

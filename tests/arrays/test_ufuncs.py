@@ -136,6 +136,32 @@ def test_32_bit_division_is_exact_beside_every_multiple(dtype, fast_math, rng):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_sines_keep_their_digits_beside_every_quarter_turn(dtype, rng, count_launches):
+    quarters = np.concatenate([np.arange(6000), 2 ** rng.uniform(0, 32, 30_000) // 1])
+    near = (quarters * np.arccos(np.longdouble(0))).astype(dtype)
+    angles = np.concatenate(
+        [near, -np.nextafter(near, 0), rng.uniform(-7, 7, 50_000).astype(dtype)]
+    )
+    with count_launches() as counted:
+        for name in ("sin", "cos"):
+            actual = np.asarray(getattr(afjit, name)(afjit.asarray(angles)))
+            exact = getattr(np, name)(angles.astype(np.longdouble))
+            assert (abs(actual - exact) <= 4 * np.spacing(abs(exact).astype(dtype))).all()
+            assert abs(actual).max() == 1
+    assert counted.launches == 2
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_power_of_two_divides_by_multiplying_with_the_same_bits(dtype, rng):
+    host = np.frombuffer(rng.bytes(80_000), dtype)
+    x = afjit.asarray(host)
+    assert "multiply" in str(afjit.explain(x / 8)) and "divide" in str(afjit.explain(x / 6))
+    for divisor in (2, -0.25, 1, 6, 2.0**98, 2.0**-98, 2.0**127, 2.0**-149):
+        with np.errstate(all="ignore"):
+            assert_identical(x / divisor, host / divisor)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_a_power_that_can_be_exact_is(dtype, count_launches):
     limit, limits = 2 ** (np.finfo(dtype).nmant + 1), np.finfo(dtype)
     cases = [
