@@ -69,7 +69,7 @@ def map_node(typed: Signature, args: Sequence[Any], shape: Shape) -> Node:
     """An op on nodes and NumPy scalars. Constants fold, or become arguments of the kernel."""
     if 0 in shape:
         return fill(typed.output.type(0), shape)
-    operands = []
+    operands: list[Any] = []
     own: Any = None
     for arg in args:
         if isinstance(arg, Node):
