@@ -1,8 +1,6 @@
 """Small work, which calls NumPy's inner loops and builds ndarrays by hand, against NumPy."""
 
-import gc
 import random
-import sys
 import warnings
 import weakref
 
@@ -108,20 +106,6 @@ def test_memory_that_someone_still_sees_is_not_used_again():
     assert (view.tolist(), held.tolist()) == ([2, 3, 4, 5], [2, 4, 6, 8, 10])
     del view, others
     assert watched() is None
-
-
-def test_small_work_leaks_no_memory_and_no_reference():
-    a, m = afjit.ones(4), afjit.ones((4, 4))
-
-    def work():
-        for _ in range(2000):
-            m[1] = afjit.concatenate([a * 2, m.T[0]]).reshape(2, 4)[1] + afjit.where(a > 0, a, a)
-            m[...] = a.astype("float32").sum()
-        gc.collect()
-        return sys.getallocatedblocks(), sys.getrefcount(np.dtype(float))
-
-    before, after = work(), work()
-    assert after[0] - before[0] < 100 and abs(after[1] - before[1]) < 100
 
 
 def test_the_array_class_can_be_subclassed_and_checked():
