@@ -91,6 +91,24 @@ def run_elementwise(backend, kernel, x, scalars=()):
     return to_host(backend, result, x)
 
 
+def flip(data, position):
+    data = bytearray(data)
+    data[position] ^= 4
+    return data
+
+
+#: What may happen to a file's bytes.
+DAMAGES = [
+    lambda data: b"",
+    lambda data: data[: len(data) // 2],
+    lambda data: data[:-1],
+    lambda data: data + b"\0",
+    lambda data: flip(data, 0),
+    lambda data: flip(data, len(data) // 2),
+    lambda data: flip(data, -1),
+]
+
+
 def run_python(script, *arguments, **variables):
     """Run a script in a new process that can import this module, and return what it prints."""
     return finish(start_python(script, *arguments, **variables))

@@ -97,7 +97,7 @@ def profile():
         afjit.sqrt(afjit.arange(1_000_000.0)).max().item()
     assert {"launch", "wait"} <= {row.kind for row in found.rows} and "launch" in str(found)
     row = next(row for row in found.rows if row.kind == "launch")
-    assert row.file == __file__ and row.line and row.name and row.calls and row.seconds >= 0
+    assert row.file == __file__ and row.line and row.calls and row.seconds >= 0 and not row.name
     with tempfile.TemporaryDirectory() as folder:
         found.write_trace(Path(folder, "trace.json"))
         assert json.loads(Path(folder, "trace.json").read_text())["traceEvents"]

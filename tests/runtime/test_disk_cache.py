@@ -6,7 +6,7 @@ import uuid
 import weakref
 
 import pytest
-from hand_made import add_constant, finish, selected_backend, start_python
+from hand_made import DAMAGES, add_constant, finish, selected_backend, start_python
 
 import afjit
 from afjit.runtime import disk_cache
@@ -109,25 +109,8 @@ def test_the_key_covers_source_driver_and_options(change):
     assert compiled([A]) == compiled([A], **change) == []
 
 
-def flip(data, position):
-    data = bytearray(data)
-    data[position] ^= 4
-    return data
-
-
 @pytest.mark.parametrize("kind", ["kernel", "binary"])
-@pytest.mark.parametrize(
-    "damage",
-    [
-        lambda data: b"",
-        lambda data: data[: len(data) // 2],
-        lambda data: data[:-1],
-        lambda data: data + b"\0",
-        lambda data: flip(data, 0),
-        lambda data: flip(data, len(data) // 2),
-        lambda data: flip(data, -1),
-    ],
-)
+@pytest.mark.parametrize("damage", DAMAGES)
 def test_a_damaged_entry_is_rebuilt(folder, kind, damage):
     compiled([A])
     (file,) = folder.glob(f"*.afjit-{kind}")

@@ -4,8 +4,8 @@ import os
 
 import numpy as np
 import pytest
+from hand_made import DAMAGES
 from oracle import assert_identical
-from test_disk_cache import DAMAGES
 
 import afjit
 from afjit.runtime import builder, evaluation

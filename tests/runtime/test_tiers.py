@@ -76,9 +76,13 @@ def test_a_second_process_neither_plans_nor_prints_source(run, tmp_path):
     assert run(script) == first
 
 
-def test_a_failed_build_leaves_the_program_in_the_interpreter_with_one_warning(run):
-    script = """
-    before_each_build(lambda: int("no kernel today"))
+@pytest.mark.parametrize("error", ["ValueError", "MemoryError"])
+def test_a_failed_build_leaves_the_program_in_the_interpreter_with_one_warning(run, error):
+    script = f"""
+    def fail():
+        raise {error}("no kernel today")
+
+    before_each_build(fail)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         assert loop(afjit, 60) == loop(numpy, 60)
@@ -135,6 +139,99 @@ def test_ctrl_c_ends_a_wait_for_a_build_and_loses_nothing(run):
     print(numpy.allclose(loop(afjit), loop(numpy), rtol=1e-9), afjit.stats().launches > 0)
     """
     assert run(script) == "True True"
+
+
+def test_threads_compute_and_write_while_their_kernels_build(run):
+    script = """
+    from concurrent.futures import ThreadPoolExecutor
+
+    before_each_build(lambda: time.sleep(random.random() * 0.1))
+    sys.setswitchinterval(1e-5)
+
+    def solve(xp):
+        grid = xp.arange(400_000).reshape(4, -1) % 1009
+
+        def step(row):
+            totals = []
+            for turn in range(150):
+                grid[row] = (grid[row] * (row + 2) + turn) % 1009
+                totals.append(int(grid[row].sum()))
+            return totals
+
+        with ThreadPoolExecutor(4) as pool:
+            return list(pool.map(step, range(4))), grid.tolist()
+
+    print(solve(afjit) == solve(numpy), afjit.stats().launches > 0, afjit.stats().interpreted > 0)
+    """
+    assert run(script) == "True True True"
+
+
+@pytest.mark.parametrize("compile", ["never", "auto", "always"])
+def test_a_write_that_a_signal_interrupts_happens_whole_or_not_at_all(run, compile):
+    script = """
+    class Interrupt(BaseException):
+        pass
+
+    def interrupt(*_):
+        if armed:
+            raise Interrupt
+
+    def step(x):
+        x[1:] = (x[1:] + x[:-1] * 3) % 1009
+        return int(x[-1])
+
+    signal.signal(signal.SIGALRM, interrupt)
+    sys.unraisablehook = lambda _: None
+    random.seed(0)
+    model, interrupts, armed = numpy.arange(60_000), 0, False
+    x = afjit.asarray(model)
+    for _ in range(1500):
+        before = model.copy()
+        step(model)
+        try:
+            armed = True
+            signal.setitimer(signal.ITIMER_REAL, 10 ** random.uniform(-6, -3))
+            step(x)
+            armed = False
+        except Interrupt:
+            armed, interrupts = False, interrupts + 1
+            if numpy.array_equal(numpy.array(x), before):
+                model = before
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        assert numpy.array_equal(numpy.array(x), model)
+    print(interrupts > 100)
+    """
+    assert run(script, AFJIT_COMPILE=compile) == "True"
+
+
+def test_the_interpreter_runs_out_of_memory_and_loses_nothing(run):
+    script = """
+    import resource
+
+    def record(xp):
+        grid = xp.arange(6e6).reshape(2000, 3000) % 1009
+        old = grid * 2
+        grid[1:] += grid[:-1]
+        grid[:, ::2] *= 3
+        joined = xp.concatenate([grid, old])
+        return grid, old, joined.cumsum(1), joined.max(0)
+
+    expected, results = record(numpy), record(afjit)
+    limits, failures = resource.getrlimit(resource.RLIMIT_AS), 0
+    while True:
+        with open("/proc/self/statm") as file:
+            used = int(file.read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (used + 20_000_000 * (failures + 1), limits[1]))
+        try:
+            afjit.eval(*results)
+            break
+        except MemoryError:
+            failures += 1
+        finally:
+            resource.setrlimit(resource.RLIMIT_AS, limits)
+    print(failures > 1, all(map(numpy.array_equal, map(numpy.array, results), expected)))
+    """
+    assert run(script, AFJIT_COMPILE="never") == "True True"
 
 
 @pytest.mark.parametrize("size", [100, 1_000_000])
