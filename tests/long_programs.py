@@ -93,6 +93,23 @@ class LongWriter(Writer):
         order = [*range(extent)] * self.pick(1, 1, 2)
         return "; ".join(map(write, order[self.pick(0, 0, 1) :]))
 
+    def shifted_writes(self):
+        """Writes of one shape in a row, to regions that may overlap."""
+        name, value = self.variable("f", range(1, 9))
+        keys = self.pick(("1:", ":-1"), ("2:", "1:-1", ":-2"), (":-1:2", "1::2", "-2::-2"))
+        before = self.pick("", "..., ")
+        parts = [f"{name}[{before}{key}]" for key in self.random.sample(keys, len(keys))]
+        shape = eval(parts[0], self.scope).shape
+        # NumPy misses the overlap of two 1-D views with different strides.
+        apart = " * 1" * (len(shape) == 1)
+        return "; ".join(f"{part} = ({self.like(shape)}){apart}" for part in parts)
+
+    def from_borrowed(self):
+        """Nothing but its owner sees the memory that this reads, so it looks free to overwrite."""
+        lent = f"borrow(data({self.salt()}, {self.shape() or (5,)}, 'float64'))"
+        made = self.new(self.pick(f"{lent} * 2", f"{lent}.copy()"))
+        return made + self.pick("", f"; v{self.count}[-1:] = 5", f"; v{self.count}[::2] += 1")
+
     def scatter(self):
         name, value = self.variable("iuf", range(1, 9))
         many = 30_000 // max(value[0].size, 1) + 1
@@ -138,6 +155,8 @@ class LongWriter(Writer):
 
     def cross(self):
         name, value = self.variable(ranks=range(1, 9))
+        if self.random.random() < 0.3:
+            return f"keep({name})"
         if self.crossing == "snapshots":
             return f"export({name})"
         if self.crossing == "writes":
@@ -166,6 +185,7 @@ class LongWriter(Writer):
 
     def steps(self):
         steps = [self.create, self.twin, self.draw, self.scatter, self.summarise, self.combine]
+        steps += [self.shifted_writes, self.from_borrowed]
         steps += [self.loop, self.cross, self.components, self.reduce, self.rearrange] * 2
         steps += [self.elementwise, self.view, self.write, self.replace] * 3
         steps += [self.formula, self.housekeep] * 5

@@ -13,6 +13,8 @@ from math import prod
 
 import numpy as np
 
+from afjit.arrays import crossing
+
 INTEGERS = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
 REALS = ["bool", *INTEGERS, "float16", "float32", "float64", "float32", "float64", "float64"]
 DTYPES = [*REALS, "complex64", "complex128"]
@@ -50,6 +52,10 @@ def environment(xp, k=0, alias=False, options=lambda **chosen: None, tiers=("nev
         seen.append(array)
         return xp.asarray(array, copy=False)
 
+    def keep(x):
+        """As a library function does that holds on to its argument."""
+        seen.append(np.array(x) if type(x).__module__ == "numpy" else crossing.snapshot(x))
+
     def sparse(x):
         if xp is np:
             return x
@@ -76,6 +82,7 @@ def environment(xp, k=0, alias=False, options=lambda **chosen: None, tiers=("nev
         "evaluate": getattr(xp, "eval", lambda *arrays: None),
         "jit": (lambda function: function) if xp is np else lambda function: xp.jit(function),
         # What NumPy's user would have to copy, afjit's gets as a snapshot.
+        "keep": keep,
         "export": lambda x: seen.append(np.array(x) if type(x) is np.ndarray else np.asarray(x)),
     }
 

@@ -37,8 +37,15 @@ def read_between(xp, f):
     f += seen
 
 
+def overlap(xp, f):
+    g = f * 2
+    f[1:] = g[1:]
+    f[:-1] = g[1:] + 1
+    f[1:] = g[:-1] - 1
+
+
 @pytest.mark.parametrize("tier", ["always", "never"])
-@pytest.mark.parametrize("writes", [add_to_each, add_to_some, stream, swap, read_between])
+@pytest.mark.parametrize("writes", [add_to_each, add_to_some, stream, swap, read_between, overlap])
 def test_values_are_numpys(writes, tier, rng):
     a = rng.integers(0, 99, (40, 70, 9)).astype(float)
     x = afjit.asarray(a)
@@ -66,3 +73,15 @@ def test_a_device_with_few_arguments_takes_the_regions_in_turns(rng, monkeypatch
             x[i] = parts[-1 - i] + x[i]
         assert_identical(x, a[::-1] + a)
     assert counted.launches > 1
+
+
+@pytest.mark.parametrize("tier", ["always", "never"])
+def test_what_a_write_leaves_alone_is_kept_as_its_region_moves(tier):
+    def shift(x):
+        for start in (0, 300, 100, 700):
+            x[start : start + 9000] = x[start + 1 : start + 9001] * 2
+            yield np.array(x)
+
+    a = np.arange(10_000.0)
+    with afjit.options(compile=tier):
+        assert_identical(np.stack([*shift(afjit.asarray(a))]), np.stack([*shift(a)]))

@@ -1,5 +1,6 @@
 """The block interpreter gives NumPy's bits, with no plan and no launch."""
 
+from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
@@ -129,6 +130,25 @@ def test_a_dead_input_is_overwritten_only_after_its_last_read():
     del dead, first, second
     afjit.eval(reshaped, later)
     assert_identical(later, np.full(60_000, 7.0))
+
+
+def test_borrowed_memory_is_never_dead():
+    a = np.ones(60_000)
+    doubled, copy = afjit.asarray(a, copy=False) * 2, afjit.asarray(a, copy=False).copy()
+    assert doubled[0] == 2
+    copy[0] = 5
+    assert (copy[0], a.min(), a.max()) == (5, 1, 1)
+
+
+@pytest.mark.parametrize("write", [False, True], ids=["dropped", "written"])
+def test_memory_that_a_library_keeps_is_not_reused(write):
+    x = afjit.asarray(np.ones(60_000))
+    kept = np.asarray(SimpleNamespace(__array_interface__=x.__array_interface__))
+    if write:
+        x[0] = 2
+    else:
+        x = x * 2
+    assert (x.max(), kept.max()) == (2, 1)
 
 
 def test_a_loop_stops_storing_the_names_that_it_never_reads(rng, monkeypatch):

@@ -177,7 +177,7 @@ def test_a_write_that_a_signal_interrupts_happens_whole_or_not_at_all(run, compi
             raise Interrupt
 
     def step(x):
-        x[1:] = (x[1:] + x[:-1] * 3) % 1009
+        x[1:] = (x[1:] * 3 + (x[:-1] if turn % 2 else 1)) % 1009
         return int(x[-1])
 
     signal.signal(signal.SIGALRM, interrupt)
@@ -185,7 +185,7 @@ def test_a_write_that_a_signal_interrupts_happens_whole_or_not_at_all(run, compi
     random.seed(0)
     model, interrupts, armed = numpy.arange(60_000), 0, False
     x = afjit.asarray(model)
-    for _ in range(1500):
+    for turn in range(1500):
         before = model.copy()
         step(model)
         try:
