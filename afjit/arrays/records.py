@@ -8,6 +8,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from afjit.arrays import crossing, values
 from afjit.ir.dtypes import KERNEL_DTYPES, DType, Shape
@@ -16,7 +17,7 @@ from afjit.runtime import native
 
 #: Whether they are made. Other libraries would misread one, so it takes `afjit run` to unwrap them.
 policy = SimpleNamespace(wanted=False)
-#: Through these the program can change or keep the ndarray itself, which from then on is the array.
+#: Through these the program can change or keep the ndarray itself.
 _FOR_GOOD = ("flags", "setflags", "ctypes", "__array_interface__")
 
 
@@ -47,7 +48,7 @@ def _forwarded(name: str) -> Any:
     return lambda self, *args: getattr(self.__array__(), name)(*unwrapped(args))
 
 
-class Records:
+class Records(NDArrayOperatorsMixin):
     """An array of records, with the interface of `numpy.ndarray`."""
 
     __slots__ = ("_cells", "_fields", "_lent", "_shape", "_dtype", "__weakref__")
@@ -64,6 +65,11 @@ class Records:
         if host is None:
             host = np.ndarray(self._shape, self._dtype, crossing.lend(self._cells))
         return host if dtype is None and not copy else np.array(host, dtype, copy=copy)
+
+    def _for_good(self) -> Any:
+        """The ndarray, for a program that may change or keep it. From now on it is the array."""
+        self._lent, self._cells = self.__array__(), None
+        return self._lent
 
     def _field(self, name: str) -> Any:
         if self._cells is None or name not in (self._dtype.names or ()):
@@ -93,7 +99,7 @@ class Records:
 
     def __getattr__(self, name: str) -> Any:
         if name in _FOR_GOOD:
-            self._lent, self._cells = self.__array__(), None
+            self._for_good()
         elif name.startswith("__"):
             raise AttributeError(name)
         if self._cells is not None and name in ("shape", "dtype", "ndim", "size"):
@@ -105,8 +111,7 @@ class Records:
     def __setattr__(self, name: str, value: Any) -> None:
         if name in Records.__slots__:
             return object.__setattr__(self, name, value)
-        self._lent, self._cells = self.__array__(), None
-        setattr(self._lent, name, value)
+        setattr(self._for_good(), name, value)
 
     def resize(self, *shape: Any, refcheck: bool = True) -> None:
         resized = self.copy()
@@ -119,6 +124,9 @@ class Records:
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         return getattr(function, "_implementation", function)(*unwrapped(args), **unwrapped(kwargs))
 
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        return getattr(ufunc, method)(*unwrapped(inputs), **unwrapped(kwargs))
+
     def __reduce__(self) -> tuple[Any, ...]:
         return np.asarray, (self.copy(),)
 
@@ -127,6 +135,7 @@ class Records:
 
     __hash__ = None  # type: ignore[assignment]
     __bool__, __contains__ = _forwarded("__bool__"), _forwarded("__contains__")
+    __copy__, __delitem__ = _forwarded("__copy__"), _forwarded("__delitem__")
     __eq__, __ne__ = _forwarded("__eq__"), _forwarded("__ne__")
     __iter__, __repr__, __str__ = map(_forwarded, ("__iter__", "__repr__", "__str__"))
 

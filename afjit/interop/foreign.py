@@ -8,6 +8,7 @@ import builtins
 import sys
 import types
 from functools import partial
+from itertools import starmap
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -26,6 +27,8 @@ from afjit.runtime.native import Function
 MARK = "__afjit_callee__"
 _MAX_DEPTH = 4
 _PYTHONS_OWN = frozenset(map(id, [*vars(builtins).values(), *vars(types).values()]))
+_THREAD_POOLS = ("ThreadPoolExecutor", "ThreadPool")
+_POOL_MODULES = ("concurrent.futures.", "multiprocessing.")
 _foreign_modules: dict[Any, bool] = {}
 
 
@@ -151,11 +154,25 @@ native.quicken(Handing)
 
 def callee(function: Any) -> Any:
     """What the user's code calls in the place of `function`."""
+    if function is map or function is starmap or _is_a_thread_pools(function):
+        return partial(_passing_on, function)
     if not _runs_foreign_code(function) or not callable(function):
         return function
     handing: Handing = Handing()
     handing.function = function
     return handing
+
+
+def _is_a_thread_pools(method: Any) -> bool:
+    if type(method) is not MethodType:
+        return False
+    pool = type(method.__self__)
+    return pool.__name__ in _THREAD_POOLS and pool.__module__.startswith(_POOL_MODULES)
+
+
+def _passing_on(caller: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Call a part of the standard library that calls its first argument for the user."""
+    return caller(*map(callee, args[:1]), *args[1:], **kwargs)
 
 
 def returned(value: Any) -> Any:

@@ -78,6 +78,8 @@ def array(
     elif isinstance(object, list | tuple) and _are_large_arrays(object):
         result = _array(np.stack(object), dtype, copy=None, order=order)
     else:
+        if type(object) is records.Records and not copy:
+            object = object._for_good()
         result = _from_numpy(object, dtype, copy, order, subok)
     return result[(None,) * (ndmin - result.ndim)] if ndmin > result.ndim else result
 
@@ -174,6 +176,9 @@ def asfortranarray(a: Any, dtype: Any = None, *, like: Any = None) -> Any:
 @implements(np.require, size="data", takes_all=True)
 def require(a: Any, dtype: Any = None, requirements: Any = None, *, like: Any = None) -> Any:
     """As `numpy.require`."""
+    if type(a) is records.Records:
+        # The program made it, so it counts as the owner of its memory.
+        a, requirements = asarray(a), [each for each in requirements or () if each[0] not in "Oo"]
     if not isinstance(a, Ours):
         return asanyarray(np.require(a, dtype, requirements))
     np.require(np.empty(0), None, requirements)

@@ -58,6 +58,10 @@ def test_a_step_on_two_fields_is_fused(count_launches):
         "setattr(z, 'shape', (5, 10)), z.shape, len(z), z['mass'], z['kind'].__setitem__(1, 2)",
         "xp.shares_memory(z, z['mass']), z.resize(70, refcheck=False), z.shape",
         "z.setflags(write=False), z.flags.writeable, z['mass'].flags.writeable",
+        "xp.require(z, requirements='O').__setitem__('mass', 1), z.__copy__()",
+        "setattr(xp.asarray(z), 'shape', (5, 10)), z.shape, z[:1] == z, z == z[0]",
+        "xp.asanyarray(z).setflags(write=False), z['mass'].flags.writeable",
+        "setattr(z, 'dtype', 'u1'), (z + 1).sum(), xp.ones(1) * z, setattr(z, 'dtype', particle)",
         "copy.copy(z), copy.deepcopy(z), pickle.loads(pickle.dumps(z))",
         "xp.save(file, z), file.write(z if native else z.data), file.getvalue()",
     ],
@@ -68,6 +72,7 @@ def test_it_acts_as_an_ndarray(use):
         z = filled(xp)
         before = z["mass"] * 2
         names = {"xp": xp, "z": z, "copy": copy, "pickle": pickle, "file": io.BytesIO()}
+        names["particle"] = PARTICLE
         shown = repr(eval(use, names | {"native": afjit.runtime.native.is_compiled()}))
         outcomes.append((shown, repr(z), repr(z["mass"] + 1), repr(before)))
     assert outcomes[0] == outcomes[1]
@@ -92,11 +97,24 @@ def test_without_drop_in_mode_or_afjit_run_they_are_ndarrays(drop_in, monkeypatc
     assert_identical(z["place"], filled(np)["place"])
 
 
-def test_other_libraries_are_given_an_ndarray(tmp_path):
+@pytest.mark.parametrize(
+    "call",
+    [
+        "pandas.DataFrame(z)",
+        "next(map(pandas.DataFrame, [z]))",
+        "next(starmap(pandas.DataFrame, [(z,)]))",
+        "ThreadPoolExecutor().submit(pandas.DataFrame, data=z).result()",
+        "ThreadPool().map(pandas.DataFrame, [z])[0]",
+    ],
+)
+def test_other_libraries_are_given_an_ndarray(call, tmp_path):
     (tmp_path / "script.py").write_text(
         "import numpy as np, pandas\n"
+        "from concurrent.futures import ThreadPoolExecutor\n"
+        "from itertools import starmap\n"
+        "from multiprocessing.pool import ThreadPool\n"
         "z = np.zeros(50_000, 'f8,i8'); z['f0'] += 2\n"
-        "print(type(z).__name__, pandas.DataFrame(z).sum().tolist())"
+        f"print(type(z).__name__, {call}.sum().tolist())"
     )
     command = f"from afjit.cli import main; main(['run', {str(tmp_path / 'script.py')!r}])"
     assert run_python(command) == "Records [100000.0, 0.0]"
