@@ -50,7 +50,8 @@ T cpu_turned_sin(T x, U quarters) {
     return as_T(as_U(turn & 1 ? cosine : sine) ^ turn >> 1 << (T_BITS - 1));
 }
 
-// Within 1.5 ULP, as is the cosine. Without the hint, the built-in would be called for every angle.
+// Within 1.5 ULP up to the limit, as is the cosine. Past it the built-in takes over, and without the
+// hint that would be called for every angle.
 T cpu_sin(T a) {
     T result = as_T(as_U(cpu_turned_sin(fabs(a), 0)) ^ (as_U(a) ^ as_U(fabs(a))));
     if (__builtin_expect(fabs(a) > T_ANGLE_LIMIT, 0)) result = sin(a);

@@ -161,9 +161,13 @@ def test_threads_compute_and_write_while_their_kernels_build(run):
         with ThreadPoolExecutor(4) as pool:
             return list(pool.map(step, range(4))), grid.tolist()
 
-    print(solve(afjit) == solve(numpy), afjit.stats().launches > 0, afjit.stats().interpreted > 0)
+    # How the threads interleave decides the graphs, and so how soon one of them is hot.
+    expected = solve(numpy)
+    while not afjit.stats().launches:
+        assert solve(afjit) == expected
+    print(afjit.stats().interpreted > 0)
     """
-    assert run(script) == "True True True"
+    assert run(script, AFJIT_HOST_BELOW=25_000) == "True"
 
 
 @pytest.mark.parametrize("compile", ["never", "auto", "always"])
