@@ -73,7 +73,7 @@ def test_a_region_and_its_complement_cover_everything_once(case):
 def test_memory_order_is_numpys(first, second):
     layouts = [contiguous((2, 2, 2)).transposed(axes) for axes in (first, second)]
     result = visited(layouts[0]) + visited(layouts[1])
-    assert result.transpose(memory_order(3, tuple(layouts))).flags.c_contiguous
+    assert result.transpose(memory_order(3, *layouts)).flags.c_contiguous
 
 
 def test_axes_merge_only_where_every_operand_allows():
