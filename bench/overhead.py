@@ -69,6 +69,12 @@ def _jitted(arguments: Namespace, report: Report) -> None:
     report.spread("afjit.jit against numexpr", table.column("vs numexpr"))
 
 
+def _cold(name: str, inputs: list[Any]) -> Callable[[], Any]:
+    """A kernel's formula in afjit, with no warm-up."""
+    arrays = list(map(afjit.asarray, inputs))
+    return lambda: np.asarray(KERNELS[name].formula(afjit, *arrays))
+
+
 def _first_results(library: str) -> list[float]:
     """The time to the result of each of three new formulas. Importing is not counted."""
     import_module("bench.numba_loops" if library == "numba" else library)
@@ -77,7 +83,8 @@ def _first_results(library: str) -> list[float]:
         inputs = KERNELS[name].inputs(np.random.default_rng(0), 100_000)
         expected = KERNELS[name].formula(np, *inputs)
         start = perf_counter()
-        run = PREPARE[library](name, inputs, np.empty_like(expected))
+        out = np.empty_like(expected)
+        run = _cold(name, inputs) if library == "afjit" else PREPARE[library](name, inputs, out)
         assert run is not None
         result = run()
         times.append(perf_counter() - start)
@@ -89,12 +96,16 @@ def _first_result(arguments: Namespace, report: Report) -> None:
     columns = dict.fromkeys(["first formula", "second", "third"], "time")
     table = report.table("Time to the result of a new formula, in a new process", columns)
     compilers = [peer for peer in installed(arguments.peers) if peer in ("jax", "numba", "torch")]
-    for library in ("afjit", *compilers):
-        with TemporaryDirectory() as folder, report.attempt(library):
+    for label in ("afjit", "afjit kernels", *compilers):
+        with TemporaryDirectory() as folder, report.attempt(label):
             times = isolated(
-                _first_results, library, AFJIT_CACHE_DIR=folder, TORCHINDUCTOR_CACHE_DIR=folder
+                _first_results,
+                label.split()[0],
+                AFJIT_COMPILE="always" if label == "afjit kernels" else "auto",
+                AFJIT_CACHE_DIR=folder,
+                TORCHINDUCTOR_CACHE_DIR=folder,
             )
-            table.add(library, dict(zip(columns, times)))
+            table.add(label, dict(zip(columns, times)))
 
 
 def _kernel_times() -> dict[str, float]:
@@ -103,9 +114,7 @@ def _kernel_times() -> dict[str, float]:
     # The first one also starts the driver's compiler, and is left out.
     for name in ("multiply_add", "polynomial", "haversine", "stencil_2d", "softmax_float32"):
         inputs = KERNELS[name].inputs(np.random.default_rng(0), 50_000)
-        run = PREPARE["afjit"](name, inputs, None)
-        assert run is not None
-        checked = Checked(run, KERNELS[name].formula(np, *inputs))
+        checked = Checked(_cold(name, inputs), KERNELS[name].formula(np, *inputs))
         times[name] = seconds(checked) - min(seconds(checked) for _ in range(3))
     del times["multiply_add"]
     return times
@@ -116,7 +125,8 @@ def _disk_cache(arguments: Namespace, report: Report) -> None:
     table = report.table("Planning a kernel, then compiling it or loading it from disk", columns)
     with TemporaryDirectory() as folder:
         cold, *warm = [
-            isolated(_kernel_times, AFJIT_CACHE_DIR=folder) for _ in range(1 + arguments.rounds)
+            isolated(_kernel_times, AFJIT_CACHE_DIR=folder, AFJIT_COMPILE="always")
+            for _ in range(1 + arguments.rounds)
         ]
     for name, compiling in cold.items():
         loading = min(times[name] for times in warm)

@@ -108,7 +108,7 @@ def _compile_often(count: int) -> dict[int, int]:
         ours, theirs = x, expected
         for bit in f"{number:b}":
             ours, theirs = [y * y if bit == "1" else 1.0 - y for y in (ours, theirs)]
-        check(np.asarray(ours)[:_CHECKED], theirs)
+        check(np.asarray(finished(ours))[:_CHECKED], theirs)
         if number in (count // 10, count // 2, count):
             resident[number] = memory.resident()
     return resident
