@@ -4,6 +4,7 @@ python tests/fuzz.py --programs 100000 --on-device 1000
 """
 
 import argparse
+import ast
 import random
 import sys
 from collections import Counter
@@ -70,6 +71,28 @@ def difference(lines, variant, on_device):
         actual = run(lines, afjit, *variant, TIERS if on_device else ("never",))
     except Exception as error:
         return repr(error)
+    return compare(actual, expected) and compare(
+        actual, run(with_named_operands(lines), np, *variant)
+    )
+
+
+def with_named_operands(lines):
+    """The program with each operand named, so that NumPy does not compute into a temporary.
+
+    It does so only for large ones, and their memory order then becomes the result's.
+    """
+
+    def named(line):
+        tree = ast.parse(line)
+        for number, node in enumerate([n for n in ast.walk(tree) if type(n) is ast.BinOp]):
+            node.left = ast.NamedExpr(ast.Name(f"left{number}", ast.Store()), node.left)
+            node.right = ast.NamedExpr(ast.Name(f"right{number}", ast.Store()), node.right)
+        return ast.unparse(tree)
+
+    return list(map(named, lines))
+
+
+def compare(actual, expected):
     for name, want in expected.items():
         got = actual[name]
         if (got.shape, got.dtype) != (want.shape, want.dtype):

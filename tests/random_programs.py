@@ -92,11 +92,12 @@ def execute(line, before, scope):
     if not line.startswith("again("):
         return exec(compiled(line), scope)
     count, times = eval(line[5:])
-    for earlier in [each for each in before[-count:] if not each.startswith("again(")] * times:
+    body = [each for each in before[-count:] if not each.startswith("again(")]
+    for place, earlier in enumerate(body * times):
         try:
             exec(compiled(earlier), scope)
         except ERRORS:
-            scope["seen"].append(np.array(len(earlier)))
+            scope["seen"].append(np.array(place))
 
 
 def run(lines, xp, k=0, alias=False, tiers=("never",)):
