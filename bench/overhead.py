@@ -96,12 +96,13 @@ def _first_result(arguments: Namespace, report: Report) -> None:
     columns = dict.fromkeys(["first formula", "second", "third"], "time")
     table = report.table("Time to the result of a new formula, in a new process", columns)
     compilers = [peer for peer in installed(arguments.peers) if peer in ("jax", "numba", "torch")]
-    for label in ("afjit", "afjit kernels", *compilers):
+    rivals = [("afjit", "afjit", "auto"), ("afjit kernels", "afjit", "always")]
+    for label, library, tier in rivals + [(peer, peer, "auto") for peer in compilers]:
         with TemporaryDirectory() as folder, report.attempt(label):
             times = isolated(
                 _first_results,
-                label.split()[0],
-                AFJIT_COMPILE="always" if label == "afjit kernels" else "auto",
+                library,
+                AFJIT_COMPILE=tier,
                 AFJIT_CACHE_DIR=folder,
                 TORCHINDUCTOR_CACHE_DIR=folder,
             )

@@ -71,9 +71,9 @@ def difference(lines, variant, on_device):
         actual = run(lines, afjit, *variant, TIERS if on_device else ("never",))
     except Exception as error:
         return repr(error)
-    return compare(actual, expected) and compare(
-        actual, run(with_named_operands(lines), np, *variant)
-    )
+    if not compare(actual, expected):
+        return ""
+    return compare(actual, run(with_named_operands(lines), np, *variant))
 
 
 def with_named_operands(lines):

@@ -72,6 +72,7 @@ def environment(xp, k=0, alias=False, options=lambda **chosen: None, tiers=("nev
         "data": data,
         "whole": whole,
         "borrow": borrow,
+        "keep": keep,
         "sparse": sparse,
         "seen": seen,
         "modern": xp.random.default_rng(k),
@@ -82,7 +83,6 @@ def environment(xp, k=0, alias=False, options=lambda **chosen: None, tiers=("nev
         "evaluate": getattr(xp, "eval", lambda *arrays: None),
         "jit": (lambda function: function) if xp is np else lambda function: xp.jit(function),
         # What NumPy's user would have to copy, afjit's gets as a snapshot.
-        "keep": keep,
         "export": lambda x: seen.append(np.array(x) if type(x) is np.ndarray else np.asarray(x)),
     }
 

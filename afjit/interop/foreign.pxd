@@ -21,3 +21,4 @@ cdef _undo(list changes)
 cpdef call_with_ndarrays(function, tuple args, kwargs)
 cdef _copied(item, Py_ssize_t depth)
 cdef bint _is_foreign_class(cls) except -1
+cdef bint _is_a_thread_pools(method) except -1

@@ -1,7 +1,8 @@
 """Handing true ndarrays to code that is not the user's.
 
 `rewriting` makes the user's code pass whatever it calls through `callee`, and whatever it returns
-through `returned`. The standard library is given afjit arrays: it only holds them.
+through `returned`. The standard library is given afjit arrays: it only holds them. Where it
+calls a function for the user, as `map` does, that function passes through `callee` too.
 """
 
 import builtins

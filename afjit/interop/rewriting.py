@@ -30,6 +30,7 @@ def _builtins_left_alone(nodes: list[Any]) -> set[str]:
             bound.add(node.arg)
         elif kind is ast.alias:
             bound.add(node.asname or node.name)
+    # `callee` must see `map`, which calls its first argument.
     return set() if "*" in bound else set(vars(builtins)) - bound - {"map"}
 
 
