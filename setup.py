@@ -17,9 +17,7 @@ from setuptools.errors import BaseError, CCompilerError
 _FLOAT_RULES = ["-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
 
 
-class AllOrNothing(build_ext):
-    """Compiled modules call each other in C, so if one fails to build, all run as Python."""
-
+class BuildExtensions(build_ext):
     def finalize_options(self) -> None:
         super().finalize_options()
         self.parallel = self.parallel or os.cpu_count()
@@ -28,10 +26,11 @@ class AllOrNothing(build_ext):
         try:
             super().run()
         except (BaseError, CCompilerError) as error:
-            self.warn(f"afjit will run uncompiled, which is slower on small arrays: {error}")
-            for built in self.get_outputs():
-                Path(built).unlink(missing_ok=True)
-            self.extensions = []
+            raise SystemExit(
+                f"Installing afjit from source needs a C compiler, and the build failed: {error}\n"
+                "Install gcc or clang with Python's headers (on Debian: apt install gcc "
+                "python3-dev), then try again."
+            ) from error
 
 
 def extension(declarations: Path) -> Extension:
@@ -39,7 +38,7 @@ def extension(declarations: Path) -> Extension:
     return Extension(
         ".".join(declarations.with_suffix("").parts),
         [str(source if source.exists() else source.with_suffix(".py"))],
-        depends=list(map(str, declarations.parent.glob(f"{declarations.stem}*.h"))),
+        depends=list(map(str, declarations.parent.glob("*.h"))),
         include_dirs=[numpy.get_include(), str(declarations.parent)],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_25_API_VERSION")]
         + [("NPY_TARGET_VERSION", "NPY_1_25_API_VERSION")],
@@ -65,10 +64,10 @@ setup(
         *(f"afjit.backends.{name}" for name in find_packages("backends")),
     ],
     package_dir={"afjit": "afjit", "afjit.backends": "backends"},
-    package_data={"afjit": ["py.typed"], "": ["*.cl", "*.pxd", "*.pyx", "*.pxi", "*.h"]},
+    package_data={"afjit": ["py.typed"], "": ["*.cl", "*.pyi", "*.pxd", "*.pyx", "*.pxi", "*.h"]},
     ext_modules=cythonize(
         list(map(extension, sorted(Path("afjit").glob("*/*.pxd")))),
         build_dir="build",
     ),
-    cmdclass={"build_ext": AllOrNothing},
+    cmdclass={"build_ext": BuildExtensions},
 )

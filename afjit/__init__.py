@@ -15,6 +15,8 @@ from afjit.arrays import scalars as _scalars
 # isort: split
 from afjit._control import eval as eval
 from afjit.arrays.array import Array as Array
+from afjit.base.counters import stats as stats
+from afjit.base.settings import options as options
 from afjit.interop import namespace as _namespace, protocols as _protocols
 from afjit.interop.after_import import after_import as _after_import
 from afjit.interop.interchange import from_dlpack as from_dlpack
@@ -71,13 +73,11 @@ from afjit.routines.views import (
     reshape as reshape,
     transpose as transpose,
 )
-from afjit.runtime.counters import stats as stats
 from afjit.runtime.queue import sync as sync
-from afjit.runtime.settings import options as options
 
 ndarray = Array
 
-__version__ = "0.1.0"
+__version__ = _numpy.__version__
 __array_api_version__ = "2024.12"
 
 _OWN_MODULES = ("ctypeslib", "fft", "lib", "linalg", "random", "sparse", "special")
@@ -116,7 +116,7 @@ else:
         if name in _OWN_FUNCTIONS:
             return globals().setdefault(name, getattr(_import_module(f"afjit._{name}"), name))
         if name == "load_ipython_extension":
-            return getattr(_import_module("afjit._run.notebook"), name)
+            return getattr(_import_module("afjit.cli.notebook"), name)
         if name.startswith("__") and name != "__config__":
             raise AttributeError(f"module 'afjit' has no attribute {name!r}")
         return getattr(_numpy, name)

@@ -5,10 +5,9 @@ from typing import Any
 from afjit.arrays import tracing, values
 from afjit.arrays.arguments import arrays_in
 from afjit.arrays.values import Value
+from afjit.base.threads import lock
 from afjit.ir.node import FILL, Node
-from afjit.runtime import threshold
 from afjit.runtime.evaluation import eval_nodes
-from afjit.runtime.queue import lock
 
 
 def roots_of(arrays: tuple[Any, ...]) -> list[Node]:
@@ -26,5 +25,4 @@ def eval(*arrays: Any) -> None:
     with lock:
         # A traced function is evaluated as a whole, when it is replayed.
         if not tracing.active:
-            threshold.reset()
             eval_nodes(roots_of(arrays), kernels=True)

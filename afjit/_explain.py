@@ -7,14 +7,15 @@ from math import prod
 from typing import Any
 
 from afjit._control import roots_of
+from afjit.base.settings import settings
+from afjit.base.threads import lock
 from afjit.ir.dtypes import Shape
+from afjit.ir.flatten import flatten
 from afjit.ir.node import CALL, LEAF, MAP, REDUCE, SCAN, UPDATE, VIEW, Vertex
-from afjit.planner.flatten import flatten
-from afjit.planner.plan import Plan, Step, make_plan
+from afjit.kernels.plan import Plan, Step, make_plan
 from afjit.runtime.builder import program_of
 from afjit.runtime.evaluation import entry_for
-from afjit.runtime.queue import Queue, current, lock
-from afjit.runtime.settings import settings
+from afjit.runtime.queue import Queue, current
 
 
 def name_of(vertex: Vertex) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import NamedTuple
 
-from afjit.runtime.observers import watching
+from afjit.base.observers import watching
 from afjit.runtime.storage import user_frame
 
 #: Past this many events the totals go on, and the trace does not.

@@ -11,9 +11,9 @@ import numpy as np
 
 import afjit
 from afjit.backends import open_backend
+from afjit.ir.backend import Backend, DeviceError
 from afjit.ir.program import Program
 from afjit.runtime import queue
-from afjit.runtime.backend import Backend, DeviceError
 
 
 def _work(xp: Any, backend: Backend) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The devices that run kernels, each behind `afjit.runtime.backend.Backend`.
+"""The devices that run kernels, each behind `afjit.ir.backend.Backend`.
 
 Importing this package loads no driver. Each backend's package offers `candidates()` and
 `open_device(device, refused)`, which raise DeviceError with what to install.
@@ -13,7 +13,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from afjit.backends.choice import Candidate, describe, is_first_choice, without
-from afjit.runtime.backend import Backend, DeviceError
+from afjit.ir.backend import Backend, DeviceError
 
 _NAMES = ("sycl", "dpex", "opencl")
 #: SYCL does not list these cards. Each maker's kernel driver has a device file.

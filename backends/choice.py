@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from afjit.runtime.backend import DeviceError
+from afjit.ir.backend import DeviceError
 
 _FILTER = re.compile(
     r"(?:(?P<api>opencl|level_zero|cuda|hip)(?::|$))?"

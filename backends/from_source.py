@@ -12,9 +12,9 @@ from weakref import WeakValueDictionary
 
 from afjit.backends.opencl_c import Dialect, kernel_name, render
 from afjit.backends.process_state import signals_kept
+from afjit.ir.backend import CompileError, DeviceError, Label, LaunchFailure
 from afjit.ir.device import Device
 from afjit.ir.program import Loop, Program
-from afjit.runtime.backend import CompileError, DeviceError, Label, LaunchFailure
 
 #: In `CL_DEVICE_SINGLE_FP_CONFIG`: float division and square root can be rounded correctly.
 CORRECTLY_ROUNDED = 1 << 7

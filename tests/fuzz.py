@@ -18,8 +18,9 @@ from random_programs import run
 
 import afjit
 from afjit.arrays import records
-from afjit.planner import costs
-from afjit.runtime import blocks, evaluation, heat, stored_plans
+from afjit.interpreter import blocks
+from afjit.kernels import costs, stored_plans
+from afjit.runtime import evaluation, heat
 from afjit.runtime.queue import current
 
 #: `k` and `alias`.

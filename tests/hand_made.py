@@ -10,6 +10,7 @@ from functools import cache
 import numpy as np
 
 from afjit.backends import open_backend
+from afjit.base.settings import settings
 from afjit.ir.ops import OPS, Op, signature
 from afjit.ir.program import (
     Apply,
@@ -26,7 +27,6 @@ from afjit.ir.program import (
     Store,
     WorkItem,
 )
-from afjit.runtime.settings import settings
 
 INDEX = np.dtype(np.int64)
 

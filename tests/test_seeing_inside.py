@@ -12,8 +12,8 @@ from oracle import assert_matches
 import afjit
 from afjit.ir.ops import OPS
 from afjit.ir.program import Apply
-from afjit.planner import schedule
-from afjit.runtime import builder, evaluation, stored_plans
+from afjit.kernels import schedule, stored_plans
+from afjit.runtime import builder, evaluation
 
 
 def here():

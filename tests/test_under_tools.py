@@ -26,7 +26,7 @@ class Stepper(bdb.Bdb):
             if self.chance.random() < 0.1:
                 [repr(x) for x in arrays]
 
-debugger = Stepper(skip=["numpy*", "long_programs", "random", "afjit.planner*", "afjit.backends*"])
+debugger = Stepper(skip=["numpy*", "long_programs", "random", "afjit.kernels*", "afjit.backends*"])
 debugger.runcall(programs)
 print(bool(debugger.kept))
 """,

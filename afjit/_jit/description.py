@@ -10,9 +10,9 @@ from afjit._jit import trees
 from afjit._jit.crossing import call_across
 from afjit._jit.trace import Argument, Output, Traced, describe, is_array
 from afjit.arrays import tracing
+from afjit.ir.flatten import flatten, graph_of
 from afjit.ir.layout import Layout, compose, contiguous
 from afjit.ir.node import LEAF, VIEW
-from afjit.planner.flatten import flatten, graph_of
 
 
 class GraphDescription:

@@ -11,11 +11,11 @@ from afjit._jit import trees
 from afjit._jit.constants import Constant
 from afjit.arrays import tracing, values
 from afjit.arrays.values import Value
+from afjit.base.settings import options
+from afjit.base.threads import lock
 from afjit.ir.dtypes import KERNEL_DTYPES, DType
+from afjit.ir.flatten import substituted
 from afjit.ir.layout import Layout
-from afjit.planner.flatten import substituted
-from afjit.runtime.queue import lock
-from afjit.runtime.settings import options
 from afjit.runtime.storage import policy
 
 

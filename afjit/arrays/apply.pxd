@@ -3,17 +3,16 @@ from afjit.arrays cimport crossing, errors, maps, values, writes
 from afjit.arrays.table cimport Routine
 from afjit.arrays.values cimport Value
 from afjit.ir cimport builders
-from afjit.runtime cimport native, threshold
-from afjit.runtime.counters cimport Totals
-from afjit.runtime.native cimport Function, Loops
-from afjit.runtime.settings cimport Settings
+from afjit.host cimport native
+from afjit.base.counters cimport Totals
+from afjit.host.native cimport Function, Loops
+from afjit.base.settings cimport Settings
 from afjit.runtime.storage cimport Policy
 
 cdef Totals totals
 cdef Settings settings
 cdef Policy policy
 cdef list watching
-cdef Py_ssize_t _FLOOR
 
 cdef class Ufunc(Function):
     cdef readonly object original, op

@@ -7,17 +7,17 @@ import numpy as np
 
 from afjit.arrays import crossing, errors, maps, table, values, writes
 from afjit.arrays.values import Value
+from afjit.base import observers
+from afjit.base.counters import totals
+from afjit.base.observers import watching
+from afjit.base.settings import settings
+from afjit.host import native
+from afjit.host.native import Function, Loops
 from afjit.ir import builders
 from afjit.ir.dtypes import KERNEL_DTYPES, WEAK, Shape
 from afjit.ir.ops import BY_UFUNC, signature
-from afjit.runtime import native, observers, threshold
-from afjit.runtime.counters import totals
-from afjit.runtime.native import Function, Loops
-from afjit.runtime.observers import watching
-from afjit.runtime.settings import settings
 from afjit.runtime.storage import policy
 
-_FLOOR = threshold.FLOOR
 _METHODS = ("reduce", "accumulate", "reduceat", "outer", "at")
 
 
@@ -62,7 +62,7 @@ class Ufunc(Function):
         return repr(self.original)
 
     def __reduce__(self) -> Any:
-        return self.routine.__reduce__() if settings.drop_in else self.__name__
+        return self.routine.__reduce__()
 
     def __eq__(self, other: Any) -> bool:
         return other is self or other is self.original
@@ -115,8 +115,6 @@ def _at_once(op: Ufunc, x: Any, y: Any, out: Any) -> Any:
         observers.report("small", "", start)
     if not native.holdable(result):
         return result
-    if native.size(result) >= _FLOOR:
-        threshold.forgo(native.size(result) * op.cost)
     return values.hosted(result) if out is None else out
 
 

@@ -1,8 +1,8 @@
 cimport cython
 from afjit.arrays cimport values
 from afjit.arrays.values cimport Value
-from afjit.runtime cimport native
-from afjit.runtime.settings cimport Settings
+from afjit.host cimport native
+from afjit.base.settings cimport Settings
 
 cdef Settings settings
 cdef object _LARGE, _INERT
@@ -23,5 +23,3 @@ cpdef bint is_small_work(int rule, tuple hosts) except -1
 cdef double _count(item) except? -1
 cpdef bint is_overridden(items) except -1
 
-@cython.locals(size=Py_ssize_t)
-cpdef Py_ssize_t largest(items) except -1

@@ -8,9 +8,9 @@ import numpy as np
 
 from afjit.arrays import values
 from afjit.arrays.values import Value
+from afjit.base.settings import settings
+from afjit.host import native
 from afjit.ir.dtypes import Integer
-from afjit.runtime import native
-from afjit.runtime.settings import settings
 
 #: How the size of a call's work follows from its arguments. Each is a guess that must be quick:
 #: one that is too high leaves the choice to the routine, and one too low only forgoes a kernel.
@@ -58,15 +58,6 @@ def arrays_in(items: Any, found: list[Any]) -> list[Any]:
         elif (type(item) is list or type(item) is tuple) and not is_data(item):
             arrays_in(item, found)
     return found
-
-
-def largest(items: Any) -> int:
-    """The size of the largest array in these, or in the source of a selection."""
-    size = 0
-    for array in arrays_in(items, []):
-        selection = values.selection_of(array)
-        size = max(size, (array if selection is None else selection.source).size)
-    return size
 
 
 def is_overridden(items: Any) -> bool:

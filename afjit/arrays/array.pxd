@@ -2,7 +2,7 @@ cimport cython
 from afjit.arrays cimport crossing, apply, indexing, values
 from afjit.arrays.apply cimport Ufunc
 from afjit.arrays.values cimport Value
-from afjit.runtime cimport native
+from afjit.host cimport native
 
 cdef Ufunc _ADD, _SUBTRACT, _MULTIPLY, _DIVIDE, _FLOOR, _MOD, _POWER, _SQUARE, _SQRT, _INVERSE
 cdef Ufunc _AND, _OR, _XOR, _LEFT, _RIGHT, _INVERT, _EQ, _NE, _LT, _LE, _GT, _GE

@@ -6,7 +6,7 @@ import copyreg
 import operator
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
-from weakref import WeakSet, ref
+from weakref import ref
 
 import numpy as np
 
@@ -14,9 +14,8 @@ from afjit.arrays import apply, crossing, indexing, table, values
 from afjit.arrays.apply import Ufunc
 from afjit.arrays.records import Records
 from afjit.arrays.values import Value
+from afjit.host import native
 from afjit.ir.dtypes import DType, Shape
-from afjit.runtime import native
-from afjit.runtime.settings import settings
 
 _ADD, _SUBTRACT, _MULTIPLY = map(apply.ufunc, (np.add, np.subtract, np.multiply))
 _DIVIDE, _FLOOR, _MOD = map(apply.ufunc, (np.divide, np.floor_divide, np.remainder))
@@ -333,21 +332,21 @@ class Interface(Value):
         return table.method("__imatmul__")(self, other)
 
     def __bool__(self) -> bool:
-        return bool(values.read_number(self))
+        return bool(values.read(self))
 
     def __int__(self) -> int:
-        return int(values.read_number(self))
+        return int(values.read(self))
 
     def __float__(self) -> float:
-        return float(values.read_number(self))
+        return float(values.read(self))
 
     def __complex__(self) -> complex:
-        return complex(values.read_number(self))
+        return complex(values.read(self))
 
     def __index__(self) -> int:
         if (not self._scalar and values.shape_of(self)) or values.dtype_of(self).kind not in "iu":
             raise TypeError("only integer scalar arrays can be converted to a scalar index")
-        return int(values.read_number(self))
+        return int(values.read(self))
 
     def __repr__(self) -> str:
         return repr(values.read(self))
@@ -371,9 +370,8 @@ class Interface(Value):
         return self.copy("K")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # In drop-in mode, a pickle loads where afjit is not installed.
-        load = np.asarray if settings.drop_in else table.routine(np.asarray)
-        return load, (values.read(self).copy("K"),)
+        # So it loads where afjit is not installed.
+        return np.asarray, (values.read(self).copy("K"),)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
         if dtype is not None and dtype != self.dtype:
@@ -484,9 +482,7 @@ class ArrayType(type):
         if lazy or bases == (Interface,) and names.get("__module__") == "afjit":
             return type.__new__(meta, name, bases, names)
         bases = tuple([np.ndarray if base is Array else base for base in bases])
-        subclass = type(name, bases, names, **options)
-        _subclasses.add(subclass)
-        return subclass
+        return type(name, bases, names, **options)
 
     def __instancecheck__(cls, item: Any) -> bool:
         return type(cls).__subclasscheck__(cls, type(item))
@@ -494,9 +490,7 @@ class ArrayType(type):
     def __subclasscheck__(cls, other: Any) -> bool:
         if type.__subclasscheck__(cls, other):
             return True
-        if cls is Array and settings.drop_in:
-            return issubclass(other, (np.ndarray, Records))
-        return cls is Array and any([kind in _subclasses for kind in other.__mro__])
+        return cls is Array and issubclass(other, (np.ndarray, Records))
 
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
         return cls.__new__(cls, *args, **kwargs)  # type: ignore[arg-type]
@@ -509,11 +503,8 @@ def _construct(cls: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 def _reduce_class(cls: Any) -> Any:
-    plain = cls is Array and settings.drop_in
-    return (operator.getitem, ((np.ndarray,), 0)) if plain else cls.__qualname__
+    return (operator.getitem, ((np.ndarray,), 0)) if cls is Array else cls.__qualname__
 
-
-_subclasses: Any = WeakSet()
 
 if TYPE_CHECKING:
     Array = Interface

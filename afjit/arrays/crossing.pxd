@@ -1,8 +1,9 @@
 from afjit.arrays cimport values
 from afjit.arrays.values cimport Value
-from afjit.runtime cimport native, storage as storages
+from afjit.host cimport native
+from afjit.runtime cimport storage as storages
 from afjit.runtime.buffer cimport Snapshot
-from afjit.runtime.settings cimport Settings
+from afjit.base.settings cimport Settings
 from afjit.runtime.storage cimport Loan, Policy, Storage
 
 cdef Settings settings
@@ -16,5 +17,4 @@ cpdef snapshot(Value array)
 cpdef lend(Value array)
 cpdef hand_over(Value array)
 cdef bint _is_vast(Value array) except -1
-cpdef shown(Value array)
 cpdef borrowed(operands)

@@ -4,11 +4,13 @@ from typing import Any
 
 from afjit.arrays import values
 from afjit.arrays.values import Value
+from afjit.base.settings import settings
+from afjit.base.threads import lock
+from afjit.host import native
 from afjit.ir.node import FILL
-from afjit.runtime import native, storage as storages
+from afjit.runtime import storage as storages
 from afjit.runtime.buffer import Snapshot
-from afjit.runtime.queue import drain, lock
-from afjit.runtime.settings import settings
+from afjit.runtime.queue import drain
 from afjit.runtime.storage import Loan, Storage, policy
 
 
@@ -53,7 +55,7 @@ def lend(array: Value) -> Any:
         return values.writable(array)
     with lock:
         host = values.writable(array)
-        return native.based_on(host, Loan(storage, False), not array._locked)
+        return native.based_on(host, Loan(storage), not array._locked)
 
 
 def share(array: Value) -> Any:
@@ -70,28 +72,14 @@ def share(array: Value) -> Any:
 
 
 def hand_over(array: Value) -> Any:
-    """`numpy.asarray(array)`. Outside drop-in mode, a write through afjit leaves it as it is."""
+    """`numpy.asarray(array)`."""
     if array._scalar or (values.storage_of(array) is not None and _is_vast(array)):
         return snapshot(array)
-    if settings.drop_in or not values.size_of(array):
-        return lend(array)
-    with lock:
-        storage: Storage = values.make_stored(array)
-        if storage is None or (storage.loans and not storage.one_way):
-            # Its memory cannot move.
-            return snapshot(array)
-        host = values.read(array) if storage.loans else values.writable(array)
-        return native.based_on(host, Loan(storage, True), not array._locked)
+    return lend(array)
 
 
 def _is_vast(array: Value) -> bool:
     return array._storage.is_pending() and values.is_part_of_a_huge_range(array)
-
-
-def shown(array: Value) -> Any:
-    """As `lend`, but an earlier hand-over goes on showing the array too."""
-    storage: Storage = values.storage_of(array)
-    return hand_over(array) if storage is not None and storage.one_way else lend(array)
 
 
 def cut(array: Value, host: Any) -> Any:
@@ -113,7 +101,7 @@ def borrowed(operands: Any) -> Any:
             if isinstance(item, Value):
                 if not values.is_exposed(item) or values.size_of(item) < settings.host_below:
                     continue
-                item = shown(item) if values.host_of(item) is None else values.host_of(item)
+                item = lend(item) if values.host_of(item) is None else values.host_of(item)
             elif not native.holdable(item) or native.size(item) < settings.host_below:
                 continue
             result = list(operands) if result is None else result

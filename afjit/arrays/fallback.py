@@ -8,9 +8,10 @@ import numpy as np
 from afjit.arrays import arguments, crossing, errors, tracing, values
 from afjit.arrays.records import Records, unwrapped
 from afjit.arrays.values import Value
+from afjit.base import observers
+from afjit.base.counters import count_fallback, totals
+from afjit.host import native
 from afjit.ir.layout import Layout
-from afjit.runtime import native, observers
-from afjit.runtime.counters import count_fallback, totals
 
 #: These move data in and out of the process, which no kernel could do.
 _TRANSFERS = frozenset(
@@ -146,9 +147,6 @@ def _call(function: Any, args: Any, kwargs: Any, found: list[Any], written: list
                 hosts[id(array)] = values.read(array)[()]
             elif storage is None:
                 hosts[id(array)] = values.writable(array) if lent else values.read(array)
-            elif storage.one_way:
-                host = crossing.shown(array)
-                hosts[id(array)] = native.based_on(host, host, False)
             elif storage.loans or storage in shared:
                 hosts[id(array)] = crossing.lend(array)
             elif getattr(function, "__name__", "") in _READ_IF_WRITABLE:

@@ -2,8 +2,8 @@ from afjit.arrays cimport crossing, arguments, fallback, values, writes
 from afjit.arrays.table cimport Routine
 from afjit.arrays.values cimport Value
 from afjit.ir cimport slicing
-from afjit.runtime cimport native
-from afjit.runtime.settings cimport Settings
+from afjit.host cimport native
+from afjit.base.settings cimport Settings
 
 cdef Settings settings
 cdef Routine _gather, _scatter

@@ -6,9 +6,9 @@ import numpy as np
 
 from afjit.arrays import arguments, crossing, fallback, remote, table, values, writes
 from afjit.arrays.values import Value
+from afjit.base.settings import settings
+from afjit.host import native
 from afjit.ir import slicing
-from afjit.runtime import native
-from afjit.runtime.settings import settings
 from afjit.runtime.storage import policy
 
 _gather = table.method("__getitem__")

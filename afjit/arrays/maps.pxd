@@ -1,7 +1,7 @@
 from afjit.arrays cimport values
 from afjit.arrays.values cimport Value
 from afjit.ir cimport builders
-from afjit.runtime cimport native, threshold
+from afjit.host cimport native
 
 cpdef common_order(operands, shape)
 cpdef bint runs_on_host(operands, size) except -1

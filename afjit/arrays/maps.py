@@ -8,12 +8,12 @@ import numpy as np
 
 from afjit.arrays import values
 from afjit.arrays.values import Value
+from afjit.base.counters import totals
+from afjit.host import native
 from afjit.ir import builders
 from afjit.ir.dtypes import BOOL, Shape
 from afjit.ir.layout import in_c_order, memory_order
 from afjit.ir.ops import OPS, Signature, signature
-from afjit.runtime import native, threshold
-from afjit.runtime.counters import totals
 
 
 def common_order(operands: Sequence[Any], shape: Shape) -> tuple[int, ...] | None:
@@ -46,7 +46,6 @@ def build(typed: Signature, operands: Sequence[Any], shape: Shape) -> Any:
         args.append(values.node_of(x, order) if is_array else x)
     if order is not None:
         shape = tuple([shape[axis] for axis in order])
-    threshold.earn(typed.worth * native.count(shape))
     return values.result_of(builders.map_node(typed, args, shape), order)
 
 

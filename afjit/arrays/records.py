@@ -11,9 +11,9 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from afjit.arrays import crossing, values
+from afjit.host import native
 from afjit.ir.dtypes import KERNEL_DTYPES, DType, Shape
 from afjit.ir.layout import Layout, contiguous
-from afjit.runtime import native
 
 #: Whether they are made. Other libraries would misread one, so it takes `afjit run` to unwrap them.
 policy = SimpleNamespace(wanted=False)

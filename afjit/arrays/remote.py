@@ -6,10 +6,10 @@ import numpy as np
 
 from afjit.arrays import values
 from afjit.arrays.values import Value
+from afjit.base.threads import lock
 from afjit.ir.layout import window
 from afjit.ir.node import LEAF
 from afjit.runtime import storage as storages
-from afjit.runtime.queue import lock
 
 #: The most bytes that are moved for one visit, from its first element to its last.
 _MOST_BYTES = 1 << 16

@@ -17,11 +17,12 @@ import numpy as np
 from afjit.arrays import arguments, crossing, fallback, values
 from afjit.arrays.fallback import Unsupported
 from afjit.arrays.values import Value
-from afjit.runtime import native, observers, threshold
-from afjit.runtime.counters import totals
-from afjit.runtime.native import Method
-from afjit.runtime.observers import watching
-from afjit.runtime.settings import HOST_BELOW, settings
+from afjit.base import observers
+from afjit.base.counters import totals
+from afjit.base.observers import watching
+from afjit.base.settings import settings
+from afjit.host import native
+from afjit.host.native import Method
 from afjit.runtime.storage import policy
 
 #: By NumPy's function or ufunc, or by the name of a method.
@@ -29,13 +30,7 @@ TABLE: dict[Any, "Routine"] = {}
 
 #: Keywords that leave the size of a result as the other arguments make it.
 _NEUTRAL = frozenset(["dtype", "axis", "order", "mode", "endpoint", "indexing"])
-_LIBRARY_METHODS = frozenset(["dot", "searchsorted"])
 _METHOD_SIZES = {"dot": "contraction", "repeat": "pairs"}
-_OVERHEAD = threshold.ROUTINE
-#: NumPy takes longer to make an array of this size than a routine takes to describe it.
-_MODEST = 4 * _OVERHEAD
-#: NumPy spends as long in Python on these as we do.
-_SLOW_IN_NUMPY = frozenset(["cross", "gradient", "pad", "roll"])
 _DIRECT = {
     np.empty: native.EMPTY,
     np.zeros: native.ZEROS,
@@ -82,8 +77,6 @@ class Routine(Method):
         self.takes_all = False
         #: A call with two arguments or fewer does not write to the first.
         self.reads = False
-        #: Its results are lazy, and what a call of it costs beyond NumPy's own Python code.
-        self.fuses, self.overhead = False, 0 if name in _SLOW_IN_NUMPY else _OVERHEAD
         self.guarded, self.direct = True, _DIRECT.get(original, -1)
         #: What the namespace offers for it.
         self.public: Any = self
@@ -129,12 +122,6 @@ class Routine(Method):
             fallback.count(self.name, self.how == "library", self.how != "fallback")
         else:
             totals.host_runs += 1
-        if threshold.is_raised() and hosts and native.is_ndarray(hosts[0]):
-            if native.size(hosts[0]) >= HOST_BELOW:
-                threshold.forgo(min(native.size(hosts[0]), _OVERHEAD))
-                if self.fuses and native.is_number(result) and isinstance(result, np.generic):
-                    # Where the threshold happens to be does not show in the type of a result.
-                    return result if settings.drop_in else values.number(result)
         if named is not None and kwargs is not None:
             args, hosts = args + tuple(kwargs.values()), hosts + tuple(named.values())
         return fallback.brought_back(result, args, hosts, self.guarded, True)
@@ -157,22 +144,14 @@ class Routine(Method):
             raise AttributeError(f"afjit.Array cannot {self.name}")
         if self.dispatches and arguments.is_overridden((*args, *named.values())):
             return self.in_numpy(args, named, self.original)
-        size = arguments.largest(args) if settings.adapts else 0
         if self.implementation is not None and (self.takes_all or self._suits(args, named)):
             try:
-                threshold.hold()
                 result = self._implement(args, named)
-                if isinstance(result, Value) and not values.is_mutable(result):
-                    return values.read(result)[()] if _gives_numbers(args) else result
-                if not size and values.is_array(result) and values.selection_of(result) is None:
-                    size = values.size_of(result) if values.size_of(result) < _MODEST else 0
-                return result
             except Unsupported:
                 pass
-            finally:
-                threshold.let_go(self.overhead, size)
-        else:
-            threshold.spend(self.overhead, size)
+            else:
+                is_scalar = isinstance(result, Value) and not values.is_mutable(result)
+                return values.read(result)[()] if is_scalar and not policy.suspended else result
         return self.in_numpy(args, named, self.original)
 
     def _implement(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -208,7 +187,7 @@ class Routine(Method):
         return hash(self.name if self.original is None else self.original)
 
     def __reduce__(self) -> Any:
-        if settings.drop_in and self.original is not None:
+        if self.original is not None:
             return getitem, ((self.original,), 0)
         if getattr(sys.modules.get(self.__module__), self.__name__, None) is self:
             return self.__name__
@@ -225,22 +204,6 @@ class Builtin(Routine):
 
 native.quicken(Routine)
 native.quicken(Builtin)
-
-
-def _gives_numbers(args: tuple[Any, ...]) -> bool:
-    """Whether a reduction of these arguments to one number must give NumPy's scalar."""
-    if policy.suspended:
-        return False
-    if settings.drop_in:
-        return True
-    if settings.adapts and settings.host_below < HOST_BELOW:
-        # Small work that repeats is fused, and its results keep the types that they had.
-        for item in args:
-            if values.is_array(item) and values.selection_of(item) is not None:
-                item = values.selection_of(item).source
-            if values.is_array(item) and settings.host_below <= item.size < HOST_BELOW:
-                return True
-    return False
 
 
 def routine(original: Any, name: str = "") -> Routine:
@@ -262,7 +225,6 @@ def method(name: str, function: Any = None) -> Routine:
     if function is not None:
         known.implementation, known.takes_all = partial(_as_function, routine(function)), True
         known.size = arguments.SIZES.index(_METHOD_SIZES.get(name, "largest"))
-        known.fuses, known.overhead = name not in _LIBRARY_METHODS, 0
         known.reads = True
         known.guarded = name not in ("diagonal", "ravel", "squeeze", "swapaxes")
     return known
@@ -277,7 +239,6 @@ def ufunc_method(ufunc: Any, name: str) -> Any:
     entry, general = routine(getattr(ufunc, name)), routine(getattr(np.ufunc, name))
     if general.implementation is not None and routine(ufunc).how == "fused" and not ufunc.signature:
         entry.implementation, entry.takes_all = partial(general.implementation, ufunc), True
-        entry.fuses = True
     entry.how = "library" if name == "at" else entry.how
     entry.size = arguments.SIZES.index("pairs") if name == "outer" else entry.size
     return partial(entry)
@@ -294,7 +255,7 @@ def _declare(original: Any, how: str, size: str, takes_all: bool, function: Any)
     entry: Routine = method(original) if isinstance(original, str) else routine(original)
     entry.implementation, entry.how, entry.takes_all = function, how, takes_all
     # A view that NumPy takes of a guarded array would not show whether it should be writable.
-    entry.guarded, entry.fuses = how != "view", how == "fused"
+    entry.guarded = how != "view"
     entry.reads = entry.dispatches and entry.name not in (*arguments.IN_PLACE, "nan_to_num")
     entry.reads |= size == "data"
     entry.takes_all |= entry.original is None

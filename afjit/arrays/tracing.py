@@ -10,11 +10,11 @@ import numpy as np
 
 from afjit.arrays import arguments, values
 from afjit.arrays.values import Value
+from afjit.base.threads import lock
 from afjit.ir.dtypes import DType, in_native_order
+from afjit.ir.flatten import substituted
 from afjit.ir.node import CALL, LEAF, Call, Node, node
-from afjit.planner.flatten import substituted
 from afjit.runtime.buffer import Buffer
-from afjit.runtime.queue import lock
 
 
 class TraceError(TypeError):

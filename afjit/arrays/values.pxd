@@ -1,14 +1,15 @@
 cimport cython
 from afjit.ir cimport builders
 from afjit.ir.node cimport Node
-from afjit.runtime cimport buffer as buffers, evaluation, native, storage as storages
+from afjit.runtime cimport buffer as buffers, evaluation, storage as storages
+from afjit.host cimport native
 from afjit.runtime.buffer cimport Buffer
-from afjit.runtime.settings cimport Settings
+from afjit.base.settings cimport Settings
 from afjit.runtime.storage cimport Storage
 
 cdef Settings settings
 cdef object FILL, LEAF, SOFT_DEPTH, _array_class
-cdef int HOST, SHARED, BORROWED, STORED, SELECTED, NUMBER
+cdef int HOST, SHARED, BORROWED, STORED, SELECTED
 
 cdef class Value:
     cdef int _state
@@ -21,7 +22,6 @@ cdef class Value:
 cdef Value _new(cls, int state, host)
 cpdef hosted(array)
 cpdef over(array)
-cpdef number(scalar)
 cpdef selection_of(item)
 cpdef owner(Node node, bint scalar=*)
 cpdef result_of(Node node, order=*)
@@ -63,5 +63,4 @@ cpdef bint can_write_at_once(Value array) except -1
 cpdef realise(arrays)
 cpdef bint is_part_of_a_huge_range(Value array) except -1
 cpdef promote(Value array)
-cpdef read_number(Value array)
 cpdef base_of(Value array)

@@ -8,7 +8,6 @@ An array is in one of these states.
 - `STORED`: `_layout` picks elements of `_dtype` out of `_storage`, whose node may be pending.
   Once that is evaluated, `_host` is a window on it.
 - `SELECTED`: `_source` stands for `array[mask]`, whose length is not known yet.
-- `NUMBER`: `_source` is the NumPy scalar that a lazy scalar has had from the start.
 """
 
 from __future__ import annotations
@@ -18,18 +17,18 @@ from weakref import ref
 
 import numpy as np
 
-from afjit.ir import builders
+from afjit.base.settings import settings
+from afjit.base.threads import lock
+from afjit.host import native
+from afjit.ir import builders, flatten
 from afjit.ir.dtypes import KERNEL_DTYPES, DType, Integer, Shape, in_native_order
 from afjit.ir.layout import Layout, aligned, contiguous, slowest_first, stored_as
 from afjit.ir.node import FILL, LEAF, Node
-from afjit.planner import flatten
-from afjit.runtime import buffer as buffers, evaluation, lending, native, storage as storages
+from afjit.runtime import buffer as buffers, evaluation, lending, storage as storages
 from afjit.runtime.buffer import Buffer
-from afjit.runtime.queue import lock
-from afjit.runtime.settings import settings
 from afjit.runtime.storage import SOFT_DEPTH, Storage
 
-HOST, SHARED, BORROWED, STORED, SELECTED, NUMBER = range(6)
+HOST, SHARED, BORROWED, STORED, SELECTED = range(5)
 
 #: The kinds of ndarray that hold nothing but their elements.
 PLAIN_ARRAYS = (np.ndarray, np.memmap)
@@ -75,14 +74,11 @@ class Value:
 
     @property
     def ndim(self) -> int:
-        return self._source.ndim if self._state >= SELECTED else len(shape_of(self))
+        return self._source.ndim if self._state == SELECTED else len(shape_of(self))
 
     @property
     def size(self) -> int:
         return size_of(self)
-
-
-native.finalise(Value)
 
 
 def use_classes(array: Any, scalars: dict[str, Any]) -> None:
@@ -101,8 +97,6 @@ def _new(cls: Any, state: Integer, host: Any) -> Value:
     array._state, array._host = state, host
     array._views = array._stamp = array._lent = array._start = 0
     array._whole = array._locked = array._scalar = False
-    if not native.is_compiled():
-        array._base = array._storage = array._layout = array._source = None  # type: ignore[assignment]
     return array
 
 
@@ -131,13 +125,6 @@ def selection(source: Any) -> Any:
     """`source` has `dtype`, `ndim`, and a `gather` that gives the array."""
     array = _new(_array_class, SELECTED, None)
     array._source = source
-    return array
-
-
-def number(scalar: Any) -> Any:
-    """A NumPy scalar with the type of a lazy one."""
-    array = _new(_scalar_classes[scalar.dtype.kind], NUMBER, None)
-    array._source, array._scalar = scalar, True
     return array
 
 
@@ -218,8 +205,8 @@ def lock_writes(array: Value, locked: bool) -> None:
 
 
 def settle(array: Value) -> None:
-    """Gather a pending selection, or give a number a storage."""
-    if array._state >= SELECTED:
+    """Gather a pending selection."""
+    if array._state == SELECTED:
         _gather(array)
     _keep_up(array)
 
@@ -244,8 +231,6 @@ def _gather(array: Value) -> None:
     with lock:
         if array._state == SELECTED:
             become(array, array._source.gather())
-        elif array._state == NUMBER:
-            become(array, owner(lending.copied(np.asarray(array._source))[0]))
 
 
 def is_mutable(array: Value) -> bool:
@@ -338,7 +323,7 @@ def size_of(array: Value) -> int:
 def dtype_of(array: Value) -> DType:
     if array._state == STORED:
         return array._dtype
-    return (array._source if array._state >= SELECTED else array._host).dtype
+    return (array._source if array._state == SELECTED else array._host).dtype
 
 
 def layout_of(array: Value) -> Layout:
@@ -415,6 +400,12 @@ def frozen(array: Value) -> Any:
         return view_of(owner(base), layout, dtype_of(array), True)
 
 
+def blank(shape: Shape, dtype: DType) -> tuple[Any, Any]:
+    """A new array in C order, and the ndarray to fill it through before anyone reads it."""
+    buffer, memory = buffers.blank(shape, dtype)
+    return owner(buffers.leaf(buffer, shape, dtype)), memory
+
+
 def take(array: Any, fresh: bool) -> Any:
     """An afjit array with the elements of an ndarray, in its memory if that is `fresh`."""
     if not native.holdable(array):
@@ -435,7 +426,7 @@ def holdable(array: Any) -> bool:
         return True
     if type(array) not in PLAIN_ARRAYS:
         return False
-    return in_native_order(array.dtype) in KERNEL_DTYPES
+    return array.dtype in KERNEL_DTYPES
 
 
 def at_hand(array: Value) -> Any:
@@ -457,8 +448,6 @@ def small(item: Any) -> Any:
     if isinstance(item, Value):
         array: Value = item
         _keep_up(array)
-        if array._state == NUMBER:
-            return array._source if settings.host_below else None
         if array._state != STORED:
             item = array._host
         elif array._scalar or size_of(array) >= settings.host_below:
@@ -496,18 +485,13 @@ def ready(array: Value) -> Any:
 
 def read(array: Value) -> Any:
     """The array as an ndarray to read at once, and neither to keep nor to write."""
-    result = np.asarray(array._source) if array._state == NUMBER else ready(array)
+    result = ready(array)
     while result is None:
         if is_part_of_a_huge_range(array):
             return read(owner(node_of(array))).copy()
         realise([array])
         result = ready(array)
     return result
-
-
-def read_number(array: Value) -> Any:
-    """As `read`, but it may be a NumPy scalar."""
-    return array._source if array._state == NUMBER else read(array)
 
 
 def is_part_of_a_huge_range(array: Value) -> bool:
@@ -543,8 +527,6 @@ def writable(array: Value) -> Any:
         if array._state != HOST:
             lending.detach(array._host)
         return array._host
-    if storage.one_way:
-        storages.move_away(storage)
     if not storage.is_private():
         storages.make_private(storage)
     buffer: Buffer = storage.node.data

@@ -2,7 +2,8 @@ from afjit.arrays cimport crossing, errors, values
 from afjit.arrays.values cimport Value
 from afjit.ir cimport builders, updates
 from afjit.ir.node cimport Node
-from afjit.runtime cimport native, storage as storages
+from afjit.host cimport native
+from afjit.runtime cimport storage as storages
 from afjit.runtime.storage cimport Storage
 
 cpdef bint is_allowed(Value target) except -1

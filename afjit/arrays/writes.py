@@ -9,13 +9,14 @@ import numpy as np
 
 from afjit.arrays import crossing, errors, remote, values
 from afjit.arrays.values import Value
+from afjit.base.counters import totals
+from afjit.base.threads import lock
+from afjit.host import native
 from afjit.ir import builders, updates
 from afjit.ir.dtypes import DType, Shape, in_native_order
 from afjit.ir.layout import Layout, contiguous, in_c_order
 from afjit.ir.node import LEAF, UPDATE, Node
-from afjit.runtime import native, storage as storages
-from afjit.runtime.counters import totals
-from afjit.runtime.queue import lock
+from afjit.runtime import storage as storages
 from afjit.runtime.storage import (
     SOFT_DEPTH,
     SOFT_DEPTH_AT_A_PARTIAL_WRITE,
@@ -51,8 +52,6 @@ def assign(target: Value, value: Any) -> None:
     values.promote(target)
     storage: Storage = values.storage_of(target)
     if storage is not None:
-        if storage.one_way:
-            storages.move_away(storage)
         operands = None if storage.loans else crossing.borrowed((value,))
         try:
             with lock:

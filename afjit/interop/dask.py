@@ -9,6 +9,7 @@ import numpy as np
 
 from afjit.arrays import values
 from afjit.arrays.array import Array
+from afjit.base import threads
 from afjit.interop.after_import import after_import
 from afjit.runtime import queue
 
@@ -21,7 +22,7 @@ _POOL_SHARE = 0.125
 def register(sizeof: Any) -> None:
     """`sizeof` is the dispatcher of `dask.sizeof`, whose import is not finished yet."""
     sizeof.register(Array, _finished_size)
-    queue.before_opening.append(_fit_into_worker)
+    threads.before_opening.append(_fit_into_worker)
     after_import("distributed.protocol", _register_serializers)
 
 
@@ -58,8 +59,8 @@ def _fit_into_worker() -> None:
     workers = [w for w in module.Worker._instances if w.status.name != "closed"] if module else []
     if not workers:
         return
-    threads = min(sum(worker.state.nthreads for worker in workers), os.cpu_count() or 1)
+    count = min(sum(worker.state.nthreads for worker in workers), os.cpu_count() or 1)
     for variable in _THREAD_VARIABLES:
-        os.environ.setdefault(variable, str(threads))
+        os.environ.setdefault(variable, str(count))
     if limit := sum(worker.memory_manager.memory_limit or 0 for worker in workers):
         queue.POOL_BYTES = min(queue.POOL_BYTES, int(_POOL_SHARE * limit))

@@ -2,8 +2,8 @@ from afjit.arrays cimport arguments, crossing, values
 from afjit.arrays.apply cimport Ufunc
 from afjit.arrays.table cimport Routine
 from afjit.arrays.values cimport Value
-from afjit.runtime cimport native
-from afjit.runtime.native cimport Function
+from afjit.host cimport native
+from afjit.host.native cimport Function
 
 cdef object BuiltinFunctionType, FunctionType, MethodType, ModuleType, partial
 cdef dict _foreign_modules

@@ -20,9 +20,9 @@ from afjit.arrays.apply import Ufunc
 from afjit.arrays.records import Records
 from afjit.arrays.table import Routine
 from afjit.arrays.values import Value
+from afjit.host import native
+from afjit.host.native import Function
 from afjit.ir.dtypes import Integer
-from afjit.runtime import native
-from afjit.runtime.native import Function
 
 #: A module is the user's if it has this name among its globals.
 MARK = "__afjit_callee__"
@@ -83,7 +83,7 @@ def _inherits_foreign_code(cls: Any, name: str) -> bool:
 def plain(item: Any) -> Any:
     """NumPy's form of an afjit array, scalar, function or class. Anything else as it is."""
     if isinstance(item, Value):
-        return crossing.shown(item) if values.is_mutable(item) else values.read(item)[()]
+        return crossing.lend(item) if values.is_mutable(item) else values.read(item)[()]
     if type(item) is Records:
         return item.__array__()
     if isinstance(item, (Ufunc, Routine)):
@@ -180,7 +180,7 @@ def returned(value: Any) -> Any:
     """What a function of the user's gives to its caller in the place of `value`."""
     kind = type(value)
     if isinstance(value, Value) or kind is Records or kind is tuple or kind is list or kind is dict:
-        frame = sys._getframe(0 if native.is_compiled() else 1)
+        frame = sys._getframe(0)
         caller = frame.f_back
         scope = {} if caller is None else caller.f_globals
         if MARK not in scope and _is_foreign(scope.get("__name__", "builtins")):

@@ -9,12 +9,13 @@ import numpy as np
 
 from afjit.arrays import crossing, values
 from afjit.arrays.array import Array, Ours
+from afjit.arrays.devices import check_device
 from afjit.arrays.table import implements
+from afjit.base.threads import lock
 from afjit.ir.dtypes import KERNEL_DTYPES
 from afjit.ir.layout import window
-from afjit.routines.devices import check_device
 from afjit.runtime.buffer import Buffer, leaf
-from afjit.runtime.queue import current, lock
+from afjit.runtime.queue import current
 
 #: DLPack's number for host memory, and the index of that device.
 DLPACK_HOST = (1, 0)

@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from afjit.arrays import arguments, crossing, values
+from afjit.arrays import arguments, crossing, devices, values
 from afjit.arrays.array import Array, Ours
 from afjit.arrays.table import implements, routine
 from afjit.interop import standard
-from afjit.routines import devices
 
 
 @implements("__array_function__")

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from afjit.routines.devices import check_device, device_name
+from afjit.arrays.devices import check_device, device_name
 
 VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12")
 

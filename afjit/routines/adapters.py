@@ -11,7 +11,6 @@ from afjit.arrays.apply import Ufunc
 from afjit.arrays.array import Ours
 from afjit.arrays.table import implements
 from afjit.routines.flat import Flat
-from afjit.runtime.settings import settings
 
 __all__ = [
     "asmatrix",
@@ -125,6 +124,6 @@ class Archive(np.lib.npyio.NpzFile):
 @implements(np.load, "library", "unknown", takes_all=True)
 def load(*args: Any, **kwargs: Any) -> Any:
     result = fallback.run(np.load, args, kwargs, library=True)
-    if settings.drop_in and type(result) is np.lib.npyio.NpzFile:
+    if type(result) is np.lib.npyio.NpzFile:
         result.__class__ = Archive
     return result

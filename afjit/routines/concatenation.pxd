@@ -1,7 +1,7 @@
 from afjit.arrays cimport maps, values
 from afjit.ir cimport builders, node as nodes
 from afjit.ir.node cimport Node
-from afjit.runtime cimport native
+from afjit.host cimport native
 
 cdef object CONCAT, FILL, UPDATE
 

@@ -7,12 +7,12 @@ from typing import Any
 from afjit.arrays import maps, values
 from afjit.arrays.array import Array
 from afjit.arrays.writes import assign
+from afjit.host import native
 from afjit.ir import builders, node as nodes
 from afjit.ir.dtypes import DType, Integer, Shape
 from afjit.ir.layout import Layout, contiguous, memory_order
 from afjit.ir.node import CONCAT, FILL, UPDATE, Node
-from afjit.planner.axes import NARROW
-from afjit.runtime import native
+from afjit.kernels.axes import NARROW
 
 #: Each part costs every element of the result a guarded load.
 MAX_PARTS = 8

@@ -12,13 +12,12 @@ from afjit.arrays.array import Array
 from afjit.arrays.errors import must_check
 from afjit.arrays.fallback import Unsupported, as_array
 from afjit.arrays.table import implements, recent
+from afjit.base import observers
+from afjit.base.counters import totals
 from afjit.ir import builders
 from afjit.ir.dtypes import FLOAT16, FLOAT32, DType, Shape
 from afjit.routines import reductions
 from afjit.routines.views import axis_of, permuted, ravel
-from afjit.runtime import observers
-from afjit.runtime.buffer import blank, leaf
-from afjit.runtime.counters import totals
 
 BLAS_DTYPES = frozenset(map(np.dtype, "fdFD"))
 #: A matrix product this many times larger than its operands waits: it may only be sampled.
@@ -79,9 +78,9 @@ def _computed(function: Any, x: Any, y: Any, shape: Shape) -> Any:
     if values.is_small(prod(shape), 1):
         return values.take(function(x, y), fresh=True)
     dtype = _promote(x.dtype, y.dtype)
-    buffer, memory = blank(shape, dtype)
+    result, memory = values.blank(shape, dtype)
     function(x, y, out=memory)
-    return values.owner(leaf(buffer, shape, dtype))
+    return result
 
 
 def _is_unstored(array: Array) -> bool:

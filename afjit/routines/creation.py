@@ -1,7 +1,6 @@
 """Making arrays. Large constants and ranges are lazy, and take no memory."""
 
 import math
-import warnings
 from operator import index as to_integer
 from typing import Any
 
@@ -9,17 +8,17 @@ import numpy as np
 
 from afjit.arrays import records, table, values
 from afjit.arrays.array import Array, Ours
+from afjit.arrays.devices import check_device
 from afjit.arrays.fallback import Unsupported
 from afjit.arrays.maps import choose
 from afjit.arrays.table import implements, recent
+from afjit.base.counters import totals
+from afjit.base.settings import settings
 from afjit.ir import builders
 from afjit.ir.builders import cast_node
 from afjit.ir.dtypes import FLOAT64, INT64, KERNEL_DTYPES, NUMBERS, DType, Shape, in_native_order
 from afjit.ir.layout import Layout, contiguous
-from afjit.routines.devices import check_device
 from afjit.routines.views import axis_order, converted, is_fortran, shape_of
-from afjit.runtime.counters import totals
-from afjit.runtime.settings import settings
 
 __all__ = [
     "arange",
@@ -101,20 +100,14 @@ def _may_be_its_own(item: Any, converted: Any) -> bool:
 
 
 def _from_numpy(item: Any, dtype: Any, copy: bool | None, order: Any, subok: bool) -> Any:
-    # A masked array keeps its mask. Programs call `asarray` on a matrix in order to lose its class.
-    derived = isinstance(item, np.ndarray) and type(item) is not np.ndarray
-    special = derived and not settings.drop_in and isinstance(item, np.ma.MaskedArray)
-    if isinstance(item, np.matrix) and not subok and not settings.drop_in:
-        message = "A numpy.matrix becomes a plain array here, so its `*` is elementwise."
-        warnings.warn(message, stacklevel=3)
-    result = (np.asanyarray if subok or special else np.asarray)(item, dtype, order)
+    result = (np.asanyarray if subok else np.asarray)(item, dtype, order)
     fresh = isinstance(item, list | tuple | range) or type(item) in NUMBERS
     shared = not fresh and isinstance(item, np.ndarray) and np.may_share_memory(result, item)
     if copy is False and (fresh or (isinstance(item, np.ndarray) and item.size and not shared)):
         raise ValueError("Unable to avoid copy while creating an array as requested.")
     if not values.holdable(result) or not (result.dtype.isnative or dtype is None):
         return result.copy("K") if copy and not fresh else result
-    if settings.drop_in and not copy and (shared or _may_be_its_own(item, result)):
+    if copy is None and (shared or _may_be_its_own(item, result)):
         return values.over(np.asarray(result)) if result.dtype.isnative else result
     if copy is False:
         return values.borrowing(np.asarray(result)) if result.dtype.isnative else result
@@ -133,11 +126,10 @@ def asarray(
     copy: bool | None = None,
     like: Any = None,
 ) -> Any:
-    """As `numpy.asarray`, but an ndarray is copied, so that later changes to it are not seen.
+    """As `numpy.asarray`: an alias of an ndarray.
 
-    With `copy=False` its memory is borrowed instead: writes through afjit show in it, and it must
-    not be changed by other means while work that reads it is pending or running. In drop-in
-    mode the result is an alias, as in NumPy.
+    `copy=False` also promises that the memory is not changed by other means while work that reads
+    it is pending, so that such work can wait, and fuse.
     """
     if values.is_array(a) and dtype is None and order is None and not copy and device is None:
         return a
@@ -215,7 +207,7 @@ def _constant(make: Any, shape: Any, dtype: Any, order: Any, device: Any, *value
         make((), *value, dtype=dtype, order=order)
         order = tuple(range(len(shape)))[:: -1 if order in ("F", "f") else 1]
     ordered = tuple([shape[axis] for axis in order])
-    if records.policy.wanted and settings.drop_in and make in (np.zeros, np.empty):
+    if records.policy.wanted and make in (np.zeros, np.empty):
         unit = (
             None if sample.ndim or list(order) != sorted(order) else records.unit_of(sample.dtype)
         )

@@ -1,4 +1,4 @@
-"""Large draws from the commonest distributions: NumPy's numbers, from `runtime.streams`.
+"""Large draws from the commonest distributions: NumPy's numbers, from `interpreter.streams`.
 
 Each function has the parameters of NumPy's method and gives an ndarray. For what it does not know,
 it raises `Unsupported` before it has drawn anything.
@@ -11,8 +11,8 @@ import numpy as np
 
 from afjit.arrays import values
 from afjit.arrays.fallback import Unsupported
-from afjit.runtime import native
-from afjit.runtime.streams import Source
+from afjit.host import native
+from afjit.interpreter.streams import Source
 
 _REALS = (int, float, np.float64, np.float32, np.int64, np.int32)
 _WHOLES = (int, np.int64, np.int32)
@@ -161,7 +161,7 @@ def drawn(generator: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, An
     legacy = _is_legacy(generator)
     known: Any = (_LEGACY if legacy else _MODERN).get(name)
     usual = np.random.MT19937 if legacy else np.random.PCG64
-    if Source is None or known is None or type(_bits(generator)) is not usual:
+    if known is None or type(_bits(generator)) is not usual:
         return None
     try:
         return known[0](generator, *args, **kwargs) if _agrees(name, legacy) else None

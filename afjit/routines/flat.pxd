@@ -1,5 +1,5 @@
 from afjit.arrays cimport values
-from afjit.runtime cimport native
+from afjit.host cimport native
 
 cdef _host_of(array)
 

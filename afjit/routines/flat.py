@@ -6,8 +6,8 @@ import numpy as np
 
 from afjit.arrays import fallback, values
 from afjit.arrays.array import Array
+from afjit.host import native
 from afjit.ir.dtypes import NUMBERS
-from afjit.runtime import native
 
 
 def _host_of(array: Any) -> Any:

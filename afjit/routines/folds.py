@@ -18,10 +18,8 @@ from afjit.ir.node import FILL, REDUCE, SCAN, Node, Reduction, node
 from afjit.ir.ops import BY_UFUNC, Op
 from afjit.routines import masks, ufuncs
 from afjit.routines.views import axes_of, axis_of
-from afjit.runtime import threshold
 
 MISSING: Any = np._NoValue
-_CALL_OF_A_LOOP = 60
 
 
 @cache
@@ -63,11 +61,6 @@ def _shape(shape: Shape, places: tuple[int, ...], keepdims: bool) -> Shape:
     )
 
 
-def _rows(shape: Shape, places: tuple[int, ...]) -> int:
-    """How often NumPy calls its inner loop for a reduction."""
-    return 1 if len(places) == len(shape) else prod(shape[:-1])
-
-
 def _fold(op: Op, array: Array, axes: tuple[int, ...], dtype: DType, keepdims: bool) -> Array:
     x, order = _ordered(array)
     places = tuple(sorted(map(order.index, axes)))
@@ -84,7 +77,6 @@ def _fold(op: Op, array: Array, axes: tuple[int, ...], dtype: DType, keepdims: b
             return _result(builders.cast_node(result, dtype), order, axes, keepdims) + 0
     else:
         result = node(REDUCE, Reduction(op, places), (x,), shape, wide)
-        threshold.earn(x.size * wide.itemsize / 16 + _CALL_OF_A_LOOP * _rows(x.shape, places))
     return _result(builders.cast_node(result, dtype), order, axes, keepdims)
 
 

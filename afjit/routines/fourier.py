@@ -10,15 +10,13 @@ from afjit.arrays import crossing, values
 from afjit.arrays.array import Array
 from afjit.arrays.fallback import Unsupported
 from afjit.arrays.table import implements
+from afjit.base.counters import totals
+from afjit.base.observers import observed
+from afjit.base.threads import cores, lock
+from afjit.interpreter import blocks
 from afjit.ir.dtypes import DType
-from afjit.ir.ops import SLOW
 from afjit.routines.concatenation import resized
 from afjit.routines.lines import can_share
-from afjit.runtime import blocks, threshold
-from afjit.runtime.buffer import blank, leaf
-from afjit.runtime.counters import totals
-from afjit.runtime.observers import observed
-from afjit.runtime.queue import cores, lock
 
 _LOOPS = getattr(np.fft, "_pocketfft_umath", None)
 _NORMS = (None, "backward", "ortho", "forward")
@@ -48,8 +46,7 @@ def _along(x: Array, ours: bool, kind: str, axis: int, n: Any, norm: Any) -> Arr
     if ours and shape == x.shape and given == made:
         source = target = values.writable(x)
     else:
-        source, (buffer, target) = crossing.snapshot(x), blank(shape, made)
-        x = values.owner(leaf(buffer, shape, made))
+        source, (x, target) = crossing.snapshot(x), values.blank(shape, made)
     if not blocks.each_line(ufunc, source, scale, target, axis, cores()):
         raise Unsupported
     return x if made == dtype else x.astype(dtype)
@@ -63,7 +60,6 @@ def _transformed(name: str, a: Array, kind: str, axes: list[int], n: Any, norm: 
         for each, axis, length in passes if kind == "irfft" else passes[::-1]:
             x = _along(x, x is not a, each, axis % a.ndim, length, norm)
     totals.library_calls[name] += 1
-    threshold.earn(SLOW * a.size * len(axes))
     return x
 
 

@@ -10,15 +10,15 @@ import numpy as np
 from afjit.arrays import calls, fallback, tracing, values
 from afjit.arrays.array import Array, Ours
 from afjit.arrays.maps import choose
+from afjit.base.counters import totals
+from afjit.base.observers import observed
+from afjit.base.settings import settings
+from afjit.host import native
 from afjit.ir import builders
 from afjit.ir.dtypes import INT64
 from afjit.ir.layout import Layout
 from afjit.ir.node import FILL, GATHER, LEAF, node
 from afjit.ir.slicing import BASIC, index_layout, out_of_bounds
-from afjit.runtime import native
-from afjit.runtime.counters import totals
-from afjit.runtime.observers import observed
-from afjit.runtime.settings import settings
 
 #: Up to this many times the small-work limit, NumPy selects by a mask in less time than planning
 #: takes us. A selection's length, and so its plan, is seldom the same twice.

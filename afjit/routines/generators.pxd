@@ -1,8 +1,8 @@
 from afjit.arrays cimport values
 from afjit.arrays.values cimport Value
-from afjit.runtime cimport native
-from afjit.runtime.counters cimport Totals
-from afjit.runtime.native cimport Method
+from afjit.host cimport native
+from afjit.base.counters cimport Totals
+from afjit.host.native cimport Method
 
 cdef Totals totals
 cdef list watching

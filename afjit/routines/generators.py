@@ -12,15 +12,12 @@ from afjit.arrays import fallback, tracing, values
 from afjit.arrays.arguments import written_by
 from afjit.arrays.records import Records, unwrapped
 from afjit.arrays.values import Value
+from afjit.base.counters import totals
+from afjit.base.observers import observed, watching
+from afjit.host import native
+from afjit.host.native import Method
 from afjit.routines import distributions
-from afjit.runtime import native
-from afjit.runtime.counters import totals
-from afjit.runtime.native import Method
-from afjit.runtime.observers import observed, watching
-from afjit.runtime.settings import settings
 
-#: Uncompiled, these modules have frames between a draw and its caller.
-_BETWEEN = (__name__, native.__name__, "afjit.interop.foreign")
 #: These draw no array.
 _STATE = frozenset(["bytes", "get_state", "seed", "set_state", "spawn"])
 #: Where `size` is among the arguments of the methods in `distributions`, or -1 if all are.
@@ -42,8 +39,6 @@ def _expects_numpy() -> bool:
     which takes only ndarrays.
     """
     frame = sys._getframe(0)
-    while frame.f_back and frame.f_globals.get("__name__") in _BETWEEN:
-        frame = frame.f_back
     filename = frame.f_code.co_filename
     if filename not in _plain_callers:
         names = frame.f_globals
@@ -166,7 +161,7 @@ class Generator(np.random.Generator):
     """As `numpy.random.Generator`."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return np.random.Generator if settings.drop_in else type(self), (self.bit_generator,)
+        return np.random.Generator, (self.bit_generator,)
 
 
 @_drawing
@@ -177,8 +172,7 @@ class RandomState(np.random.RandomState):
         super().__init__(_plain(seed))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        kind = np.random.RandomState if settings.drop_in else type(self)
-        return kind, (self._bit_generator,), self.get_state(legacy=False)
+        return np.random.RandomState, (self._bit_generator,), self.get_state(legacy=False)
 
 
 def default_rng(seed: Any = None) -> Generator:

@@ -11,6 +11,7 @@ from afjit.arrays.fallback import Unsupported, as_array
 from afjit.arrays.maps import runs_on_host
 from afjit.arrays.table import implements
 from afjit.arrays.writes import to_scalar, warn_if_imaginary_is_lost
+from afjit.base.counters import totals
 from afjit.ir import builders
 from afjit.ir.dtypes import KERNEL_DTYPES, WEAK, Shape
 from afjit.ir.layout import Layout, contiguous
@@ -19,7 +20,6 @@ from afjit.routines.concatenation import MAX_PARTS, framed, join, joined, piece,
 from afjit.routines.shapes import atleast_1d, atleast_2d, atleast_3d
 from afjit.routines.ufuncs import store
 from afjit.routines.views import axis_of, axis_order, ravel, shape_of
-from afjit.runtime.counters import totals
 
 __all__ = [
     "append",

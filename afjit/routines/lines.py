@@ -13,13 +13,11 @@ import numpy as np
 from afjit.arrays import crossing, tracing, values
 from afjit.arrays.array import Array
 from afjit.arrays.errors import must_check
+from afjit.base.counters import totals
+from afjit.base.observers import observed
+from afjit.base.threads import cores, lock
+from afjit.interpreter import blocks
 from afjit.ir.layout import in_c_order
-from afjit.ir.ops import SLOW
-from afjit.runtime import blocks, threshold
-from afjit.runtime.buffer import blank, leaf
-from afjit.runtime.counters import totals
-from afjit.runtime.observers import observed
-from afjit.runtime.queue import cores, lock
 
 #: Elements that pay for waking a thread.
 _SHARE = 1 << 13
@@ -39,12 +37,11 @@ def can_share(a: Any, axes: Sequence[Any]) -> bool:
 def run_shared(function: Callable[..., Any], a: Array, axis: int, options: dict[str, Any]) -> Array:
     """`function(a, axis=axis, **options)`, which has the shape of `a`."""
     totals.library_calls[function.__name__] += 1
-    threshold.earn(SLOW * a.size)
     # Another thread's write then goes to a copy.
     source, shape, axis = crossing.snapshot(a), a.shape, axis % a.ndim
     # One line shows the result's type, and raises what the whole call would.
     line = function(source[(0,) * axis + (slice(None),) + (0,) * (a.ndim - 1 - axis)], **options)
-    buffer, target = blank(shape, line.dtype)
+    result, target = values.blank(shape, line.dtype)
     others, workers = [other for other in range(a.ndim) if other != axis], cores()
     across = max(others, key=lambda other: (min(shape[other], 4 * workers), -other))
     count = max(1, min(workers, shape[across], a.size // _SHARE))
@@ -56,7 +53,7 @@ def run_shared(function: Callable[..., Any], a: Array, axis: int, options: dict[
 
     with observed("library", function.__name__), lock:
         blocks.together([partial(copy_context().run, work, part) for part in range(count)])
-    return values.owner(leaf(buffer, shape, line.dtype))
+    return result
 
 
 def slide_shared(function: Callable[..., Any], a: Any, v: Any, mode: Any) -> Array | None:
@@ -74,7 +71,7 @@ def slide_shared(function: Callable[..., Any], a: Any, v: Any, mode: Any) -> Arr
     short = function(np.concatenate([source[:taps], source[-taps:]]), weights, mode)
     before, inside = {"full": taps - 1, "same": taps // 2, "valid": 0}[mode], a.size - taps + 1
     after = short.size - before - (taps + 1)
-    buffer, target = blank((before + inside + after,), short.dtype)
+    result, target = values.blank((before + inside + after,), short.dtype)
     target[:before], target[before + inside :] = short[:before], short[short.size - after :]
 
     def work(part: int) -> None:
@@ -84,4 +81,4 @@ def slide_shared(function: Callable[..., Any], a: Any, v: Any, mode: Any) -> Arr
 
     with observed("library", function.__name__), lock:
         blocks.together([partial(copy_context().run, work, part) for part in range(count)])
-    return values.owner(leaf(buffer, target.shape, short.dtype))
+    return result

@@ -12,12 +12,12 @@ from afjit.arrays.errors import must_check
 from afjit.arrays.maps import choose
 from afjit.arrays.table import implements
 from afjit.arrays.writes import assign, to_scalar
+from afjit.base.settings import settings
+from afjit.host import native
 from afjit.ir.dtypes import NUMBERS
 from afjit.ir.ops import SLOW
 from afjit.ir.slicing import is_basic
 from afjit.routines import gathers
-from afjit.runtime import native
-from afjit.runtime.settings import settings
 
 #: A pending selection holds all of its source, so only the last few stay pending.
 _MAX_PENDING = 8

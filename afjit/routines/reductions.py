@@ -15,7 +15,6 @@ from afjit.ir.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64
 from afjit.routines import folds, ufuncs
 from afjit.routines.folds import MISSING
 from afjit.routines.views import axes_of, broadcast_to
-from afjit.runtime.settings import settings
 
 
 def _out(result: Any, out: Any) -> Any:
@@ -23,8 +22,8 @@ def _out(result: Any, out: Any) -> Any:
 
 
 def _needs_warning(result: Any) -> bool:
-    """Whether a result has a NaN that NumPy may warn of. Only drop-in mode evaluates it to see."""
-    if not settings.drop_in or tracing.here() or result.dtype.kind not in "fc":
+    """Whether a result has a NaN that NumPy may warn of."""
+    if tracing.here() or result.dtype.kind not in "fc":
         return False
     return bool(np.isnan(values.read(result) if isinstance(result, Ours) else result).any())
 

@@ -15,12 +15,12 @@ from afjit.arrays.fallback import as_array, as_viewed
 from afjit.arrays.maps import runs_on_host
 from afjit.arrays.table import implements
 from afjit.arrays.writes import warn_if_imaginary_is_lost
+from afjit.host import native
 from afjit.ir import builders
 from afjit.ir.builders import cast_node
 from afjit.ir.dtypes import KERNEL_DTYPES, DType, Shape, component
 from afjit.ir.layout import Layout, memory_order
 from afjit.ir.ops import OPS
-from afjit.runtime import native
 
 
 def axis_of(axis: Any, ndim: int) -> int:

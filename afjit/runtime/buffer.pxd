@@ -1,8 +1,8 @@
 cimport cython
 from afjit.ir cimport node as nodes
 from afjit.ir.node cimport Held, Node
-from afjit.runtime cimport native, threshold
-from afjit.runtime.counters cimport Totals
+from afjit.host cimport native
+from afjit.base.counters cimport Totals
 from afjit.runtime.queue cimport Queue
 
 cdef Totals totals
@@ -27,5 +27,4 @@ cpdef Buffer on_device(Queue queue, Py_ssize_t nbytes)
 cpdef Buffer on_host(Py_ssize_t nbytes)
 cpdef Buffer adopt(array)
 cpdef Buffer copy_of(array)
-cpdef Buffer extra_copy_of(array)
 cpdef Node leaf(Buffer buffer, shape, dtype)

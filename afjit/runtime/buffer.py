@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from afjit.base.counters import totals
+from afjit.base.threads import lock
+from afjit.host import native
 from afjit.ir import node as nodes
+from afjit.ir.backend import Bytes
 from afjit.ir.dtypes import DType, Integer, Shape, in_native_order
 from afjit.ir.layout import contiguous, window
 from afjit.ir.node import LEAF, Held, Node
-from afjit.runtime import native, threshold
-from afjit.runtime.backend import Bytes
-from afjit.runtime.counters import totals
-from afjit.runtime.queue import Queue, lock
+from afjit.runtime.queue import Queue
 
 #: Below this the allocator's own free lists do as well as the pool.
 _POOLED_FROM = 1 << 17
@@ -174,12 +175,6 @@ def copy_of(array: Any) -> Buffer:
     buffer, target = blank(array.shape, in_native_order(array.dtype))
     np.copyto(target, array)
     return buffer
-
-
-def extra_copy_of(array: Any) -> Buffer:
-    """As `copy_of`, for a copy that only laziness needs."""
-    threshold.spend(array.nbytes / 4, array.size)
-    return copy_of(array)
 
 
 def leaf(buffer: Buffer, shape: Shape, dtype: DType) -> Node:

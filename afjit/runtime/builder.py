@@ -13,18 +13,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from afjit.base.observers import observed
 from afjit.ir.device import Device
 from afjit.ir.dtypes import COMPLEX128, FLOAT64
 from afjit.ir.kernel import Kernel
 from afjit.ir.node import Graph
 from afjit.ir.program import Program
-from afjit.planner.plan import Plan, make_plan
-from afjit.planner.schedule import schedule
-from afjit.runtime import stored_plans, vetting
+from afjit.kernels import stored_plans, vetting
+from afjit.kernels.plan import Plan, make_plan
+from afjit.kernels.schedule import schedule
+from afjit.kernels.stored_plans import Recipe
 from afjit.runtime.execution import Executable
-from afjit.runtime.observers import observed
 from afjit.runtime.queue import Queue, building, opened
-from afjit.runtime.stored_plans import Recipe
 
 
 class Wish(NamedTuple):
@@ -53,7 +53,9 @@ def build(tasks: Sequence[tuple[Graph, Wish]]) -> list[Executable | Lack]:
         queue = opened(backend, device)
         if queue is None:
             return [Lack(None, "no device")] * len(tasks)
-        keys = [stored_plans.key(graph, wish[2:], queue) for graph, wish in tasks]
+        keys = [
+            stored_plans.key(graph, wish[2:], queue.backend, queue.device) for graph, wish in tasks
+        ]
         results: list[Any] = [
             _from_disk(key, queue) or _planned(*task, queue) for key, task in zip(keys, tasks)
         ]

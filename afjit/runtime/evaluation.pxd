@@ -1,10 +1,11 @@
 from afjit.ir.node cimport Node
-from afjit.planner cimport flatten
-from afjit.planner.flatten cimport Flat
-from afjit.runtime cimport blocks, execution, interpreter, threshold
-from afjit.runtime.counters cimport Totals
+from afjit.ir cimport flatten
+from afjit.ir.flatten cimport Flat
+from afjit.interpreter cimport blocks
+from afjit.runtime cimport execution, interpreter
+from afjit.base.counters cimport Totals
 from afjit.runtime.execution cimport Executable
-from afjit.runtime.settings cimport Settings
+from afjit.base.settings cimport Settings
 
 cdef Totals totals
 cdef Settings settings

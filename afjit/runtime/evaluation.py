@@ -7,17 +7,19 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from afjit.base.counters import count_fallback, totals
+from afjit.base.observers import observed, watching
+from afjit.base.settings import settings
+from afjit.base.threads import lock
+from afjit.interpreter import blocks
+from afjit.interpreter.blocks import is_quick as _is_quick
+from afjit.ir import flatten
+from afjit.ir.flatten import Flat
 from afjit.ir.node import CALL, GATHER, LEAF, MAP, REDUCE, SCAN, UPDATE, VIEW, Graph, Node
 from afjit.ir.ops import DIVIDE
-from afjit.planner import flatten
-from afjit.planner.flatten import Flat
-from afjit.runtime import blocks, execution, heat, interpreter, threshold
-from afjit.runtime.blocks import is_quick as _is_quick
-from afjit.runtime.counters import count_fallback, totals
+from afjit.runtime import execution, heat, interpreter
 from afjit.runtime.execution import Executable
-from afjit.runtime.observers import observed, watching
-from afjit.runtime.queue import current, lock
-from afjit.runtime.settings import settings
+from afjit.runtime.queue import current
 from afjit.runtime.variants import Variant
 from afjit.runtime.verification import run_verified
 
@@ -204,7 +206,6 @@ def _evaluate_together(roots: Sequence[Node], flat: Flat, kernels: bool) -> None
         found = _at_once(entry, flat)
     else:
         found = _once_hot(entry, flat)
-        threshold.spend(threshold.EVALUATION + min(entry.work, entry.cost) / 2, entry.work)
     if not isinstance(found, Executable):
         _interpret(entry, flat, roots, found)
     elif settings.verify:

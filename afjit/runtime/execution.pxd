@@ -1,11 +1,11 @@
 cimport cython
 from afjit.ir.node cimport Node
-from afjit.planner.flatten cimport Flat
+from afjit.ir.flatten cimport Flat
 from afjit.runtime cimport buffer as buffers
 from afjit.runtime.buffer cimport Buffer
-from afjit.runtime.counters cimport Totals
+from afjit.base.counters cimport Totals
 from afjit.runtime.queue cimport Queue
-from afjit.runtime.settings cimport Settings
+from afjit.base.settings cimport Settings
 
 cdef Totals totals
 cdef Settings settings

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from afjit.base.counters import totals
+from afjit.base.observers import observed
+from afjit.base.settings import settings
+from afjit.ir.backend import DeviceError
 from afjit.ir.dtypes import Integer
+from afjit.ir.flatten import Flat
 from afjit.ir.layout import window
 from afjit.ir.node import Node
-from afjit.planner.flatten import Flat
 from afjit.runtime import buffer as buffers
-from afjit.runtime.backend import DeviceError
 from afjit.runtime.buffer import Buffer
-from afjit.runtime.counters import totals
-from afjit.runtime.observers import observed
 from afjit.runtime.queue import Queue
-from afjit.runtime.settings import settings
 
 
 class Executable:

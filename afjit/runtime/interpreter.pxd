@@ -1,8 +1,9 @@
 cimport cython
 from afjit.ir cimport node as nodes
 from afjit.ir.node cimport Node
-from afjit.runtime cimport buffer as buffers, native, targets
-from afjit.runtime.blocks cimport Sweep
+from afjit.runtime cimport buffer as buffers, targets
+from afjit.host cimport native
+from afjit.interpreter.blocks cimport Sweep
 from afjit.runtime.buffer cimport Buffer
 
 cdef object CALL, CONCAT, FILL, GATHER, IOTA, LEAF, MAP, REDUCE, SCAN, UPDATE, VIEW, _BITCAST

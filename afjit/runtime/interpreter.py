@@ -9,6 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from afjit.base.threads import cores
+from afjit.host import native
+from afjit.interpreter.blocks import Sweep
+from afjit.interpreter.reference import meaning
 from afjit.ir import node as nodes
 from afjit.ir.dtypes import Integer
 from afjit.ir.layout import complement, contiguous, may_overlap
@@ -28,11 +32,8 @@ from afjit.ir.node import (
     Vertex,
 )
 from afjit.ir.ops import OPS, signature
-from afjit.runtime import buffer as buffers, execution, native, targets
-from afjit.runtime.blocks import Sweep
+from afjit.runtime import buffer as buffers, execution, targets
 from afjit.runtime.buffer import Buffer
-from afjit.runtime.queue import cores
-from afjit.runtime.reference import meaning
 
 _BITCAST = OPS["bitcast"]
 _CAST: Any = OPS["cast"]
@@ -430,4 +431,4 @@ def _whole(node: Node) -> Buffer:
         result = meaning(Vertex(node.kind, node.data, (), node.shape, node.dtype), operands)
     hosts = [operand for operand in operands if native.is_ndarray(operand)]
     own = result.flags.carray and not any([native.overlap(result, host) for host in hosts])
-    return buffers.adopt(result) if own else buffers.extra_copy_of(result)
+    return buffers.adopt(result) if own else buffers.copy_of(result)

@@ -7,12 +7,14 @@ from weakref import ref
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from afjit.base.threads import lock
+from afjit.host import native
 from afjit.ir.dtypes import in_native_order
 from afjit.ir.layout import Layout, contiguous, new_layout
 from afjit.ir.node import Node
-from afjit.runtime import buffer as buffers, native
+from afjit.runtime import buffer as buffers
 from afjit.runtime.buffer import Buffer
-from afjit.runtime.queue import drain, lock
+from afjit.runtime.queue import drain
 
 #: Buffers through which pending or running work reads memory that it does not own.
 _borrowed: set[ref[Buffer]] = set()
@@ -56,7 +58,7 @@ def copied(array: Any) -> tuple[Node, Layout]:
         if span.size <= array.size:
             array, layout = span, layout_in(array, native.address(span))
     dtype = in_native_order(array.dtype)
-    return buffers.leaf(buffers.extra_copy_of(array), array.shape, dtype), layout
+    return buffers.leaf(buffers.copy_of(array), array.shape, dtype), layout
 
 
 def borrow(array: Any) -> Node | None:

@@ -1,6 +1,6 @@
 cimport cython
-from afjit.runtime.counters cimport Totals
-from afjit.runtime.settings cimport Settings
+from afjit.base.counters cimport Totals
+from afjit.base.settings cimport Settings
 
 cdef Totals totals
 cdef Settings settings

@@ -2,24 +2,21 @@
 
 import atexit
 import os
-import sys
 import threading
 import warnings
 from collections import deque
-from collections.abc import Callable
 from contextlib import nullcontext
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 
+from afjit.base.counters import totals
+from afjit.base.observers import observed, watching
+from afjit.base.settings import settings
+from afjit.base.threads import before_opening, lock
+from afjit.host import native
+from afjit.ir.backend import Backend, DeviceError, LaunchFailure, Memory
 from afjit.ir.dtypes import Integer
-from afjit.runtime import native
-from afjit.runtime.backend import Backend, DeviceError, LaunchFailure, Memory
-from afjit.runtime.counters import totals
-from afjit.runtime.observers import observed, watching
-from afjit.runtime.settings import settings
 
-#: Evaluation, and everything else that touches a queue, happens under this lock.
-lock = threading.RLock()
 #: Opening a device, planning and compiling happen under this one. Its holder never takes `lock`.
 building = threading.RLock()
 
@@ -41,7 +38,7 @@ def _size_class(nbytes: int) -> int:
 
 class Queue:
     def __init__(self, backend: Backend, verdict: str = "not run") -> None:
-        from afjit.runtime.kernels import KernelCache
+        from afjit.kernels.cache import KernelCache
 
         self.backend = backend
         #: How its driver did in the self-check.
@@ -195,8 +192,6 @@ class Queue:
         totals.pool_bytes += change
 
 
-#: Called before a device is opened, which is the last moment to choose its thread count.
-before_opening: list[Callable[[], None]] = []
 _queues: dict[tuple[str | None, Any], Queue | None] = {}
 
 
@@ -214,19 +209,9 @@ def opened(name: str | None, device: Any) -> Queue | None:
     return _queues[name, device]
 
 
-@cache
-def cores() -> int:
-    """How many threads the host's own work may use: as many as a CPU's driver would."""
-    for prepare in before_opening:
-        prepare()
-    limit = os.environ.get("CL_CONFIG_CPU_TBB_NUM_WORKERS", "")
-    usable = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    return min(usable, int(limit) or usable) if limit.isdecimal() else usable
-
-
 def _open(name: str | None, device: Any) -> None:
     from afjit.backends import open_backend
-    from afjit.runtime.vetting import vet
+    from afjit.kernels.vetting import vet
 
     for prepare in before_opening:
         prepare()

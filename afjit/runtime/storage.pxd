@@ -1,8 +1,8 @@
 cimport cython
 from afjit.ir.node cimport Held, Node
 from afjit.runtime cimport buffer as buffers
-from afjit.runtime.counters cimport Totals
-from afjit.runtime.settings cimport Settings
+from afjit.base.counters cimport Totals
+from afjit.base.settings cimport Settings
 
 cdef Totals totals
 cdef Settings settings
@@ -11,8 +11,7 @@ cdef object FILL, IOTA, LEAF, UPDATE
 @cython.final
 cdef class Storage:
     cdef public Node node
-    cdef public Py_ssize_t loans, moves
-    cdef public bint one_way
+    cdef public Py_ssize_t loans
     cdef object __weakref__
     cpdef hold(self, Node node)
     cpdef bint is_private(self) except -1
@@ -21,7 +20,6 @@ cdef class Storage:
 cdef class Loan:
     cdef Storage storage
     cdef object buffer
-    cdef Py_ssize_t moves
 
 cdef class Policy:
     cdef public Py_ssize_t room, first_depth

@@ -10,15 +10,15 @@ from weakref import ref
 
 import numpy as np
 
+from afjit.base.counters import totals
+from afjit.base.settings import settings
+from afjit.base.threads import lock
 from afjit.ir.dtypes import Integer
+from afjit.ir.flatten import reachable
 from afjit.ir.node import FILL, IOTA, LEAF, MAP, UPDATE, Held, Node
-from afjit.planner.flatten import reachable
 from afjit.runtime import buffer as buffers, heat
 from afjit.runtime.buffer import MAX_PINNED_BYTES
-from afjit.runtime.counters import totals
 from afjit.runtime.evaluation import eval_nodes
-from afjit.runtime.queue import lock
-from afjit.runtime.settings import settings
 from afjit.runtime.verification import note_line
 
 #: A chain this deep is evaluated at a line where one was evaluated before, so that a loop is cut
@@ -36,14 +36,11 @@ _CACHED_BYTES = 4 << 20
 class Storage:
     """The current value of an array and of its views. A write gives it a new node."""
 
-    __slots__ = ("node", "loans", "one_way", "moves", "__weakref__")
+    __slots__ = ("node", "loans", "__weakref__")
 
     node: Node
     #: How many ndarrays can write to its memory. While one can, nothing else holds its node.
     loans: int
-    #: Those must keep their values when afjit writes. `moves` counts how often that has happened.
-    one_way: bool
-    moves: int
 
     def hold(self, node: Node) -> None:
         node.holds += 1
@@ -74,24 +71,21 @@ class Storage:
 def storing(node: Node) -> Storage:
     node.holds += 1
     result: Storage = Storage.__new__(Storage)
-    result.node, result.loans, result.one_way, result.moves = node, 0, False, 0
+    result.node, result.loans = node, 0
     return result
 
 
 class Loan:
     """The base of an ndarray that writes to a storage's memory."""
 
-    __slots__ = ("storage", "buffer", "moves")
+    __slots__ = ("storage", "buffer")
 
-    def __init__(self, storage: Storage, one_way: bool) -> None:
+    def __init__(self, storage: Storage) -> None:
         storage.loans += 1
-        storage.one_way = one_way
-        self.storage, self.buffer, self.moves = storage, storage.node.data, storage.moves
+        self.storage, self.buffer = storage, storage.node.data
 
     def __del__(self) -> None:
-        if self.moves == self.storage.moves:
-            self.storage.loans -= 1
-            self.storage.one_way = self.storage.one_way and self.storage.loans > 0
+        self.storage.loans -= 1
 
 
 class Policy:
@@ -285,18 +279,10 @@ def materialise(storage: Storage) -> None:
     with lock:
         node: Node = storage.node
         if node.kind is not FILL:
-            buffer = buffers.extra_copy_of(buffers.value_of(node))
+            buffer = buffers.copy_of(buffers.value_of(node))
         elif node.data and any(node.args[0].tobytes()):
             buffer, memory = buffers.blank(node.shape, node.dtype)
             memory[...] = node.args[0]
         else:
             buffer = buffers.adopt(np.zeros(node.shape, node.dtype))
         storage.hold(buffers.leaf(buffer, node.shape, node.dtype))
-
-
-def move_away(storage: Storage) -> None:
-    """Before a write, leave a storage's memory to those that it was handed over to."""
-    with lock:
-        if storage.one_way:
-            materialise(storage)
-            storage.moves, storage.loans, storage.one_way = storage.moves + 1, 0, False

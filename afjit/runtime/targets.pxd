@@ -1,7 +1,8 @@
 cimport cython
 from afjit.ir cimport node as nodes
 from afjit.ir.node cimport Node
-from afjit.runtime cimport blocks, native
+from afjit.interpreter cimport blocks
+from afjit.host cimport native
 
 cdef object CONCAT, FILL, GATHER, IOTA, LEAF, MAP, REDUCE, SCAN, UPDATE, VIEW
 cdef int _TARGET

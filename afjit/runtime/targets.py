@@ -3,6 +3,8 @@
 from functools import lru_cache
 from typing import Any
 
+from afjit.host import native
+from afjit.interpreter import blocks
 from afjit.ir import node as nodes
 from afjit.ir.dtypes import Integer, Shape
 from afjit.ir.layout import compose
@@ -19,7 +21,6 @@ from afjit.ir.node import (
     VIEW,
     Node,
 )
-from afjit.runtime import blocks, native
 
 #: A concatenation is read part by part only if its rows are this long.
 _LONG_ROW = 32

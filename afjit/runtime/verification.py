@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from afjit.interpreter.reference import evaluate
+from afjit.ir.flatten import Flat
 from afjit.ir.node import CALL, LEAF, MAP, REDUCE, SCAN, UPDATE, Graph, Node, Vertex, node
-from afjit.planner.flatten import Flat
 from afjit.runtime.buffer import copy_of, leaf, value_of
-from afjit.runtime.reference import evaluate
 
 #: The user's line for recent nodes, by serial number.
 lines: dict[int, str] = {}

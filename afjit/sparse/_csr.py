@@ -10,10 +10,10 @@ import numpy as np
 from afjit.arrays import fallback, values
 from afjit.arrays.array import Array, Ours
 from afjit.arrays.fallback import Unsupported
+from afjit.base.counters import totals
 from afjit.ir.dtypes import DType
 from afjit.routines import ufuncs
 from afjit.routines.views import axes_of
-from afjit.runtime.counters import totals
 from afjit.sparse import _aggregates, _elementwise
 from afjit.sparse._construction import entries_of, is_scipy_sparse
 from afjit.sparse._entries import Entries

@@ -9,7 +9,7 @@ from typing import Any
 
 from afjit.backends.choice import Candidate
 from afjit.backends.dpex.stack import import_dpctl
-from afjit.runtime.backend import Backend
+from afjit.ir.backend import Backend
 
 
 def open_device(device: Any, refused: Mapping[str, str]) -> Backend:

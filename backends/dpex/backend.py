@@ -14,8 +14,8 @@ from afjit.backends.dpex.stack import RELEASES, import_numba_dpex
 from afjit.backends.from_source import Unit
 from afjit.backends.process_state import signals_kept
 from afjit.backends.sycl.backend import SyclBackend
+from afjit.ir.backend import CompileError, Label
 from afjit.ir.program import Program
-from afjit.runtime.backend import CompileError, Label
 
 _FLOAT64 = re.compile(r"\b(float64|complex128)\b")
 #: These decide what a kernel's source compiles to, so the disk cache's key covers them too.

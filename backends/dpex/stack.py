@@ -8,7 +8,7 @@ from pathlib import Path
 
 from afjit.backends.dpex.linking import load_together
 from afjit.backends.process_state import environment_kept, signals_kept
-from afjit.runtime.backend import DeviceError
+from afjit.ir.backend import DeviceError
 
 #: The `dpex` extra pins these exactly, and the rest of Intel's packages to match.
 RELEASES = {

@@ -7,7 +7,7 @@ from typing import Any
 from afjit.backends.choice import Candidate, choose, selectors, without
 from afjit.backends.intel_cpu import target_variables
 from afjit.backends.process_state import environment_kept, signals_kept
-from afjit.runtime.backend import Backend, DeviceError
+from afjit.ir.backend import Backend, DeviceError
 
 _ADVICE = "Install the GPU's OpenCL driver, or PoCL for a CPU (pocl-opencl-icd on Debian)"
 

@@ -19,8 +19,8 @@ from afjit.backends.from_source import (
 from afjit.backends.opencl.devices import kind
 from afjit.backends.opencl_c import Dialect
 from afjit.backends.waiting import Waiter
+from afjit.ir.backend import Bytes, DeviceError, Label, Memory
 from afjit.ir.device import Device
-from afjit.runtime.backend import Bytes, DeviceError, Label, Memory
 
 # pyopencl cannot ask for them, and every Intel device that lets a kernel choose has these.
 _INTEL_SUB_GROUPS = (16, 32)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from afjit.backends.choice import Candidate
-from afjit.runtime.backend import Backend, DeviceError
+from afjit.ir.backend import Backend, DeviceError
 
 
 def open_device(device: Any, refused: Mapping[str, str]) -> Backend:

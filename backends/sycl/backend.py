@@ -18,8 +18,8 @@ from afjit.backends.opencl_c import Dialect
 from afjit.backends.sycl import usm
 from afjit.backends.sycl.native import MISSING, Native
 from afjit.backends.waiting import Waiter
+from afjit.ir.backend import Bytes, Label, Memory, address_of
 from afjit.ir.device import Device
-from afjit.runtime.backend import Bytes, Label, Memory, address_of
 
 # The least that OpenCL lets a device accept.
 _LEAST_PARAMETER_BYTES = 1024

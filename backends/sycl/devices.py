@@ -15,7 +15,7 @@ from afjit.backends.choice import Candidate, choose, selectors, without
 from afjit.backends.intel_cpu import target_variables
 from afjit.backends.process_state import environment_kept, signals_kept
 from afjit.backends.sycl import native
-from afjit.runtime.backend import DeviceError
+from afjit.ir.backend import DeviceError
 
 _DRIVER = "libintelocl.so"
 

@@ -7,8 +7,8 @@ import dpctl
 import numpy as np
 from dpctl.memory import MemoryUSMDevice, MemoryUSMHost, MemoryUSMShared, as_usm_memory
 
+from afjit.ir.backend import Bytes, Memory
 from afjit.ir.layout import Layout, contiguous
-from afjit.runtime.backend import Bytes, Memory
 
 _BLOCKS = (MemoryUSMDevice, MemoryUSMHost, MemoryUSMShared)
 

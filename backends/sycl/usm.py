@@ -10,7 +10,7 @@ import dpctl
 import numpy as np
 from dpctl.memory import MemoryUSMDevice, MemoryUSMShared, USMAllocationError
 
-from afjit.runtime.backend import Memory
+from afjit.ir.backend import Memory
 
 _LINE = 64
 _PAGE = 4096

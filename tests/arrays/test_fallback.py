@@ -9,7 +9,7 @@ from oracle import assert_identical, assert_matches
 from scenarios import assert_same_results, on_both_paths, programs
 
 import afjit
-from afjit.runtime.counters import FallbackError
+from afjit.base.counters import FallbackError
 
 
 def _table(xp):

@@ -73,7 +73,7 @@ def test_it_acts_as_an_ndarray(use):
         before = z["mass"] * 2
         names = {"xp": xp, "z": z, "copy": copy, "pickle": pickle, "file": io.BytesIO()}
         names["particle"] = PARTICLE
-        shown = repr(eval(use, names | {"native": afjit.runtime.native.is_compiled()}))
+        shown = repr(eval(use, names | {"native": afjit.host.native.is_compiled()}))
         outcomes.append((shown, repr(z), repr(z["mass"] + 1), repr(before)))
     assert outcomes[0] == outcomes[1]
 

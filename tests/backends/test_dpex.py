@@ -21,10 +21,10 @@ from afjit.backends.dpex.operations import expression
 from afjit.backends.dpex.printer import print_kernel, render
 from afjit.backends.dpex.stack import RELEASES
 from afjit.backends.dpex.templates import TEMPLATES
+from afjit.ir.backend import DeviceError
 from afjit.ir.dtypes import FLOAT16, FLOAT32, FLOAT64
 from afjit.ir.ops import OPS
 from afjit.ir.program import Exchange, Let, Loop, Program
-from afjit.runtime.backend import DeviceError
 
 
 @pytest.mark.parametrize("name", OPS)

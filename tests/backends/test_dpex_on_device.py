@@ -13,11 +13,11 @@ from op_cases import DTYPES, assert_right, loops, operands, operands_for
 from oracle import assert_identical, assert_matches
 
 import afjit
+from afjit.base.settings import settings
 from afjit.ir.dtypes import BOOL, FLOAT16, FLOAT32
 from afjit.ir.ops import OPS
 from afjit.ir.program import Apply, Exit, Let, Literal, Load, Program, Store, WorkItem
 from afjit.runtime.queue import current
-from afjit.runtime.settings import settings
 
 pytestmark = pytest.mark.skipif(settings.backend != "dpex", reason="needs AFJIT_BACKEND=dpex")
 

@@ -11,6 +11,7 @@ from hand_made import INDEX, assert_lanes_swap, block, to_device, to_host
 from op_cases import DTYPES, assert_right, loops, operands
 
 from afjit.backends import open_backend
+from afjit.ir.backend import CompileError, DeviceError
 from afjit.ir.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64
 from afjit.ir.ops import OPS, Op, signature
 from afjit.ir.program import (
@@ -27,7 +28,6 @@ from afjit.ir.program import (
     Store,
     WorkItem,
 )
-from afjit.runtime.backend import CompileError, DeviceError
 
 # The simulator's launcher sets this, and puts its own device in the place of all others.
 DRIVERS = ["oclgrind"] if "OCLGRIND_DATA_RACES" in os.environ else ["sycl", "pocl"]

@@ -99,7 +99,7 @@ def test_a_forked_child_works_or_is_told_why_not():
         import os, signal, sys
         import numpy as np
         from hand_made import add_constant, run_elementwise, selected_backend
-        from afjit.runtime.backend import DeviceError
+        from afjit.ir.backend import DeviceError
 
         backend, x = selected_backend(), np.ones(1 << 22, np.float32)
         (kernel,), _ = backend.build([add_constant(1)], False)

@@ -18,8 +18,8 @@ from hand_made import (
 )
 from numpy.testing import assert_array_equal
 
+from afjit.ir.backend import CompileError, DeviceError, LaunchFailure
 from afjit.ir.program import Let, Program, Store, WorkItem
-from afjit.runtime.backend import CompileError, DeviceError, LaunchFailure
 
 F32, F64 = np.dtype(np.float32), np.dtype(np.float64)
 LANES = 16

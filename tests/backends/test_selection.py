@@ -10,8 +10,8 @@ from hand_made import add_constant, run_elementwise, run_python, selected_backen
 from afjit import backends
 from afjit.backends import list_devices, open_backend
 from afjit.backends.choice import Candidate, choose, describe
-from afjit.runtime.backend import DeviceError
-from afjit.runtime.settings import settings
+from afjit.base.settings import settings
+from afjit.ir.backend import DeviceError
 
 sycl_only = pytest.mark.skipif(settings.backend not in (None, "sycl"), reason="about dpctl")
 

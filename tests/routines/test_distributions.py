@@ -7,8 +7,8 @@ import pytest
 from oracle import assert_identical
 
 import afjit
+from afjit.host import native
 from afjit.routines import distributions
-from afjit.runtime import native
 
 MODERN = """random(n) random(n,"f4") uniform(-2,3,(n,1)) standard_normal(n) normal(1,2,size=n)
     integers(-5,100,n) integers(3<<30,size=n,dtype="i8") integers(0,7,n,"i4") choice([-1.5,1],n)"""

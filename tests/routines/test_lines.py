@@ -9,7 +9,8 @@ from expressions import cases
 from oracle import assert_identical, assert_matches
 
 import afjit
-from afjit.runtime import blocks, native
+from afjit.host import native
+from afjit.interpreter import blocks
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import afjit
-from afjit.runtime import evaluation, threshold
-from afjit.runtime.settings import HOST_BELOW, settings
+from afjit.base.settings import HOST_BELOW, settings
+from afjit.runtime import evaluation
 
 N = 60_000
 

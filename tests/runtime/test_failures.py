@@ -11,8 +11,8 @@ from oracle import assert_identical
 
 import afjit
 from afjit.interop import dask as _dask
+from afjit.ir.backend import CompileError, DeviceError, LaunchFailure
 from afjit.runtime import builder, evaluation
-from afjit.runtime.backend import CompileError, DeviceError, LaunchFailure
 from afjit.runtime.queue import current
 from afjit.runtime.storage import policy
 

@@ -10,7 +10,8 @@ from hand_made import run_python
 LOOP = """
 import os, random, signal, sys, threading, time, warnings
 import afjit, numpy
-from afjit.runtime import builder, heat, kernels
+from afjit.runtime import builder, heat
+from afjit.kernels import kernels
 
 heat.DRIVER, heat.KERNEL, heat.COMPILE, heat.PLAN = 4e7, 1e6, 1e4, 1e4
 building = threading.Event()
@@ -244,7 +245,7 @@ def test_a_short_program_never_opens_the_driver(size):
     import sys, afjit
     x = afjit.arange({size}.0)
     float((afjit.sin(x) * x + 1).sum())
-    print({{"dpctl", "pyopencl", "afjit.planner.plan"}} & set(sys.modules))
+    print({{"dpctl", "pyopencl", "afjit.kernels.plan"}} & set(sys.modules))
     """
     assert run_python(script, AFJIT_COMPILE=None, AFJIT_BACKEND=None, AFJIT_DEVICE=None) == "set()"
 

@@ -1,1 +1,0 @@
-"""`afjit run` and `%load_ext afjit`: afjit as the NumPy of the user's code, and of nothing else."""

@@ -1,0 +1,64 @@
+"""Running totals of what afjit has done."""
+
+from collections import Counter
+from copy import copy
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from afjit.base.settings import settings
+
+
+class FallbackError(RuntimeError):
+    """Work had no kernel while `strict` was set."""
+
+
+@dataclass
+class Stats:
+    """Totals since the process began."""
+
+    launches: int = 0
+    #: Kernels built from source, and kernels loaded from the disk cache instead.
+    compiles: int = 0
+    disk_hits: int = 0
+    #: Operations that NumPy ran because they were small.
+    host_runs: int = 0
+    library_calls: Counter[str] = field(default_factory=Counter)
+    fallbacks: Counter[str] = field(default_factory=Counter)
+    #: Bytes that the pool holds for reuse, and bytes that arrays hold.
+    pool_bytes: int = 0
+    live_bytes: int = 0
+    #: Large evaluations that the interpreter ran.
+    interpreted: int = 0
+
+    def __getitem__(self, name: str) -> Any:
+        return getattr(self, name)
+
+
+class Totals:
+    """The counts behind `Stats`, as they run."""
+
+    def __init__(self) -> None:
+        self.launches = self.compiles = self.disk_hits = self.host_runs = self.interpreted = 0
+        self.library_calls: Counter[str] = Counter()
+        self.fallbacks: Counter[str] = Counter()
+        self.pool_bytes = self.live_bytes = 0
+        #: The bytes in use at which to look again for memory that only pending work holds.
+        self.next_review = 64 << 20
+
+
+totals = Totals()
+
+
+def stats() -> Stats:
+    """A snapshot of the running totals."""
+    return Stats(**{each.name: copy(getattr(totals, each.name)) for each in fields(Stats)})
+
+
+def count_fallback(name: str, reason: str = "it has no kernel") -> None:
+    """Record that NumPy is about to run `name` on the host, or refuse under `strict`."""
+    if settings.strict:
+        raise FallbackError(
+            f"{name} would run in NumPy on the host, because {reason}. "
+            "Unset AFJIT_STRICT to allow that."
+        )
+    totals.fallbacks[name] += 1

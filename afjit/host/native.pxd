@@ -1,0 +1,73 @@
+cimport cython
+cimport numpy as cnp
+from cpython.object cimport PyObject, PyTypeObject
+
+cpdef enum:
+    EMPTY, ZEROS, ONES, EMPTY_LIKE, COPY, RESHAPE, ARANGE, ARRAY, CONCATENATE, WHERE, ASTYPE
+    SUM, MAX, MIN, ANY, ALL, ARGMAX
+
+@cython.final
+cdef class Loops:
+    cdef object ufunc
+    cdef bint exact
+    cdef short chosen[32][32]
+    cdef int _find(self, int first, int second) except -2
+    cpdef call(self, a, b, out)
+
+cdef class Function:
+    cdef void* entry
+    cdef dict __dict__
+    cdef call(self, tuple args, dict kwargs)
+
+cdef class Method(Function):
+    pass
+
+cpdef void offer(array) noexcept
+cpdef pooled(Py_ssize_t nbytes)
+cpdef void recycle() noexcept
+cpdef tuple replaced(tuple items, tuple copy, Py_ssize_t place, item)
+cpdef Py_ssize_t clamped(number) noexcept
+cpdef Py_ssize_t count(shape) except -1
+cpdef Py_ssize_t broadcast_size(a, b) noexcept
+cpdef Py_ssize_t address(array) noexcept
+cpdef bint is_other_number(item) noexcept
+cpdef bint holdable(array) noexcept
+cpdef bint overlap(a, b) noexcept
+cpdef tuple shape(array)
+cpdef Py_ssize_t length(array) except -1
+cpdef based_on(array, base, bint writable)
+cpdef window(memory, dtype, layout)
+cpdef number_as(dtype, number)
+cpdef transposed(array)
+cpdef get(array, key)
+cpdef bint put(array, key, value, Py_ssize_t limit) except -1
+cpdef element(array, Py_ssize_t position)
+cpdef selected(array, mask)
+cpdef bint put_selected(array, mask, value) except -1
+cpdef direct(int which, tuple args)
+
+cdef inline instance(base, cls):
+    cdef tuple nothing = ()
+    return (<PyTypeObject*>base).tp_new(<type>cls, <PyObject*>nothing, NULL)
+
+cdef inline bint is_ndarray(item) noexcept:
+    return type(item) is cnp.ndarray
+
+cdef inline bint is_number(item) noexcept:
+    return type(item) is float or type(item) is int or not is_ndarray(item) and is_other_number(item)
+
+cdef inline Py_ssize_t size(array) noexcept:
+    cdef Py_ssize_t product = 1
+    cdef int axis
+    for axis in range(cnp.PyArray_NDIM(<cnp.ndarray>array)):
+        product *= cnp.PyArray_DIM(<cnp.ndarray>array, axis)
+    return product
+
+cdef inline bint is_fresh(array) noexcept:
+    return cnp.PyArray_BASE(<cnp.ndarray>array) == NULL
+
+cdef inline bint is_writable(array) noexcept:
+    return cnp.PyArray_ISWRITEABLE(<cnp.ndarray>array)
+
+cdef inline int rank(array) noexcept:
+    return cnp.PyArray_NDIM(<cnp.ndarray>array)

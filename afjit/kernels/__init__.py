@@ -1,0 +1,1 @@
+"""Turns steps into kernels: fusion, lowering, schedules, and the caches."""

@@ -1,1 +1,0 @@
-"""Graph in, plan out. Pure: nothing here touches a device."""

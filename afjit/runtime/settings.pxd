@@ -1,4 +1,0 @@
-cdef class Settings:
-    cdef public Py_ssize_t host_below
-    cdef public bint adapts, drop_in, strict, verify, fast_math, debug
-    cdef public object compile, backend, device, cache_dir
