@@ -33,16 +33,30 @@ class BuildExtensions(build_ext):
             ) from error
 
 
+def _headers(source: Path) -> list[str]:
+    """The C files that a module may include: those of its own floor, and of the planner's."""
+    folders = {
+        source.parent,
+        Path("afjit/ir"),
+        *[Path("afjit/plan")] * (source.parent.name not in ("ir", "host")),
+    }
+    return (
+        [str(path) for folder in folders for path in folder.glob("*.h")] if source.exists() else []
+    )
+
+
 def extension(declarations: Path) -> Extension:
     source = declarations.with_suffix(".pyx")
     return Extension(
         ".".join(declarations.with_suffix("").parts),
         [str(source if source.exists() else source.with_suffix(".py"))],
-        depends=list(map(str, declarations.parent.glob("*.h"))),
-        include_dirs=[numpy.get_include(), str(declarations.parent)],
+        depends=_headers(source),
+        include_dirs=[numpy.get_include(), "afjit", str(declarations.parent)],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_25_API_VERSION")]
         + [("NPY_TARGET_VERSION", "NPY_1_25_API_VERSION")],
         # A chain's long sequence of links is predicted far better as branches than as jumps.
+        # Python's own flags turn the assertions off.
+        undef_macros=["NDEBUG"] if os.environ.get("AFJIT_ASSERTIONS") else [],
         extra_compile_args=[
             "-O2",
             "-g0",
@@ -54,6 +68,14 @@ def extension(declarations: Path) -> Extension:
     )
 
 
+def declarations_changed() -> bool:
+    """Cython misses some of the modules that a `.pxd` file matters to, so then all are redone."""
+    newest = max(path.stat().st_mtime for path in DECLARATIONS)
+    generated = [Path("build", path).with_suffix(".c") for path in DECLARATIONS]
+    return any(path.exists() and path.stat().st_mtime < newest for path in generated)
+
+
+DECLARATIONS = sorted(Path("afjit").glob("*/*.pxd"))
 # As decorators these would need Cython at run time. No compiled class is ever in a dead cycle.
 get_directive_defaults().update(auto_pickle=False, no_gc=True, freelist=64)
 
@@ -66,8 +88,10 @@ setup(
     package_dir={"afjit": "afjit", "afjit.backends": "backends"},
     package_data={"afjit": ["py.typed"], "": ["*.cl", "*.pyi", "*.pxd", "*.pyx", "*.pxi", "*.h"]},
     ext_modules=cythonize(
-        list(map(extension, sorted(Path("afjit").glob("*/*.pxd")))),
+        list(map(extension, DECLARATIONS)),
+        force=declarations_changed(),
         build_dir="build",
+        nthreads=os.cpu_count(),
     ),
     cmdclass={"build_ext": BuildExtensions},
 )

@@ -6,7 +6,8 @@ from afjit.arrays import tracing, values
 from afjit.arrays.arguments import arrays_in
 from afjit.arrays.values import Value
 from afjit.base.threads import lock
-from afjit.ir.node import FILL, Node
+from afjit.ir.graph import FILL
+from afjit.ir.node import Node
 from afjit.runtime.evaluation import eval_nodes
 
 

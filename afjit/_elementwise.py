@@ -11,7 +11,8 @@ from afjit.arrays.array import Array
 from afjit.arrays.fallback import Unsupported
 from afjit.ir.backend import CompileError
 from afjit.ir.dtypes import KERNEL_DTYPES, WEAK, DType
-from afjit.ir.node import MAP, node
+from afjit.ir.graph import MAP
+from afjit.ir.node import node
 from afjit.ir.ops import DIVIDE, Op, Signature, signature
 from afjit.routines import ufuncs
 from afjit.runtime.evaluation import eval_nodes

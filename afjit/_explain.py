@@ -11,11 +11,13 @@ from afjit.base.settings import settings
 from afjit.base.threads import lock
 from afjit.ir.dtypes import Shape
 from afjit.ir.flatten import flatten
-from afjit.ir.node import CALL, LEAF, MAP, REDUCE, SCAN, UPDATE, VIEW, Vertex
+from afjit.ir.graph import CALL, FILL, LEAF, MAP, REDUCE, SCAN, UPDATE, VIEW, Graph, Vertex
+from afjit.kernels.builder import program_of
 from afjit.kernels.plan import Plan, Step, make_plan
-from afjit.runtime.builder import program_of
-from afjit.runtime.evaluation import entry_for
+from afjit.plan import description
+from afjit.runtime.evaluation import steps_for
 from afjit.runtime.queue import Queue, current
+from afjit.runtime.whole_graphs import request_for
 
 
 def name_of(vertex: Vertex) -> str:
@@ -45,21 +47,66 @@ class KernelReport:
     source: str
 
     def __str__(self) -> str:
-        ops = ", ".join(op if n == 1 else f"{op} x{n}" for op, n in Counter(self.ops).items())
         loops = "".join(f", loop over {list(loop)}" for loop in self.loops)
         lines = [
-            f"  ops:    {ops or 'copy'}",
+            f"  ops:    {_counted(self.ops)}",
             f"  shape:  {list(self.shape)}, run as {list(self.collapsed)}{loops}",
             f"  moves:  {self.bytes_moved:,} bytes",
         ]
-        return "\n".join(lines + [f"  stores: {kind}, because {why}" for kind, why in self.stored])
+        return "\n".join(lines + _stores(self.stored))
+
+
+@dataclass(frozen=True)
+class StepReport:
+    ops: tuple[str, ...]
+    #: "interpreter", "kernel" or "NumPy", and why.
+    tier: str
+    reason: str
+    #: The shape of each box of indices that it goes through.
+    pieces: tuple[Shape, ...]
+    #: For each result: its type, and why it is stored.
+    stored: tuple[tuple[str, str], ...]
+
+    def __str__(self) -> str:
+        lines = [f"  ops:    {_counted(self.ops)}", f"  tier:   {self.tier}, because {self.reason}"]
+        if self.pieces:
+            largest, others = list(max(self.pieces, key=prod)), len(self.pieces) - 1
+            lines.append(f"  shape:  {largest}{f', and {others} smaller pieces' * bool(others)}")
+        return "\n".join(lines + _stores(self.stored))
+
+
+def _counted(ops: tuple[str, ...]) -> str:
+    return ", ".join(op if n == 1 else f"{op} x{n}" for op, n in Counter(ops).items()) or "copy"
+
+
+def _stores(stored: tuple[tuple[str, str], ...]) -> list[str]:
+    return [f"  stores: {kind}, because {why}" for kind, why in stored]
+
+
+def _step_report(graph: Graph, step: description.Step, tier: str) -> StepReport:
+    vertices = graph.vertices
+    return StepReport(
+        tuple(name_of(vertices[n]) for n in step.members if vertices[n].kind not in (VIEW, FILL)),
+        *tier.split(": ", 1),  # type: ignore[call-arg, arg-type]
+        pieces=tuple(piece.shape for piece in step.pieces),
+        stored=tuple(
+            (_typed(vertices[each.vertex]) + " in place" * (each.donor >= 0), each.reason)
+            for each in step.outputs
+        ),
+    )
 
 
 class Explanation:
-    """`str()` is a report, `kernels` has a `KernelReport` for each launch, `to_dot()` a drawing."""
+    """`str()` is a report, and `to_dot()` a drawing.
 
-    def __init__(self, plan: Plan | None, queue: Queue | None, heading: str) -> None:
-        self._plan, self._heading = plan, heading
+    `steps` has a `StepReport` for each step of the plan, and `kernels` a `KernelReport` for each
+    launch that stands in for those when kernels are asked for.
+    """
+
+    def __init__(
+        self, steps: list[StepReport], plan: Plan | None, queue: Queue | None, heading: str
+    ) -> None:
+        self.steps, self._plan, self._heading = steps, plan, heading
         self._steps: list[tuple[str, KernelReport | None]] = []
         self.kernels: list[KernelReport] = []
         for step in plan.steps if plan else ():
@@ -73,19 +120,24 @@ class Explanation:
                 self.kernels.append(_report(plan, step, queue))
                 self._steps.append((f"kernel {len(self.kernels) - 1}", self.kernels[-1]))
 
+    def _sections(self) -> list[tuple[str, StepReport | KernelReport | None]]:
+        own = [(f"step {number}", step) for number, step in enumerate(self.steps)]
+        return [*own, (self._heading, None), *self._steps]
+
     def __str__(self) -> str:
-        steps = [f"{title}\n{report}" if report else title for title, report in self._steps]
-        return "\n".join([self._heading, *steps])
+        return "\n".join(f"{title}\n{body}" if body else title for title, body in self._sections())
 
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        parts = [f"<p>{html.escape(self._heading)}</p>"]
-        for title, report in self._steps:
-            parts.append(f"<b>{html.escape(title)}</b>")
+        parts = []
+        for title, report in self._sections():
+            parts.append(f"<p><b>{html.escape(title)}</b></p>")
             if report:
+                parts.append(f"<pre>{html.escape(str(report))}</pre>")
+            if isinstance(report, KernelReport):
                 source = f"<summary>source</summary><pre>{html.escape(report.source)}</pre>"
-                parts.append(f"<pre>{html.escape(str(report))}</pre><details>{source}</details>")
+                parts.append(f"<details>{source}</details>")
         return f"<div>{''.join(parts)}</div>"
 
     def to_dot(self) -> str:
@@ -152,16 +204,23 @@ def explain(*arrays: Any) -> Explanation:
     with lock:
         roots = [root for root in roots_of(arrays) if root.kind is not LEAF]
         if not roots:
-            return Explanation(None, None, "Nothing is pending: small work runs in NumPy at once.")
+            return Explanation([], None, None, "Nothing is pending: small work runs at once.")
         flat = flatten(roots)
-        queue, entry = current(), entry_for(flat)
+        graph, wanted, moving, suits_kernels, is_custom = request_for(flat)
+        stands_in = is_custom or (suits_kernels and settings.asks_for_kernels())
+        steps = [
+            _step_report(graph, step, "kernel: those below stand in for it" if stands_in else tier)
+            for step, tier in steps_for(flat)
+        ]
+        queue = current()
         if queue is None:
-            return Explanation(None, None, "The numpy backend runs this work with no kernel.")
+            return Explanation(
+                steps, None, None, "The numpy backend runs this work with no kernel."
+            )
         heading = f"Plan for {queue.backend.name} on {queue.device.name}"
-        if entry.work < settings.host_below and not entry.custom:
-            heading += ", though NumPy will run work this small"
-        plan = make_plan(entry.graph(flat), entry.wanted, queue.device, entry.moving)
-        return Explanation(plan, queue, heading)
+        if not stands_in:
+            heading += ", if kernels are asked for" if suits_kernels else ", for larger arrays"
+        return Explanation(steps, make_plan(graph, wanted, queue.device, moving), queue, heading)
 
 
 explain.__module__ = "afjit"

@@ -73,7 +73,7 @@ def either_schedule(request, on_device):
 @pytest.fixture
 def default_settings(on_device):
     """What a user gets: small work in NumPy, and fallbacks allowed."""
-    with afjit.options(host_below=25_000, strict=False):
+    with afjit.options(host_below=None, strict=False):
         yield
 
 

@@ -10,9 +10,9 @@ from afjit._jit import trees
 from afjit._jit.crossing import call_across
 from afjit._jit.trace import Argument, Output, Traced, describe, is_array
 from afjit.arrays import tracing
-from afjit.ir.flatten import flatten, graph_of
+from afjit.ir.flatten import flatten
+from afjit.ir.graph import LEAF, VIEW
 from afjit.ir.layout import Layout, compose, contiguous
-from afjit.ir.node import LEAF, VIEW
 
 
 class GraphDescription:
@@ -46,9 +46,10 @@ class GraphDescription:
             self._edge("input", x.shape, x.dtype, name=n) for n, x in zip(names, traced.inputs)
         ]
         by_node = dict(zip(traced.inputs, inputs))
-        flat = flatten([end for end in dict.fromkeys(traced.ends) if end.kind is not LEAF])
+        flattened = flatten(traced.ends)
+        flat = flattened.bindings()
         edges = {n: by_node[node] for n, node in enumerate(flat.nodes) if node in by_node}
-        for number, vertex in enumerate(graph_of(flat).vertices):
+        for number, vertex in enumerate(flattened.described().vertices):
             if vertex.kind is VIEW:
                 edges[number] = self._view(
                     "intermediate", edges[vertex.args[0]], vertex.data, vertex.dtype

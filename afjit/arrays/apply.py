@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from afjit.arrays import crossing, errors, maps, table, values, writes
+from afjit.arrays import arguments, crossing, maps, recording, table, values, writes
 from afjit.arrays.values import Value
 from afjit.base import observers
 from afjit.base.counters import totals
@@ -13,8 +13,8 @@ from afjit.base.observers import watching
 from afjit.base.settings import settings
 from afjit.host import native
 from afjit.host.native import Function, Loops
-from afjit.ir import builders
-from afjit.ir.dtypes import KERNEL_DTYPES, WEAK, Shape
+from afjit.ir import builders, sites
+from afjit.ir.dtypes import KERNEL_DTYPES, WEAK, Integer, Shape
 from afjit.ir.ops import BY_UFUNC, signature
 from afjit.runtime.storage import policy
 
@@ -31,11 +31,11 @@ class Ufunc(Function):
         self.routine = table.routine(original)
         self.routine.public = self
         self.op = BY_UFUNC.get(original)
-        self.cost = self.op.cost if self.op else 0
         self.arity = original.nin if self.op else -1
         self.loops = Loops(original)
         #: By the dtypes or Python types of the operands. None where NumPy's loop is no kernel's.
         self.signatures: dict[Any, Any] = {}
+        self.native_signatures = recording.Signatures(self.op)
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any] | None) -> Any:
         count, out = len(args), None
@@ -87,10 +87,20 @@ def ufunc(original: Any) -> Ufunc:
 
 def apply(op: Ufunc, a: Any, b: Any, out: Any) -> Any:
     """`op(a, b, out=out)`, where `b` is None for an op of one operand."""
-    x = values.small(a)
+    limit = policy.fuse_from()
+    x = values.below(a, limit)
     if x is not None:
-        y = None if b is None else values.small(b)
-        if (b is None or y is not None) and _fits(x, y, out):
+        y = None if b is None else values.below(b, limit)
+        if (b is None or y is not None) and _fits(x, y, out, limit):
+            return _at_once(op, x, y, out)
+    result = recording.mapped(op.native_signatures, a, b, out)
+    if result is not None:
+        return result
+    # Recording it in Python would take longer than NumPy takes for a small operation.
+    x = arguments.read_if_small(a)
+    if x is not None:
+        y = None if b is None else arguments.read_if_small(b)
+        if (b is None or y is not None) and _fits(x, y, out, settings.host_below):
             return _at_once(op, x, y, out)
     operands = [a] if b is None else [a, b]
     result = _lazily(op, operands, out)
@@ -99,12 +109,12 @@ def apply(op: Ufunc, a: Any, b: Any, out: Any) -> Any:
     return result
 
 
-def _fits(x: Any, y: Any, out: Any) -> bool:
+def _fits(x: Any, y: Any, out: Any, limit: Integer) -> bool:
     """Whether the result of these small operands is small too."""
     if out is None:
         both = native.is_ndarray(x) and native.is_ndarray(y)
-        return not both or native.broadcast_size(x, y) < settings.host_below
-    return values.is_array(out) and values.size_of(out) < settings.host_below
+        return not both or native.broadcast_size(x, y) < limit
+    return values.is_array(out) and values.size_of(out) < limit
 
 
 def _at_once(op: Ufunc, x: Any, y: Any, out: Any) -> Any:
@@ -150,7 +160,7 @@ def _lazily(op: Ufunc, operands: list[Any], out: Any) -> Any:
     typed = op.signatures.get(key, key)
     if typed is key:
         typed = _resolve(op, key)
-    if typed is None or errors.must_check():
+    if typed is None or sites.must_check():
         return None
     if out is not None and (typed.output != values.dtype_of(out) or not writes.is_allowed(out)):
         return None

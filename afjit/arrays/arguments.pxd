@@ -23,3 +23,4 @@ cpdef bint is_small_work(int rule, tuple hosts) except -1
 cdef double _count(item) except? -1
 cpdef bint is_overridden(items) except -1
 
+cpdef read_if_small(item)

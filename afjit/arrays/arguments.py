@@ -129,11 +129,23 @@ def for_numpy(items: tuple[Any, ...], guarded: bool, but_first: bool = False) ->
     return items if result is None else result
 
 
+def read_if_small(item: object) -> Any:
+    """As `values.small`, but a pending array is evaluated, unless kernels are to fuse it further."""
+    host = values.small(item)
+    if host is None and values.is_array(item) and values.selection_of(item) is None:
+        array: Value = item  # type: ignore[assignment]
+        if values.size_of(array) < settings.host_below and not settings.asks_for_kernels():
+            return values.read(array)
+    return host
+
+
 def _for_numpy(item: Any, guarded: bool) -> Any:
     if isinstance(item, Value):
-        host = values.small(item)
+        host = read_if_small(item)
         if host is None:
             return _LARGE
+        if guarded and not values.is_own(item) and values.is_private(item):
+            return values.writable(item)
         guarded = guarded and native.is_ndarray(host) and not values.is_own(item)
         return native.based_on(host, host, False) if guarded else host
     if item is None or native.is_number(item):

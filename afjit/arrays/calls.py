@@ -6,7 +6,8 @@ from typing import Any
 from afjit.arrays import values
 from afjit.arrays.array import Array
 from afjit.ir.dtypes import DType, Shape
-from afjit.ir.node import CALL, Call, node
+from afjit.ir.graph import CALL, Call
+from afjit.ir.node import node
 
 
 def deferred(

@@ -4,7 +4,8 @@ from afjit.host cimport native
 from afjit.runtime cimport storage as storages
 from afjit.runtime.buffer cimport Snapshot
 from afjit.base.settings cimport Settings
-from afjit.runtime.storage cimport Loan, Policy, Storage
+from afjit.runtime.policy cimport Policy
+from afjit.runtime.storage cimport Loan, Storage
 
 cdef Settings settings
 cdef Policy policy

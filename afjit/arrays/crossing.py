@@ -7,7 +7,7 @@ from afjit.arrays.values import Value
 from afjit.base.settings import settings
 from afjit.base.threads import lock
 from afjit.host import native
-from afjit.ir.node import FILL
+from afjit.ir.graph import FILL
 from afjit.runtime import storage as storages
 from afjit.runtime.buffer import Snapshot
 from afjit.runtime.queue import drain
@@ -61,7 +61,7 @@ def lend(array: Value) -> Any:
 def share(array: Value) -> Any:
     """As `lend`, but for good: whoever gets the address may keep that and not the ndarray."""
     host = lend(array)
-    if values.is_own(array):
+    if values.storage_of(array) is None:
         lender: Value = values.owner_of(array)
         lender._lent += 1
     elif array._storage is not None and not array._scalar:

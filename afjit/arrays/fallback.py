@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from afjit.arrays import arguments, crossing, errors, tracing, values
+from afjit.arrays import arguments, crossing, tracing, values
 from afjit.arrays.records import Records, unwrapped
 from afjit.arrays.values import Value
 from afjit.base import observers
 from afjit.base.counters import count_fallback, totals
 from afjit.host import native
 from afjit.ir.layout import Layout
+from afjit.ir.sites import must_check
 
 #: These move data in and out of the process, which no kernel could do.
 _TRANSFERS = frozenset(
@@ -118,7 +119,7 @@ def count(name: str, library: bool, small: bool) -> None:
         totals.library_calls[name] += 1
     elif small:
         totals.host_runs += 1
-    elif errors.must_check():
+    elif must_check():
         # The program asked for NumPy's checks, so `strict` has nothing to refuse.
         totals.fallbacks[name] += 1
     else:

@@ -1,4 +1,4 @@
-from afjit.arrays cimport crossing, arguments, fallback, values, writes
+from afjit.arrays cimport crossing, arguments, fallback, recording, values, writes
 from afjit.arrays.table cimport Routine
 from afjit.arrays.values cimport Value
 from afjit.ir cimport slicing

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from afjit.arrays import arguments, crossing, fallback, remote, table, values, writes
+from afjit.arrays import arguments, crossing, fallback, recording, remote, table, values, writes
 from afjit.arrays.values import Value
 from afjit.base.settings import settings
 from afjit.host import native
@@ -16,7 +16,8 @@ _scatter = table.method("__setitem__")
 
 
 def get_item(array: Value, key: Any) -> Any:
-    values.promote(array)
+    if array._host is not None and native.size(array._host) >= settings.host_below:
+        values.promote(array)
     host = values.at_hand(array)
     if host is not None:
         index = values.small(key) if isinstance(key, Value) or native.is_ndarray(key) else key
@@ -39,10 +40,11 @@ def get_item(array: Value, key: Any) -> Any:
     if host is not None:
         found = host[key]
         return values.viewing(array, found) if native.is_ndarray(found) else found
-    layout, scalar = slicing.index_layout(values.layout_of(array), key)
-    view = values.view_of(array, layout, values.dtype_of(array))
-    if not scalar:
+    view = recording.item_of(array, key)
+    if view is not None:
         return view
+    layout = slicing.index_layout(values.layout_of(array), key)[0]
+    view = values.view_of(array, layout, values.dtype_of(array))
     if policy.suspended or (not values.shape_of(array) and array._storage.is_pending()):
         return values.result_of(values.node_of(view))
     return remote.read(view)[()]
@@ -63,7 +65,12 @@ def set_item(array: Value, key: Any, value: Any) -> None:
             values.writable(array), index, source, settings.host_below
         ):
             return
-    if not slicing.is_basic(key):
+    if slicing.is_basic(key):
+        if recording.assigned_to_item(array, key, value):
+            return
+    elif recording.assigned_where(array, key, value):
+        return
+    else:
         if isinstance(key, tuple) and type(key) is not tuple:
             return set_item(array, tuple(list(key)), value)
         hosts = arguments.for_numpy((array, key, value), False)

@@ -7,8 +7,8 @@ import numpy as np
 from afjit.arrays import values
 from afjit.arrays.values import Value
 from afjit.base.threads import lock
+from afjit.ir.graph import LEAF
 from afjit.ir.layout import window
-from afjit.ir.node import LEAF
 from afjit.runtime import storage as storages
 
 #: The most bytes that are moved for one visit, from its first element to its last.

@@ -9,8 +9,8 @@ import numpy as np
 from afjit.arrays import tracing, values
 from afjit.arrays.array import Array
 from afjit.arrays.calls import deferred
-from afjit.arrays.errors import must_check
 from afjit.ir.dtypes import NUMBERS
+from afjit.ir.sites import must_check
 
 
 def _keeping_scalars(name: str) -> Callable[..., Any]:

@@ -1,5 +1,5 @@
 cimport cython
-from afjit.arrays cimport crossing, arguments, fallback, values
+from afjit.arrays cimport crossing, arguments, fallback, recording, values
 from afjit.arrays.values cimport Value
 from afjit.host cimport native
 from afjit.base.counters cimport Totals
@@ -12,7 +12,7 @@ cdef Totals totals
 
 cdef class Routine(Method):
     cdef public object original, name, numpy, implementation, how, public
-    cdef public int size, direct
+    cdef public int size, direct, short_cut
     cdef public bint takes_all, guarded, dispatches, reads
     cdef call(self, tuple args, dict kwargs)
     cdef _small_keywords(self, dict kwargs)

@@ -7,6 +7,7 @@ first mention, so the array class can name routines that a higher floor implemen
 import sys
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from operator import getitem
 from time import perf_counter
 from types import BuiltinFunctionType
@@ -14,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from afjit.arrays import arguments, crossing, fallback, values
+from afjit.arrays import arguments, crossing, fallback, recording, values
 from afjit.arrays.fallback import Unsupported
 from afjit.arrays.values import Value
 from afjit.base import observers
@@ -51,6 +52,13 @@ _DIRECT = {
         (native.SUM, native.MAX, native.MIN, native.ANY, native.ALL, native.ARGMAX),
     )
 }
+_SHORT_CUTS = {
+    getattr(holder, name): getattr(import_module("afjit.arrays.recording"), name.upper())
+    for holder in (np, np.ndarray)
+    for name in """sum max min any all mean copy astype reshape where roll clip empty zeros ones
+    empty_like zeros_like ones_like""".split()
+    if hasattr(holder, name) and (holder is np.ndarray or name != "reshape")
+}
 
 
 class Routine(Method):
@@ -78,6 +86,7 @@ class Routine(Method):
         #: A call with two arguments or fewer does not write to the first.
         self.reads = False
         self.guarded, self.direct = True, _DIRECT.get(original, -1)
+        self.short_cut = _SHORT_CUTS.get(original, recording.NO_SHORT_CUT)
         #: What the namespace offers for it.
         self.public: Any = self
         self.__name__ = self.__qualname__ = name.rpartition(".")[2]
@@ -88,6 +97,13 @@ class Routine(Method):
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any] | None) -> Any:
         if self.original is None and self.implementation is not None and kwargs is None:
             return self.implementation(*args)
+        if self.short_cut:
+            result = recording.short_cut(self.short_cut, args, kwargs)
+            if result is not None:
+                return result
+        if self.how == "view" and args and values.is_array(args[0]):
+            if values.selection_of(args[0]) is None and values.at_hand(args[0]) is None:
+                return self.general(args, kwargs)
         # NumPy copies a read-only array for some functions, so that mark is left off if it can be.
         unmarked = self.reads and len(args) <= 2 and (kwargs is None or _NEUTRAL.issuperset(kwargs))
         hosts = None if self.size < 0 else arguments.for_numpy(args, self.guarded, unmarked)

@@ -13,7 +13,8 @@ from afjit.arrays.values import Value
 from afjit.base.threads import lock
 from afjit.ir.dtypes import DType, in_native_order
 from afjit.ir.flatten import substituted
-from afjit.ir.node import CALL, LEAF, Call, Node, node
+from afjit.ir.graph import CALL, LEAF, Call
+from afjit.ir.node import Node, node
 from afjit.runtime.buffer import Buffer
 
 

@@ -5,10 +5,12 @@ from afjit.runtime cimport buffer as buffers, evaluation, storage as storages
 from afjit.host cimport native
 from afjit.runtime.buffer cimport Buffer
 from afjit.base.settings cimport Settings
+from afjit.runtime.policy cimport Policy
 from afjit.runtime.storage cimport Storage
 
 cdef Settings settings
-cdef object FILL, LEAF, SOFT_DEPTH, _array_class
+cdef Policy policy
+cdef object FILL, LEAF, _array_class
 cdef int HOST, SHARED, BORROWED, STORED, SELECTED
 
 cdef class Value:
@@ -55,6 +57,8 @@ cpdef take(array, bint fresh)
 cpdef bint holdable(array) except -1
 cpdef at_hand(Value array)
 cpdef small(item)
+cpdef below(item, Py_ssize_t limit)
+cpdef Storage made_private(Value array)
 cdef _window(Value array, Node node, memory)
 cpdef ready(Value array)
 cpdef read(Value array)
@@ -64,3 +68,4 @@ cpdef realise(arrays)
 cpdef bint is_part_of_a_huge_range(Value array) except -1
 cpdef promote(Value array)
 cpdef base_of(Value array)
+cpdef bint is_private(Value array) except -1

@@ -22,11 +22,12 @@ from afjit.base.threads import lock
 from afjit.host import native
 from afjit.ir import builders, flatten
 from afjit.ir.dtypes import KERNEL_DTYPES, DType, Integer, Shape, in_native_order
-from afjit.ir.layout import Layout, aligned, contiguous, slowest_first, stored_as
-from afjit.ir.node import FILL, LEAF, Node
+from afjit.ir.graph import FILL, LEAF
+from afjit.ir.layout import Layout, aligned, slowest_first, stored_as
+from afjit.ir.node import Node
 from afjit.runtime import buffer as buffers, evaluation, lending, storage as storages
 from afjit.runtime.buffer import Buffer
-from afjit.runtime.storage import SOFT_DEPTH, Storage
+from afjit.runtime.storage import Storage, policy
 
 HOST, SHARED, BORROWED, STORED, SELECTED = range(5)
 
@@ -143,7 +144,7 @@ def owner(node: Node, scalar: bool = False) -> Any:
     array._storage, array._dtype = storages.storing(node), node.dtype
     array._whole, array._scalar = True, scalar
     if node.kind is not LEAF:
-        storages.track(array._storage, SOFT_DEPTH)
+        storages.track_new(array._storage)
     return array
 
 
@@ -217,7 +218,7 @@ def _keep_up(array: Value) -> None:
 
 
 def _follow(view: Value, base: Value) -> None:
-    layout, locked = lending.layout_in(view._host, base._start), not native.is_writable(view._host)
+    layout, locked = native.layout_in(view._host, base._start), not native.is_writable(view._host)
     low, high = layout.bounds() if layout.size else (0, -1)
     if low < 0 or (high + 1) * view._host.itemsize > base._storage.nbytes():
         view._state = SHARED
@@ -278,14 +279,36 @@ def storage_of(array: Value) -> Storage:
 
 
 def promote(array: Value) -> None:
-    """Give a storage to an array that was made while its size still counted as small."""
-    if array._state == HOST and native.size(array._host) >= settings.host_below:
+    """Give a storage to a large array on the host, if nobody else can write to its memory."""
+    if array._state > SHARED or native.size(array._host) < policy.fuse_from():
+        return
+    if array._state == SHARED and array._base is None and not (array._views or array._lent):
+        # An ndarray that nobody else holds any longer is ours. The call holds it too.
+        if native.is_unheld(array._host, 2):
+            array._state = HOST
+    if array._state == HOST and not owner_of(array)._lent:
         make_stored(array)
+
+
+def made_private(array: Value) -> Storage:
+    """An array's storage, evaluated into memory that nothing else sees."""
+    if not array._storage.is_private():
+        storages.make_private(array._storage)
+    return array._storage
 
 
 def make_stored(array: Value) -> Storage:
     """As `storage_of`, but a small array first gets a storage, unless its memory is lent."""
     base: Value = owner_of(array)
+    if base._state == HOST and not base._lent and native.is_dense_array(base._host):
+        # Nothing in this lets another thread run.
+        host = base._host
+        buffer = buffers.adopt(host)
+        base._storage = storages.storing(buffers.leaf(buffer, native.shape(host), host.dtype))
+        base._dtype, base._start, base._locked = host.dtype, native.address(host), False
+        base._host, base._source, base._layout = None, None, None
+        base._whole, base._state = True, STORED
+        return storage_of(array)
     with lock:
         if base._state == HOST and not base._lent and lending.is_regular(base._host):
             host, span = base._host, lending.span_of(base._host)
@@ -293,7 +316,7 @@ def make_stored(array: Value) -> Storage:
             stored: Value = owner(buffers.leaf(buffer, span.shape, span.dtype))
             stored._locked, start = not native.is_writable(host), native.address(span)
             if span is not host:
-                stored._whole, stored._layout = False, lending.layout_in(host, start)
+                stored._whole, stored._layout = False, native.layout_in(host, start)
             become(base, stored)
             base._start = start
     return storage_of(array)
@@ -317,6 +340,8 @@ def shape_of(array: Value) -> Shape:
 def size_of(array: Value) -> int:
     if array._whole:
         return array._storage.node.size
+    if array._state == STORED and array._layout is not None:
+        return builders.size_of(array._layout)
     return native.count(shape_of(array)) if array._host is None else native.size(array._host)
 
 
@@ -330,9 +355,9 @@ def layout_of(array: Value) -> Layout:
     """The layout of an array that is not on the host."""
     settle(array)
     if array._whole:
-        return contiguous(array._storage.node.shape)
+        return builders.layout_of(array._storage.node)
     if array._layout is None:
-        array._layout = lending.layout_in(array._host, native.address(array._source))
+        array._layout = native.layout_in(array._host, native.address(array._source))
     return array._layout
 
 
@@ -355,8 +380,10 @@ def is_small(size: Any, least: Any = 0) -> bool:
 
 def stays_lazy(array: Value) -> bool:
     """Whether small work on this array should wait for it. A part of a large value does not."""
-    storage = storage_of(array)
-    return storage is not None and storage.is_pending() and is_small(storage.node.size)
+    storage: Storage = storage_of(array)
+    if storage is None or not storage.is_pending():
+        return False
+    return storage.node.size < settings.host_below
 
 
 def parts(item: Any) -> tuple[Node, Layout]:
@@ -445,18 +472,23 @@ def at_hand(array: Value) -> Any:
 
 def small(item: Any) -> Any:
     """An operand as NumPy takes it, if it is a number, or a small array that is at hand."""
+    return below(item, settings.host_below)
+
+
+def below(item: Any, limit: Integer) -> Any:
+    """As `small`, for arrays of fewer than `limit` elements."""
     if isinstance(item, Value):
         array: Value = item
         _keep_up(array)
         if array._state != STORED:
             item = array._host
-        elif array._scalar or size_of(array) >= settings.host_below:
+        elif array._scalar or size_of(array) >= limit:
             return None
         else:
             item = at_hand(array)
     elif not native.holdable(item):
         return item if native.is_number(item) else None
-    return item if item is not None and native.size(item) < settings.host_below else None
+    return item if item is not None and native.size(item) < limit else None
 
 
 def _window(array: Value, node: Node, memory: Any) -> Any:
@@ -489,7 +521,10 @@ def read(array: Value) -> Any:
     while result is None:
         if is_part_of_a_huge_range(array):
             return read(owner(node_of(array))).copy()
-        realise([array])
+        if array._storage.is_pending():
+            evaluation.evaluate(array._storage.node)
+        else:
+            realise([array])
         result = ready(array)
     return result
 
@@ -527,11 +562,14 @@ def writable(array: Value) -> Any:
         if array._state != HOST:
             lending.detach(array._host)
         return array._host
-    if not storage.is_private():
-        storages.make_private(storage)
-    buffer: Buffer = storage.node.data
+    buffer: Buffer = made_private(array).node.data
     host = _window(array, storage.node, buffer.host if buffer.idle else buffer.for_writing())
     return native.based_on(host, host, False) if array._locked else host
+
+
+def is_private(array: Value) -> bool:
+    """Whether it has a storage whose memory no lazy work reads, and no kernel uses."""
+    return array._state == STORED and can_write_at_once(array)
 
 
 def can_write_at_once(array: Value) -> bool:

@@ -1,6 +1,6 @@
-from afjit.arrays cimport crossing, errors, values
+from afjit.arrays cimport crossing, recording, values
 from afjit.arrays.values cimport Value
-from afjit.ir cimport builders, updates
+from afjit.ir cimport builders, sites
 from afjit.ir.node cimport Node
 from afjit.host cimport native
 from afjit.runtime cimport storage as storages

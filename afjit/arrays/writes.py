@@ -7,24 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from afjit.arrays import crossing, errors, remote, values
+from afjit.arrays import crossing, recording, remote, values
 from afjit.arrays.values import Value
 from afjit.base.counters import totals
 from afjit.base.threads import lock
 from afjit.host import native
-from afjit.ir import builders, updates
+from afjit.ir import builders, sites
 from afjit.ir.dtypes import DType, Shape, in_native_order
 from afjit.ir.layout import Layout, contiguous, in_c_order
-from afjit.ir.node import LEAF, UPDATE, Node
+from afjit.ir.node import Node
 from afjit.runtime import storage as storages
-from afjit.runtime.storage import (
-    SOFT_DEPTH,
-    SOFT_DEPTH_AT_A_PARTIAL_WRITE,
-    SOFT_DEPTH_AT_A_WRITE,
-    Storage,
-    catch_up,
-    policy,
-)
+from afjit.runtime.storage import Storage, policy
 
 
 def to_scalar(value: Any, dtype: DType) -> Any:
@@ -49,7 +42,8 @@ def assign(target: Value, value: Any) -> None:
     """`target[...] = value`."""
     if not is_allowed(target):
         raise ValueError("assignment destination is read-only")
-    values.promote(target)
+    if recording.assigned(target, value):
+        return
     storage: Storage = values.storage_of(target)
     if storage is not None:
         operands = None if storage.loans else crossing.borrowed((value,))
@@ -89,7 +83,7 @@ def _assign_lazily(target: Value, storage: Storage, value: Any) -> bool:
     ):
         return False
     if _differs(value, dtype):
-        if errors.must_check():
+        if sites.must_check():
             return False
         if lazy and not values.is_mutable(value) and dtype.kind in "iu" and not policy.suspended:
             # NumPy refuses a scalar that an integer type cannot hold.
@@ -104,18 +98,13 @@ def _assign_lazily(target: Value, storage: Storage, value: Any) -> bool:
         layout = layout.transposed(order)
     old = storage.node
     if target._whole or (whole and layout.is_linear()):
-        storage.hold(builders.select(source, contiguous(old.shape), dtype))
-        if old.kind is not LEAF:
-            catch_up(old)
+        source = builders.select(source, contiguous(old.shape), dtype)
     elif size:
-        storage.hold(updates.written(old, layout, source))
-    old = source = None  # type: ignore[assignment]
-    if storage.node.kind is UPDATE:
-        # A cut among the writes to an array's components would keep them from merging.
-        merges = 2 * size <= total and updates.is_component(size, total)
-        storages.track(storage, SOFT_DEPTH if merges else SOFT_DEPTH_AT_A_PARTIAL_WRITE)
-    elif storage.node.kind is not LEAF:
-        storages.track(storage, SOFT_DEPTH_AT_A_WRITE)
+        source = builders.written(old, layout, source)
+    else:
+        return True
+    old = None  # type: ignore[assignment]
+    storages.replace(storage, source)
     return True
 
 

@@ -15,6 +15,10 @@ def report(kind: str, name: str, start: float) -> None:
         observer(kind, name, start, end)
 
 
+def report_seconds(kind: str, name: str, seconds: float) -> None:
+    report(kind, name, perf_counter() - seconds)
+
+
 @contextmanager
 def observed(kind: str, name: str) -> Iterator[None]:
     start = perf_counter()

@@ -9,6 +9,7 @@ from typing import Any
 
 BACKENDS = ("sycl", "dpex", "opencl", "numpy")
 HOST_BELOW = 25_000
+_ALWAYS, _NEVER, _NUMPY = map(sys.intern, ("always", "never", "numpy"))
 
 
 def _flag(value: Any) -> bool:
@@ -19,21 +20,33 @@ def _flag(value: Any) -> bool:
 
 
 def _count(value: Any) -> int:
+    if value is None:
+        return HOST_BELOW
     if not str(value).isdecimal():
         raise ValueError("a whole number of elements, 0 or more")
     return min(int(value), sys.maxsize)
 
 
+def _threads(value: object) -> int | None:
+    if value is not None and not (str(value).isdecimal() and int(str(value))):
+        raise ValueError("a whole number of threads, 1 or more")
+    return None if value is None else int(str(value))
+
+
+def _no_gpu(backend: str | None, device: object) -> bool:
+    return False
+
+
 def _backend(value: Any) -> str | None:
     if value is not None and value not in BACKENDS:
         raise ValueError(f"one of {', '.join(BACKENDS)}")
-    return value
+    return value and sys.intern(str(value))
 
 
 def _compile(value: Any) -> str:
     if value not in ("auto", "always", "never"):
         raise ValueError("auto, always or never")
-    return value
+    return sys.intern(str(value))
 
 
 def _device(value: Any) -> Any:
@@ -54,6 +67,7 @@ _PARSERS: dict[str, Callable[[Any], Any]] = {
     "compile": _compile,
     "cache_dir": _folder,
     "host_below": _count,
+    "threads": _threads,
     "strict": _flag,
     "verify": _flag,
     "fast_math": _flag,
@@ -77,8 +91,13 @@ class Settings:
         self.cache_dir = _folder(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "afjit"
         self.compile = "auto"
         self.host_below = HOST_BELOW
-        #: The user has not chosen `host_below`, so `threshold` may move it.
-        self.adapts = not os.environ.get("AFJIT_HOST_BELOW")
+        #: The user has not chosen `host_below`, so some smaller work may be lazy too.
+        self.host_below_is_default = not os.environ.get("AFJIT_HOST_BELOW")
+        self.threads: int | None = None
+        #: The limit that threadpoolctl has set, or 0.
+        self.pool_threads = 0
+        #: Given a backend and a device that the user has named. The runtime provides it.
+        self.device_is_gpu: Callable[[str | None, object], bool] = _no_gpu
         self.strict = False
         self.verify = False
         self.fast_math = False
@@ -88,11 +107,20 @@ class Settings:
             if os.environ.get(variable):
                 setattr(self, name, _parse(name, os.environ[variable], variable))
 
+    def rules_out_kernels(self) -> bool:
+        return self.compile is _NEVER or self.backend is _NUMPY
+
     def asks_for_kernels(self) -> bool:
         """Whether the user has asked for the device's arithmetic in the place of NumPy's bits."""
-        if self.compile == "never" or self.backend == "numpy":
-            return False
-        return self.fast_math or self.verify or self.compile == "always" or not self.host_below
+        return (self.fast_math or self._insists_on_kernels()) and not self.rules_out_kernels()
+
+    def asks_only_for_fast_math(self) -> bool:
+        return self.fast_math and not self._insists_on_kernels()
+
+    def _insists_on_kernels(self) -> bool:
+        if self.verify or self.compile is _ALWAYS or not self.host_below:
+            return True
+        return self.device is not None and self.device_is_gpu(self.backend, self.device)
 
     def as_dict(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _PARSERS}
@@ -105,14 +133,14 @@ settings = Settings()
 def options(**changes: Any) -> Iterator[None]:
     """Change settings inside a `with` block, for every thread.
 
-    The keywords are `backend`, `device`, `compile`, `cache_dir`, `host_below`, `strict`,
-    `verify`, `fast_math` and `debug`. They apply to what is evaluated inside the block.
+    The keywords are `backend`, `device`, `compile`, `cache_dir`, `host_below`, `threads`,
+    `strict`, `verify`, `fast_math` and `debug`. They apply to what is evaluated inside the block.
     """
     for name in set(changes).difference(_PARSERS):
         raise TypeError(f"{name!r} is not an afjit setting. There are: {', '.join(_PARSERS)}.")
     parsed = {name: _parse(name, value, name) for name, value in changes.items()}
     if "host_below" in parsed:
-        parsed["adapts"] = False
+        parsed["host_below_is_default"] = changes["host_below"] is None
     before = {name: getattr(settings, name) for name in parsed}
     try:
         for name, value in parsed.items():

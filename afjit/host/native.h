@@ -78,6 +78,9 @@ static int store(char *place, int type, PyObject *number) {
         case NPY_INT64: return STORE(npy_int64, whole);
         case NPY_INT32: return STORE_IF_WITHIN(npy_int32, NPY_MIN_INT32, NPY_MAX_INT32);
         case NPY_UINT32: return STORE_IF_WITHIN(npy_uint32, 0, NPY_MAX_UINT32);
+        case NPY_INT16: return STORE_IF_WITHIN(npy_int16, NPY_MIN_INT16, NPY_MAX_INT16);
+        case NPY_UINT16: return STORE_IF_WITHIN(npy_uint16, 0, NPY_MAX_UINT16);
+        case NPY_INT8: return STORE_IF_WITHIN(npy_int8, -128, 127);
         case NPY_UINT8: return STORE_IF_WITHIN(npy_uint8, 0, 255);
         case NPY_DOUBLE: return STORE_IF_WITHIN(double, -(1LL << 53), 1LL << 53);
         case NPY_FLOAT: return STORE_IF_WITHIN(float, -(1 << 24), 1 << 24);
@@ -90,12 +93,27 @@ static int store(char *place, int type, PyObject *number) {
     return 1;
 }
 
+static inline PyObject *new_double(double value) {
+    PyObject *scalar = PyArrayScalar_New(Double);
+    if (scalar) PyArrayScalar_VAL(scalar, Double) = value;
+    return scalar;
+}
+
+/* Whether so many references to an ndarray are the only way to its memory. */
+static inline int has_no_other_holder(PyObject *item, int holders) {
+    for (;; item = ((PyArrayObject_fields *)item)->base, holders = 1) {
+        PyArrayObject_fields *array = (PyArrayObject_fields *)item;
+        if (Py_TYPE(item) != &PyArray_Type || Py_REFCNT(item) != holders || array->weakreflist) return 0;
+        if (!array->base) return (array->flags & NPY_ARRAY_OWNDATA) != 0;
+    }
+}
+
 static inline PyObject *load(char *place, PyObject *array) {
     if (kind_of(array) != NPY_DOUBLE)
         return PyArray_Scalar(place, PyArray_DESCR((PyArrayObject *)array), array);
-    PyObject *scalar = PyArrayScalar_New(Double);
-    if (scalar) memcpy(&PyArrayScalar_VAL(scalar, Double), place, sizeof(double));
-    return scalar;
+    double value;
+    memcpy(&value, place, sizeof(value));
+    return new_double(value);
 }
 
 /* Making and freeing an ndarray object is most of the cost of a small operation, so those that die

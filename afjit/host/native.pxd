@@ -2,6 +2,8 @@ cimport cython
 cimport numpy as cnp
 from cpython.object cimport PyObject, PyTypeObject
 
+from afjit.ir.geometry cimport Layout
+
 cpdef enum:
     EMPTY, ZEROS, ONES, EMPTY_LIKE, COPY, RESHAPE, ARANGE, ARRAY, CONCATENATE, WHERE, ASTYPE
     SUM, MAX, MIN, ANY, ALL, ARGMAX
@@ -36,7 +38,13 @@ cpdef bint overlap(a, b) noexcept
 cpdef tuple shape(array)
 cpdef Py_ssize_t length(array) except -1
 cpdef based_on(array, base, bint writable)
-cpdef window(memory, dtype, layout)
+cpdef window(memory, dtype, Layout layout)
+cpdef as_bytes(array)
+cpdef Layout layout_in(array, Py_ssize_t start)
+cpdef bint is_unheld(array, int holders) noexcept
+cpdef bint is_dense_array(array) noexcept
+cdef int kind(item) noexcept
+cdef scalar_as(int type_number, dtype, number)
 cpdef number_as(dtype, number)
 cpdef transposed(array)
 cpdef get(array, key)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from afjit.ir import layout as layouts
 from afjit.ir.dtypes import Shape
 
 EMPTY, ZEROS, ONES, EMPTY_LIKE, COPY, RESHAPE, ARANGE, ARRAY, CONCATENATE, WHERE, ASTYPE = range(11)
@@ -100,3 +101,15 @@ def put_selected(array: Any, mask: Any, value: Any) -> bool:
 
 def direct(which: int, args: tuple[Any, ...]) -> Any:
     """What one of NumPy's shortest functions gives for its plainest arguments, or None."""
+
+def as_bytes(array: np.ndarray) -> np.ndarray:
+    """The memory of a C-contiguous ndarray."""
+
+def layout_in(array: np.ndarray, start: int) -> layouts.Layout:
+    """The layout of an ndarray in memory that begins at this address."""
+
+def is_unheld(array: np.ndarray, holders: int) -> bool:
+    """Whether so many references to an ndarray are the only way to its memory."""
+
+def is_dense_array(array: np.ndarray) -> bool:
+    """Whether it is in C order, aligned, writable and not empty."""

@@ -16,6 +16,8 @@ from libc.stdlib cimport labs
 from libc.string cimport memchr, memcpy, memmove
 from numpy cimport ndarray, npy_intp
 
+from afjit.ir.geometry cimport Axes, Layout, geometry, placed
+
 from math import prod
 from types import MethodType
 
@@ -40,6 +42,8 @@ cdef extern from "native.h":
     object new_view(object array, Strided* geometry, object base, bint writable)
     object new_window(object memory, object dtype, Strided* geometry)
     object scalar_of(char* place, object dtype)
+    object new_double(double value)
+    bint has_no_other_holder(object array, int holders)
     bint describe(object array, Strided* geometry)
     bint spans_meet(Strided* a, npy_intp a_size, Strided* b, npy_intp b_size)
     bint arrays_meet(object a, object b)
@@ -74,6 +78,7 @@ globals().update(
     is_fresh=is_fresh, is_writable=is_writable,
 )
 
+cdef object _BYTE = np_dtype("uint8")
 #: Their bits do not depend on the strides that their loops are given.
 cdef object EXACT = frozenset(
     """add subtract multiply divide negative absolute square sqrt equal not_equal less less_equal
@@ -340,16 +345,53 @@ cpdef based_on(array, base, bint writable):
     return new_view(array, NULL, base, writable)
 
 
-cpdef window(memory, dtype, layout):
-    cdef tuple extents = (<tuple>layout)[0], strides = (<tuple>layout)[1]
+cpdef window(memory, dtype, Layout layout):
+    cdef Axes* axes = &layout.geometry.axes
     cdef npy_intp width = (<cnp.dtype>dtype).itemsize
     cdef Strided found
-    if len(extents) > RANK or 0 in extents or <size_t>address(memory) % min(width, 8):
+    if axes.rank > RANK or not axes.size or <size_t>address(memory) % min(width, 8):
         return plain_window(memory, dtype, layout)
-    found.data, found.rank = <char*>address(memory) + <npy_intp>(<tuple>layout)[2] * width, len(extents)
+    found.data, found.rank = <char*>address(memory) + layout.offset * width, axes.rank
     for axis in range(found.rank):
-        found.shape[axis], found.steps[axis] = extents[axis], <npy_intp>strides[axis] * width
+        found.shape[axis], found.steps[axis] = axes.shape[axis], axes.strides[axis] * width
     return new_window(memory, dtype, &found)
+
+
+cpdef as_bytes(array):
+    cdef Strided found
+    assert cnp.PyArray_IS_C_CONTIGUOUS(<ndarray>array)
+    found.data, found.rank = <char*>address(array), 1
+    found.shape[0], found.steps[0] = size(array) * item_size(array), 1
+    return new_window(array, _BYTE, &found)
+
+
+cpdef Layout layout_in(array, Py_ssize_t start):
+    cdef npy_intp strides[64]
+    cdef npy_intp width = item_size(array)
+    cdef int count = rank(array)
+    for axis in range(count):
+        strides[axis] = cnp.PyArray_STRIDE(<ndarray>array, axis) // width
+    return placed(geometry(count, cnp.PyArray_DIMS(<ndarray>array), strides), (address(array) - start) // width)
+
+
+cpdef bint is_unheld(array, int holders) noexcept:
+    return has_no_other_holder(array, holders)
+
+
+cpdef bint is_dense_array(array) noexcept:
+    return cnp.PyArray_ISCARRAY(<ndarray>array) and size(array) > 0
+
+
+cdef int kind(item) noexcept:
+    return kind_of(item)
+
+
+cdef scalar_as(int type_number, dtype, number):
+    """A number as a NumPy scalar of this type, or None if NumPy might have something to say."""
+    cdef double cell[2]
+    if not store(<char*>cell, type_number, number):
+        return None
+    return new_double(cell[0]) if type_number == cnp.NPY_DOUBLE else scalar_of(<char*>cell, dtype)
 
 
 cpdef number_as(dtype, number):

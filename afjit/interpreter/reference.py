@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from afjit.ir.layout import Layout, window
-from afjit.ir.node import (
+from afjit.ir.graph import (
     CALL,
     CONCAT,
     FILL,
@@ -22,6 +21,7 @@ from afjit.ir.node import (
     Graph,
     Vertex,
 )
+from afjit.ir.layout import Layout, window
 from afjit.ir.ops import OPS
 
 

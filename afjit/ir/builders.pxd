@@ -1,12 +1,21 @@
-from afjit.ir cimport node as nodes
+from cpython.object cimport PyObject
+
+from afjit.ir.geometry cimport Geometry, Layout, placed
 from afjit.ir.node cimport Node
 
-cdef object FILL, IOTA, LEAF, MAP, VIEW, _DIVIDE, _MULTIPLY
-
 cpdef broadcast(a, b)
+cdef Node filled(value, Geometry shape, bint matters)
 cpdef Node fill(value, shape, bint matters=*)
-cpdef Node select(Node base, layout, dtype)
+cpdef Node select(Node base, Layout layout, dtype)
 cpdef Node map_node(typed, args, shape)
-cdef bint _has_exact_reciprocal(divisor) except -1
+cdef bint has_exact_reciprocal(double divisor) noexcept
+cdef Node stretch_to(Node value, Geometry shape)
 cpdef Node stretch(Node value, shape)
 cpdef Node cast_node(Node value, dtype, str op=*)
+cdef Node written(Node old, Layout region, Node value)
+
+cdef inline Layout layout_of(Node node):
+    return placed(node.geometry, 0)
+
+cdef inline Py_ssize_t size_of(Layout layout) noexcept:
+    return layout.geometry.axes.size

@@ -1,17 +1,42 @@
 cimport cython
-from afjit.ir cimport node as nodes
-from afjit.ir.node cimport Held, Node
+from cpython.object cimport PyObject
+from numpy cimport npy_intp, npy_uint8, npy_uint64
 
-cdef object LEAF, MAP, UPDATE, VIEW
+from afjit.ir.geometry cimport Axes
+
+cdef extern from "ir/graph.h":
+    enum:
+        IS_NAMED, IS_ROOT, IS_WANTED, IS_BLANK
+    ctypedef struct Vertex:
+        npy_uint8 kind, type, itemsize, flags
+        int first, count, anchor
+        const Axes* shape
+        const void* detail
+        npy_intp offset
+    ctypedef struct Graph:
+        int count, operand_count
+        Vertex* vertices
+        int* operands
+    npy_uint64 hash_of(const Graph* graph)
+    bint same_graph(const Graph* a, const Graph* b)
+    char* value_of_scalar(PyObject* scalar)
 
 @cython.final
 cdef class Flat:
-    cdef public tuple key
-    cdef public list nodes, scalars, anchors, asked_again, used_again
+    cdef Graph graph
+    cdef PyObject** nodes
+    cdef PyObject** scalars
+    cdef PyObject** pending
+    cdef npy_intp* anchors
+    cdef int scalar_count, anchor_count, room
+    cdef int watched, computed
+    cdef _reserve(self, int count)
+    cdef int _collect(self, PyObject** roots, int count) except -1
+    cdef void _sort(self, int count) noexcept
+    cdef int _add(self, PyObject* node) noexcept
+    cdef fill(self, PyObject** roots, int count)
 
-cpdef dict reachable(roots)
-@cython.locals(stamp=Py_ssize_t, found=list)
-cpdef Flat flatten(roots)
-cdef _number(arg, Node reader, Flat flat, list key)
-cdef Py_ssize_t _anchor(Node node, dict anchor_of, list anchors) except -2
-cdef tuple _relative(layout, start)
+cdef inline bint flatten_roots(Flat flat, PyObject** roots, int count) except -1:
+    """False if none is pending."""
+    flat.fill(roots, count)
+    return flat.graph.count > 0

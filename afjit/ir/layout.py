@@ -1,151 +1,26 @@
-"""Strided layouts, in elements, and the pure functions on them."""
+"""The functions on layouts that are off the warm path."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
-from math import prod
-from types import SimpleNamespace
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from afjit.ir.dtypes import Shape
-
-
-class Layout(NamedTuple):
-    """Maps an index `i` of `shape` to the flat position `offset + sum(i * strides)`."""
-
-    shape: Shape
-    strides: Shape
-    offset: int = 0
-
-    @property
-    def size(self) -> int:
-        return prod(self.shape)
-
-    def bounds(self) -> tuple[int, int]:
-        """The lowest and the highest position."""
-        low = high = self.offset
-        for extent, stride in zip(self.shape, self.strides):
-            if stride < 0:
-                low += (extent - 1) * stride
-            else:
-                high += (extent - 1) * stride
-        return low, high
-
-    def is_linear(self) -> bool:
-        """Whether C order visits consecutive positions."""
-        step = 1
-        for extent, stride in zip(reversed(self.shape), reversed(self.strides)):
-            if extent != 1 and stride != step:
-                return 0 in self.shape
-            step *= extent
-        return True
-
-    def fills(self, size: int) -> bool:
-        """Whether this visits each of `size` positions exactly once, in any order."""
-        if self.size != size:
-            return False
-        ascending = self.ascending()
-        return ascending.offset == 0 and ascending.is_linear()
-
-    def transposed(self, axes: Sequence[int]) -> Layout:
-        shape, strides, offset = self
-        return Layout(tuple([shape[a] for a in axes]), tuple([strides[a] for a in axes]), offset)
-
-    def broadcast(self, shape: Shape) -> Layout:
-        """Stretch to `shape`, which must be compatible."""
-        lead = len(shape) - len(self.shape)
-        strides = [0 if extent == 1 else s for extent, s in zip(self.shape, self.strides)]
-        return Layout(shape, (0,) * lead + tuple(strides), self.offset)
-
-    def merged(self) -> Layout:
-        """The same positions in the same order, on as few axes as possible."""
-        shape: list[int] = []
-        strides: list[int] = []
-        for extent, stride in zip(self.shape, self.strides):
-            if extent == 1:
-                continue
-            if shape and strides[-1] == stride * extent:
-                shape[-1] *= extent
-                strides[-1] = stride
-            else:
-                shape.append(extent)
-                strides.append(stride)
-        return Layout(tuple(shape), tuple(strides), self.offset)
-
-    def ascending(self) -> Layout:
-        """The same positions with positive strides, the largest first, merged."""
-        axes = sorted(zip(map(abs, self.strides), self.shape), reverse=True)
-        return Layout(
-            tuple([n for _, n in axes]), tuple([s for s, _ in axes]), self.bounds()[0]
-        ).merged()
-
-    def reshaped(self, shape: Shape) -> Layout | None:
-        """The same elements in C order under `shape`, or None where NumPy would copy."""
-        if shape == self.shape:
-            return self
-        if self.is_linear():
-            return Layout(shape, contiguous(shape).strides, self.offset)
-        return compose(contiguous(shape), self)
-
-
-#: `Layout(*fields)` in a third of the time, for the lines that every operation passes.
-new_layout: Callable[[tuple[Shape, Shape, int]], Layout] = partial(tuple.__new__, Layout)
-
-
-@lru_cache(maxsize=4096)
-def contiguous(shape: Shape) -> Layout:
-    strides = []
-    step = 1
-    for extent in reversed(shape):
-        strides.append(step)
-        step *= extent or 1
-    return Layout(shape, tuple(reversed(strides)), 0)
+from afjit.ir.geometry import (
+    Layout as Layout,
+    compose as compose,
+    contiguous as contiguous,
+    may_overlap as may_overlap,
+)
 
 
 @lru_cache(maxsize=4096)
 def in_c_order(strides: Shape) -> bool:
     moving = [abs(stride) for stride in strides if stride]
     return moving == sorted(moving, reverse=True)
-
-
-@lru_cache(maxsize=4096)
-def compose(outer: Layout, inner: Layout) -> Layout | None:
-    """Follow `outer`, whose positions count the elements of `inner` in C order, then `inner`.
-
-    None if no layout does that, which is when an axis of `outer` carries from one axis of
-    `inner` into the next.
-    """
-    extents, steps, start = inner.merged()
-    if len(extents) <= 1:
-        step = steps[0] if steps else 0
-        return Layout(
-            outer.shape, tuple([s * step for s in outer.strides]), start + outer.offset * step
-        )
-
-    def digits(position: int) -> list[int]:
-        result = []
-        for extent in extents[:0:-1]:
-            position, digit = divmod(position, extent)
-            result.append(digit)
-        return [position, *reversed(result)]
-
-    first = digits(outer.offset)
-    low, high = first.copy(), first.copy()
-    strides = []
-    for extent, stride in zip(outer.shape, outer.strides):
-        total = 0
-        if extent > 1 and stride:
-            for axis, digit in enumerate(digits(outer.offset + stride)):
-                change = digit - first[axis]
-                (low if change < 0 else high)[axis] += change * (extent - 1)
-                total += change * steps[axis]
-        strides.append(total)
-    if min(low) < 0 or any(digit >= extent for digit, extent in zip(high, extents)):
-        return None
-    return Layout(outer.shape, tuple(strides), start + sum(d * s for d, s in zip(first, steps)))
 
 
 def collapse(
@@ -165,31 +40,6 @@ def collapse(
                 continue
         result.append((extent, axis))
     return result
-
-
-@lru_cache(maxsize=4096)
-def may_overlap(a: Layout, b: Layout) -> bool:
-    """False only if the two share no position."""
-    (a_low, a_high), (b_low, b_high) = a.bounds(), b.bounds()
-    if a_high < b_low or b_high < a_low:
-        return False
-    try:
-        return bool(np.shares_memory(_addresses(a), _addresses(b), max_work=2000))  # type: ignore[arg-type]
-    except np.exceptions.TooHardError:
-        return True
-
-
-def _addresses(layout: Layout) -> Any:
-    """An array of bytes at made-up addresses, for NumPy's overlap solver. Never to be read."""
-    shape, strides, offset = layout.ascending()
-    interface = {
-        "version": 3,
-        "typestr": "|u1",
-        "shape": shape,
-        "strides": strides,
-        "data": (4096 + offset, True),
-    }
-    return SimpleNamespace(__array_interface__=interface)
 
 
 def complement(region: Layout, size: int) -> list[Layout] | None:

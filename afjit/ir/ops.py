@@ -42,8 +42,8 @@ class Signature:
 
     def __init__(self, op: Op, inputs: tuple[DType, ...], output: DType) -> None:
         self.op, self.inputs, self.output = op, inputs, output
-        #: Its cost for an element, given that cheap ops on narrow types share a vector.
-        self.worth = op.cost if op.cost > CHEAP else max(t.itemsize for t in (*inputs, output)) / 8
+        #: NumPy may warn of a floating-point error in it.
+        self.warns = _may_warn(op, inputs[0], output)
 
     def on_host(self, *operands: Any) -> Any:
         """Apply the op in NumPy, to operands of the input types."""
@@ -53,6 +53,23 @@ class Signature:
 
     def __repr__(self) -> str:
         return f"{self.op.name}({', '.join(map(str, self.inputs))}) -> {self.output}"
+
+
+_DIVIDE_INTEGERS = frozenset(["floor_divide", "remainder", "fmod", "reciprocal"])
+_NEVER_WARN = frozenset(
+    """minimum maximum fmin fmax negative positive fabs conjugate rint floor ceil trunc equal
+    not_equal less less_equal greater greater_equal logical_and logical_or logical_xor logical_not
+    isnan isinf isfinite signbit copysign""".split()
+)
+
+
+def _may_warn(op: Op, given: DType, output: DType) -> bool:
+    if op.name == "cast":
+        narrows = output.kind != "b" and not np.can_cast(given, output)
+        return narrows and (given.kind in "fc" or output == np.float16)
+    if not isinstance(op.host, np.ufunc) or op.name in _NEVER_WARN:
+        return False
+    return given.kind in "fc" or op.name in _DIVIDE_INTEGERS
 
 
 @cache
@@ -132,3 +149,15 @@ OPS: dict[str, Op] = {op.name: op for op in _TABLE}
 BY_UFUNC: dict[np.ufunc, Op] = {
     op.host: op for op in _TABLE if isinstance(op.host, np.ufunc) and op.host.__name__ == op.name
 }
+
+_EXACT_IN_REALS = _NEVER_WARN | frozenset(
+    "add subtract multiply divide sqrt square reciprocal absolute sign where clip cast".split()
+)
+
+
+def has_numpys_bits(typed: Signature) -> bool:
+    """Whether a kernel computes it as NumPy does, but for which of two zeros is the extreme."""
+    kinds = {dtype.kind for dtype in (*typed.inputs, typed.output)}
+    if typed.op.host is None or "c" in kinds:
+        return False
+    return "f" not in kinds or typed.op.name in _EXACT_IN_REALS

@@ -126,6 +126,8 @@ class Loop(NamedTuple):
     step: Index
     body: tuple[Statement, ...]
     unroll: bool = False
+    #: No turn reads or writes what another writes.
+    independent: bool = False
 
 
 class If(NamedTuple):
@@ -165,3 +167,5 @@ class Program(NamedTuple):
     itemsizes: tuple[int, int] = (8, 8)
     #: The type and the length of each array that a work-group has to itself.
     local_arrays: tuple[tuple[DType, int], ...] = ()
+    #: Each work-item is a thread of a CPU, so its loops are to be vectorised, and not its neighbours.
+    threads: bool = False

@@ -1,2 +1,4 @@
+from afjit.ir.geometry cimport Layout
+
 cpdef bint is_basic(key) except -1
-cpdef tuple index_layout(layout, key)
+cdef Layout sliced(Layout layout, key, bint* is_element)

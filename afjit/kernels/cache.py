@@ -16,10 +16,10 @@ CAPACITY = 512
 
 
 class KernelCache:
-    """The most recently used kernels of one backend. The caller holds `queue.building`."""
+    """The most recently used kernels of one backend. The caller holds `threads.building`."""
 
     def __init__(self, backend: Backend, capacity: int = CAPACITY) -> None:
-        self._backend = backend
+        self.backend = backend
         self._capacity = capacity
         self._kernels: OrderedDict[str, Any] = OrderedDict()
         #: A program's key on disk, and its label.
@@ -29,7 +29,7 @@ class KernelCache:
         return len(self._kernels)
 
     def _name_of(self, program: Program, fast_math: bool) -> tuple[str, Label]:
-        backend = self._backend
+        backend = self.backend
         key = disk_cache.key(backend.source(program), fast_math, backend.fingerprint)
         return key, backend.label(program)
 
@@ -39,7 +39,7 @@ class KernelCache:
         missing = {key: label for key, label in names if key not in found}
         for key, binary in (disk_cache.read(missing) if missing else {}).items():
             with observed("load", ""):
-                kernel = self._backend.load(binary, missing[key])
+                kernel = self.backend.load(binary, missing[key])
             if kernel is not None:
                 found[key] = kernel
                 totals.disk_hits += 1
@@ -53,7 +53,7 @@ class KernelCache:
         unbuilt = {key: program for (key, _), program in zip(names, programs) if key not in found}
         if unbuilt:
             with observed("compile", ""):
-                built, binary = self._backend.build(list(unbuilt.values()), fast_math)
+                built, binary = self.backend.build(list(unbuilt.values()), fast_math)
             found.update(zip(unbuilt, built))
             self._keep(found)
             totals.compiles += len(unbuilt)

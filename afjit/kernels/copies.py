@@ -6,8 +6,8 @@ from struct import pack
 
 from afjit.ir.device import Device
 from afjit.ir.dtypes import DType, Shape
+from afjit.ir.graph import FILL, LEAF, UPDATE, VIEW, Graph, Vertex
 from afjit.ir.layout import Layout, complement
-from afjit.ir.node import FILL, LEAF, UPDATE, VIEW, Graph, Vertex
 from afjit.ir.program import If, Load, Program, Quotient, Store, WorkItem
 from afjit.kernels.fusion import fuse
 from afjit.kernels.grid import Grid, Launch, launch_of

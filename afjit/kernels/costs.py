@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
-from afjit.ir.node import CONCAT, FILL, GATHER, IOTA, MAP, REDUCE, VIEW, Graph
+from afjit.ir.graph import CONCAT, FILL, GATHER, IOTA, MAP, REDUCE, VIEW, Graph
 from afjit.ir.ops import CHEAP, DIVIDE, SLOW
 
 #: Moving one element to or from memory, in float additions.

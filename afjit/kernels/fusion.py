@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from afjit.ir.device import Device
 from afjit.ir.dtypes import Shape
+from afjit.ir.graph import CALL, FILL, LEAF, MAP, REDUCE, SCAN, UPDATE, VIEW, Graph, Vertex
 from afjit.ir.kernel import Mapping
 from afjit.ir.layout import contiguous
-from afjit.ir.node import CALL, FILL, LEAF, MAP, REDUCE, SCAN, UPDATE, VIEW, Graph, Vertex
 from afjit.kernels import costs
 from afjit.kernels.group import Group, IndexMap, Output, Read, Use
 from afjit.kernels.indexing import Needs, needs
@@ -35,7 +35,7 @@ class Fused(NamedTuple):
     reasons: dict[int, str]
     #: Vertices whose value must outlive the evaluation.
     kept: list[bool]
-    #: Vertices that the user holds, that are computed but not stored, and that cost over a load.
+    #: Vertices that live on, that are computed but not stored, and that cost over a load.
     passed_over: list[int]
 
 
@@ -108,7 +108,7 @@ class _Fusion:
                 for arg in vertex.args:
                     if arg >= 0:
                         self.kept[arg] = True
-                if vertex.external and uses and self.costs[number].above_a_load:
+                if uses and self.costs[number].above_a_load:
                     passed_over.append(number)
         return Fused(self.groups[::-1], self.calls, self.reasons, self.kept, passed_over)
 

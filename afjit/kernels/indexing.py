@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from afjit.ir.dtypes import component
+from afjit.ir.graph import CONCAT, GATHER, LEAF, MAP, REDUCE, SCAN, UPDATE, VIEW, Vertex
 from afjit.ir.layout import Layout, contiguous
-from afjit.ir.node import CONCAT, GATHER, LEAF, MAP, REDUCE, SCAN, UPDATE, VIEW, Vertex
 from afjit.kernels.group import Group, IndexMap, Read
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from afjit.ir.device import Device
 from afjit.ir.dtypes import BOOL, INT64, DType
+from afjit.ir.graph import CONCAT, FILL, GATHER, IOTA, MAP, REDUCE, VIEW, Graph
 from afjit.ir.kernel import (
     GRID_PARAMETERS,
     Address,
@@ -22,7 +23,6 @@ from afjit.ir.kernel import (
     Write,
 )
 from afjit.ir.layout import collapse
-from afjit.ir.node import CONCAT, FILL, GATHER, IOTA, MAP, REDUCE, VIEW, Graph
 from afjit.ir.ops import OPS, SLOW, signature
 from afjit.kernels.axes import (
     NARROW,

@@ -5,14 +5,15 @@ from typing import NamedTuple
 
 from afjit.ir.device import Device
 from afjit.ir.dtypes import DType
+from afjit.ir.graph import FILL, LEAF, UPDATE, Graph, Vertex
 from afjit.ir.layout import may_overlap
-from afjit.ir.node import FILL, LEAF, UPDATE, Graph, Vertex
 from afjit.kernels.copies import copies_around, copy_of_region
 from afjit.kernels.fusion import fuse
 from afjit.kernels.grid import Launch, launch_of
 from afjit.kernels.group import Group, IndexMap, Read
 from afjit.kernels.lowering import Lowered, lower
 from afjit.kernels.simplify import simplify
+from afjit.kernels.updates import merge_updates
 
 
 class Remainder(NamedTuple):
@@ -52,7 +53,7 @@ class Plan(NamedTuple):
     origins: list[list[int]]
     steps: tuple[Step, ...]
     reasons: dict[int, str]
-    #: Vertices of the original graph that the user holds, and that are computed but not stored.
+    #: Vertices of the original graph that live on, and that are computed but not stored.
     passed_over: tuple[int, ...]
     #: The leaves that are read, and the vertices that the steps store.
     leaves: tuple[int, ...]
@@ -70,7 +71,7 @@ def make_plan(
     original: Graph, wanted: frozenset[int], device: Device, moving: bool = False
 ) -> Plan:
     """Plan `original`, also storing the vertices in `wanted`. With `moving`, fix no anchor."""
-    graph, origins, stages = simplify(original, device)
+    graph, origins, stages = simplify(merge_updates(original, {*wanted, *original.roots}), device)
     also = frozenset(n for n, sources in enumerate(origins) if not wanted.isdisjoint(sources))
     fused = fuse(graph, also, device, stages)
     vertices = graph.vertices
@@ -101,12 +102,7 @@ def make_plan(
         origins,
         tuple(reversed(steps)),
         fused.reasons,
-        tuple(
-            origin
-            for number in fused.passed_over
-            for origin in origins[number]
-            if original.vertices[origin].external
-        ),
+        tuple(origin for number in fused.passed_over for origin in origins[number]),
         tuple(number for number in seen if vertices[number].kind is LEAF),
         tuple(result.vertex for step in steps for result in step.results),
         tuple(

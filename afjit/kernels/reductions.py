@@ -4,8 +4,8 @@ from math import prod
 
 from afjit.ir.device import Device
 from afjit.ir.dtypes import Shape
+from afjit.ir.graph import SCAN, Reduction, Vertex
 from afjit.ir.kernel import Mapping
-from afjit.ir.node import SCAN, Reduction, Vertex
 
 #: Up to this length one work-item does a whole reduction, which then fuses like any other op.
 SHORT = 32

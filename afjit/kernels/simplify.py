@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from afjit.ir.device import Device
-from afjit.ir.node import LEAF, REDUCE, SCAN, UPDATE, Graph, Vertex
+from afjit.ir.graph import LEAF, REDUCE, SCAN, UPDATE, Graph, Vertex
 from afjit.kernels.reductions import chunks_of
 from afjit.kernels.stages import in_bands, in_pieces, pieces_of, suits_bands
 

@@ -8,8 +8,8 @@ from math import prod
 
 from afjit.ir.device import Device
 from afjit.ir.dtypes import Shape
+from afjit.ir.graph import CONCAT, MAP, REDUCE, VIEW, Vertex
 from afjit.ir.layout import Layout, contiguous
-from afjit.ir.node import CONCAT, MAP, REDUCE, VIEW, Vertex
 from afjit.ir.ops import signature
 from afjit.kernels.reductions import GPU_ITEMS, GPU_LANES, is_in_order, is_wide
 

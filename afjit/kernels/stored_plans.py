@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from afjit.ir.backend import Backend, Label
 from afjit.ir.device import Device
+from afjit.ir.graph import CALL, MAP, REDUCE, SCAN, Graph, Vertex
 from afjit.ir.kernel import Form
-from afjit.ir.node import CALL, MAP, REDUCE, SCAN, Graph, Vertex
 from afjit.kernels import disk_cache
 from afjit.kernels.plan import Plan, Remainder, Result, Step
 

@@ -10,8 +10,9 @@ from afjit.arrays.writes import assign
 from afjit.host import native
 from afjit.ir import builders, node as nodes
 from afjit.ir.dtypes import DType, Integer, Shape
+from afjit.ir.graph import CONCAT, FILL, UPDATE
 from afjit.ir.layout import Layout, contiguous, memory_order
-from afjit.ir.node import CONCAT, FILL, UPDATE, Node
+from afjit.ir.node import Node
 from afjit.kernels.axes import NARROW
 
 #: Each part costs every element of the result a guarded load.
@@ -53,9 +54,7 @@ def framed(inside: Node, widths: Sequence[Sequence[int]], border: Any) -> Node |
     strides = contiguous(shape).strides
     corner = sum([before * stride for (before, _), stride in zip(widths, strides)])
     region = Layout(inside.shape, strides, corner)
-    return nodes.node(
-        UPDATE, (region,), (builders.fill(border, shape), inside), shape, inside.dtype
-    )
+    return nodes.node(UPDATE, region, (builders.fill(border, shape), inside), shape, inside.dtype)
 
 
 def joined(parts: Sequence[Node], axis: Integer) -> Node:
@@ -119,7 +118,7 @@ def _written(parts: Sequence[Node], axis: int, shape: Shape, dtype: DType) -> No
         there = part.kind is FILL and constant is not None
         if not (there and part.args[0].tobytes() == background.tobytes()):
             region = _span(shape, axis, start, part.shape[axis])
-            result = nodes.node(UPDATE, (region,), (result, part), shape, dtype)
+            result = nodes.node(UPDATE, region, (result, part), shape, dtype)
         start += part.shape[axis]
     return result
 

@@ -9,13 +9,13 @@ import numpy as np
 
 from afjit.arrays import apply, calls, crossing, fallback, maps, tracing, values
 from afjit.arrays.array import Array
-from afjit.arrays.errors import must_check
 from afjit.arrays.fallback import Unsupported, as_array
 from afjit.arrays.table import implements, recent
 from afjit.base import observers
 from afjit.base.counters import totals
 from afjit.ir import builders
 from afjit.ir.dtypes import FLOAT16, FLOAT32, DType, Shape
+from afjit.ir.sites import must_check
 from afjit.routines import reductions
 from afjit.routines.views import axis_of, permuted, ravel
 

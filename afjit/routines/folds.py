@@ -8,14 +8,15 @@ import numpy as np
 
 from afjit.arrays import arguments, fallback, maps, tracing, values
 from afjit.arrays.array import Array
-from afjit.arrays.errors import must_check
 from afjit.arrays.fallback import Unsupported, as_array
 from afjit.arrays.table import implements
 from afjit.ir import builders
 from afjit.ir.dtypes import FLOAT16, FLOAT32, INT64, KERNEL_DTYPES, DType, Shape
+from afjit.ir.graph import FILL, REDUCE, SCAN, Reduction
 from afjit.ir.layout import Layout, contiguous
-from afjit.ir.node import FILL, REDUCE, SCAN, Node, Reduction, node
+from afjit.ir.node import Node, node
 from afjit.ir.ops import BY_UFUNC, Op
+from afjit.ir.sites import must_check
 from afjit.routines import masks, ufuncs
 from afjit.routines.views import axes_of, axis_of
 

@@ -16,8 +16,9 @@ from afjit.base.settings import settings
 from afjit.host import native
 from afjit.ir import builders
 from afjit.ir.dtypes import INT64
+from afjit.ir.graph import FILL, GATHER, LEAF
 from afjit.ir.layout import Layout
-from afjit.ir.node import FILL, GATHER, LEAF, node
+from afjit.ir.node import node
 from afjit.ir.slicing import BASIC, index_layout, out_of_bounds
 
 #: Up to this many times the small-work limit, NumPy selects by a mask in less time than planning

@@ -12,12 +12,12 @@ import numpy as np
 
 from afjit.arrays import crossing, tracing, values
 from afjit.arrays.array import Array
-from afjit.arrays.errors import must_check
 from afjit.base.counters import totals
 from afjit.base.observers import observed
 from afjit.base.threads import cores, lock
 from afjit.interpreter import blocks
 from afjit.ir.layout import in_c_order
+from afjit.ir.sites import must_check
 
 #: Elements that pay for waking a thread.
 _SHARE = 1 << 13

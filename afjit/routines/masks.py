@@ -8,7 +8,6 @@ import numpy as np
 
 from afjit.arrays import arguments, fallback, tracing, values
 from afjit.arrays.array import Array, Ours
-from afjit.arrays.errors import must_check
 from afjit.arrays.maps import choose
 from afjit.arrays.table import implements
 from afjit.arrays.writes import assign, to_scalar
@@ -16,6 +15,7 @@ from afjit.base.settings import settings
 from afjit.host import native
 from afjit.ir.dtypes import NUMBERS
 from afjit.ir.ops import SLOW
+from afjit.ir.sites import must_check
 from afjit.ir.slicing import is_basic
 from afjit.routines import gathers
 

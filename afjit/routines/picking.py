@@ -13,8 +13,9 @@ from afjit.arrays.table import implements
 from afjit.arrays.writes import assign, to_scalar
 from afjit.ir import builders
 from afjit.ir.dtypes import BOOL, INT64, WEAK
+from afjit.ir.graph import FILL, GATHER
 from afjit.ir.layout import Layout
-from afjit.ir.node import FILL, GATHER, node
+from afjit.ir.node import node
 from afjit.routines import gathers
 from afjit.routines.concatenation import resized
 from afjit.routines.ufuncs import clip, store

@@ -7,7 +7,7 @@ import numpy as np
 from afjit.arrays.fallback import Unsupported, as_array
 from afjit.arrays.table import implements
 from afjit.ir.dtypes import FLOAT64, INT64
-from afjit.ir.updates import MAX_REGIONS
+from afjit.kernels.updates import MAX_REGIONS
 from afjit.routines import creation
 
 __all__ = ["polyfit", "polyval", "vander"]

@@ -8,10 +8,10 @@ import numpy as np
 
 from afjit.arrays import maps, tracing, values
 from afjit.arrays.array import Array, Ours
-from afjit.arrays.errors import must_check
 from afjit.arrays.fallback import Unsupported, as_array
 from afjit.arrays.table import implements
 from afjit.ir.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64
+from afjit.ir.sites import must_check
 from afjit.routines import folds, ufuncs
 from afjit.routines.folds import MISSING
 from afjit.routines.views import axes_of, broadcast_to

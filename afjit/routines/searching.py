@@ -6,11 +6,11 @@ import numpy as np
 
 from afjit.arrays import arguments, tracing, values
 from afjit.arrays.array import Array, Ours
-from afjit.arrays.errors import must_check
 from afjit.arrays.fallback import as_array
 from afjit.arrays.maps import choose
 from afjit.arrays.table import implements
 from afjit.ir.dtypes import FLOAT64, INT64
+from afjit.ir.sites import must_check
 from afjit.routines import gathers
 from afjit.routines.library import run_library
 

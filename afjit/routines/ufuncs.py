@@ -9,7 +9,6 @@ import numpy as np
 
 from afjit.arrays import apply, fallback, maps, tracing, values
 from afjit.arrays.array import Array, Ours
-from afjit.arrays.errors import must_check
 from afjit.arrays.fallback import Unsupported
 from afjit.arrays.maps import choose
 from afjit.arrays.table import implements
@@ -17,6 +16,7 @@ from afjit.arrays.writes import assign
 from afjit.ir import builders
 from afjit.ir.dtypes import BOOL, KERNEL_DTYPES, NUMBERS, WEAK, DType, Shape, in_native_order
 from afjit.ir.ops import BY_UFUNC, OPS, Op, Signature, signature
+from afjit.ir.sites import must_check
 from afjit.routines.views import converted
 
 _TWO_RESULTS = {

@@ -10,7 +10,6 @@ from numpy.lib.stride_tricks import as_strided
 
 from afjit.arrays import crossing, fallback, values
 from afjit.arrays.array import Array
-from afjit.arrays.errors import must_check
 from afjit.arrays.fallback import as_array, as_viewed
 from afjit.arrays.maps import runs_on_host
 from afjit.arrays.table import implements
@@ -21,6 +20,7 @@ from afjit.ir.builders import cast_node
 from afjit.ir.dtypes import KERNEL_DTYPES, DType, Shape, component
 from afjit.ir.layout import Layout, memory_order
 from afjit.ir.ops import OPS
+from afjit.ir.sites import must_check
 
 
 def axis_of(axis: Any, ndim: int) -> int:

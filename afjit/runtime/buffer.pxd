@@ -7,6 +7,7 @@ from afjit.runtime.queue cimport Queue
 
 cdef Totals totals
 cdef object is_finalizing
+cdef Py_ssize_t _LEAST_REVIEW_STEP
 
 cdef class Buffer(Held):
     cdef public Py_ssize_t nbytes, last_write, last_use
@@ -23,8 +24,11 @@ cdef class Snapshot:
     cdef Buffer buffer
     cdef object host
 
+cpdef Py_ssize_t review_step() noexcept
+cdef _count(Py_ssize_t nbytes)
 cpdef Buffer on_device(Queue queue, Py_ssize_t nbytes)
 cpdef Buffer on_host(Py_ssize_t nbytes)
 cpdef Buffer adopt(array)
 cpdef Buffer copy_of(array)
 cpdef Node leaf(Buffer buffer, shape, dtype)
+cpdef value_of(Node evaluated)

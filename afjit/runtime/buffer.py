@@ -13,17 +13,17 @@ from afjit.host import native
 from afjit.ir import node as nodes
 from afjit.ir.backend import Bytes
 from afjit.ir.dtypes import DType, Integer, Shape, in_native_order
+from afjit.ir.graph import LEAF
 from afjit.ir.layout import contiguous, window
-from afjit.ir.node import LEAF, Held, Node
+from afjit.ir.node import Held, Node
 from afjit.runtime.queue import Queue
 
 #: Below this the allocator's own free lists do as well as the pool.
 _POOLED_FROM = 1 << 17
-_BYTE = np.dtype(np.uint8)
 
 
-#: Memory that only pending work holds, past which that work is evaluated.
-MAX_PINNED_BYTES = 64 << 20
+#: The least growth of memory after which pending work is searched for dead inputs.
+_LEAST_REVIEW_STEP = 8 << 20
 
 
 class Buffer(Held):
@@ -57,15 +57,16 @@ class Buffer(Held):
         self.extremes: tuple[DType, int, int] | None = None
         #: The host may write to it: no launch and no note of `extremes` came after its last write.
         self.idle = False
-        if totals.next_review > totals.live_bytes + 2 * MAX_PINNED_BYTES:
-            totals.next_review = totals.live_bytes + 2 * MAX_PINNED_BYTES
-        totals.live_bytes += nbytes
+        _count(nbytes)
 
-    def __del__(self) -> None:
+    def __dealloc__(self) -> None:
         totals.live_bytes -= self.nbytes
         # The pool's module may be gone by the very end.
         if self.memory is not None and not is_finalizing():
             self.queue.give_back(self.memory, self.last_use, self.pooled)
+        native.offer(self.host)
+        self.host = None
+        native.recycle()
 
     def is_at_hand(self) -> bool:
         """Whether `on_host` needs no wait and no transfer."""
@@ -143,6 +144,17 @@ class Buffer(Held):
         self.last_write = self.last_use = 0
 
 
+def review_step() -> int:
+    """How much memory may grow before the next look for what only pending work holds."""
+    return max(_LEAST_REVIEW_STEP, totals.live_bytes >> 4)
+
+
+def _count(nbytes: Integer) -> None:
+    if totals.next_review > totals.live_bytes + review_step():
+        totals.next_review = totals.live_bytes + review_step()
+    totals.live_bytes += nbytes
+
+
 def on_device(queue: Queue, nbytes: Integer) -> Buffer:
     """A new buffer for a kernel to fill."""
     memory, last_use = queue.allocate(nbytes)
@@ -153,7 +165,10 @@ def on_device(queue: Queue, nbytes: Integer) -> Buffer:
 
 def on_host(nbytes: Integer) -> Buffer:
     """A new buffer for the host to fill."""
-    return Buffer(nbytes, native.pooled(nbytes))
+    buffer: Buffer = Buffer.__new__(Buffer)
+    buffer.host, buffer.nbytes = native.pooled(nbytes), nbytes
+    _count(nbytes)
+    return buffer
 
 
 def blank(shape: tuple[int, ...], dtype: DType) -> tuple[Buffer, Any]:
@@ -165,7 +180,11 @@ def blank(shape: tuple[int, ...], dtype: DType) -> tuple[Buffer, Any]:
 
 def adopt(array: Any) -> Buffer:
     """A buffer over a C-contiguous, aligned array that nothing else will write to."""
-    return Buffer(array.nbytes, np.ndarray(array.nbytes, _BYTE, array))
+    buffer: Buffer = Buffer.__new__(Buffer)
+    buffer.host = native.as_bytes(array)
+    buffer.nbytes = native.size(buffer.host)
+    _count(buffer.nbytes)
+    return buffer
 
 
 def copy_of(array: Any) -> Buffer:

@@ -1,6 +1,5 @@
 """An ndarray as an operand of lazy work: a copy of its memory, or that memory on loan."""
 
-from functools import lru_cache
 from typing import Any
 from weakref import ref
 
@@ -10,7 +9,7 @@ from numpy.lib.stride_tricks import as_strided
 from afjit.base.threads import lock
 from afjit.host import native
 from afjit.ir.dtypes import in_native_order
-from afjit.ir.layout import Layout, contiguous, new_layout
+from afjit.ir.layout import Layout, contiguous
 from afjit.ir.node import Node
 from afjit.runtime import buffer as buffers
 from afjit.runtime.buffer import Buffer
@@ -18,18 +17,6 @@ from afjit.runtime.queue import drain
 
 #: Buffers through which pending or running work reads memory that it does not own.
 _borrowed: set[ref[Buffer]] = set()
-
-
-def layout_in(array: Any, start: int) -> Layout:
-    """The layout of an ndarray in memory that begins at this address."""
-    size = array.itemsize
-    strides = _in_elements(array.strides, size)
-    return new_layout((native.shape(array), strides, (native.address(array) - start) // size))
-
-
-@lru_cache(maxsize=4096)
-def _in_elements(strides: tuple[int, ...], itemsize: int) -> tuple[int, ...]:
-    return tuple([stride // itemsize for stride in strides])
 
 
 def is_regular(array: Any) -> bool:
@@ -44,7 +31,7 @@ def span_of(array: Any) -> Any:
     """All the memory from the lowest element of a regular ndarray to its highest."""
     if array.flags.c_contiguous:
         return array
-    low, high = layout_in(array, native.address(array)).bounds()
+    low, high = native.layout_in(array, native.address(array)).bounds()
     corner = array[(*[slice(-1 if stride < 0 else 0, None) for stride in array.strides], ...)]
     return as_strided(corner, (high - low + 1,), (array.itemsize,), writeable=False)
 
@@ -56,7 +43,7 @@ def copied(array: Any) -> tuple[Node, Layout]:
         span = span_of(array)
         # A broadcast or a sliding window takes less memory as it is than as its elements.
         if span.size <= array.size:
-            array, layout = span, layout_in(array, native.address(span))
+            array, layout = span, native.layout_in(array, native.address(span))
     dtype = in_native_order(array.dtype)
     return buffers.leaf(buffers.copy_of(array), array.shape, dtype), layout
 
@@ -84,7 +71,7 @@ def layout_within(array: Any, leaf: Node) -> Layout | None:
         and array.flags.c_contiguous
     ):
         return contiguous(native.shape(array))
-    layout = layout_in(array, start)
+    layout = native.layout_in(array, start)
     low, high = layout.bounds()
     return layout if low >= 0 and (high + 1) * array.itemsize <= buffer.nbytes else None
 

@@ -2,23 +2,21 @@
 
 import atexit
 import os
-import threading
 import warnings
 from collections import deque
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import lru_cache
 from typing import Any
+
+import numpy as np
 
 from afjit.base.counters import totals
 from afjit.base.observers import observed, watching
 from afjit.base.settings import settings
-from afjit.base.threads import before_opening, lock
+from afjit.base.threads import before_opening, building, hold_across_forks, lock
 from afjit.host import native
 from afjit.ir.backend import Backend, DeviceError, LaunchFailure, Memory
 from afjit.ir.dtypes import Integer
-
-#: Opening a device, planning and compiling happen under this one. Its holder never takes `lock`.
-building = threading.RLock()
 
 #: Each queued launch holds memory in the driver, and a deep backlog gets very slow.
 MAX_IN_FLIGHT = 256
@@ -209,6 +207,27 @@ def opened(name: str | None, device: Any) -> Queue | None:
     return _queues[name, device]
 
 
+def is_open() -> bool:
+    return any(_queues.values())
+
+
+def on_host_memory() -> Queue | None:
+    """The queue for the kernels that afjit chooses by itself: a CPU's, which needs no transfers."""
+    with suppress(DeviceError):
+        queue = opened(settings.backend, settings.device or "cpu")
+        if queue and not queue.device.gpu and queue.backend.wrap(np.zeros(1, np.uint8)):
+            return queue
+    return None
+
+
+def _is_gpu(name: str | None, device: object) -> bool:
+    queue = opened(name, device)
+    return queue is not None and queue.device.gpu
+
+
+settings.device_is_gpu = _is_gpu
+
+
 def _open(name: str | None, device: Any) -> None:
     from afjit.backends import open_backend
     from afjit.kernels.vetting import vet
@@ -242,21 +261,8 @@ def sync() -> None:
         queue.report()
 
 
-def _before_fork() -> None:
-    # A child forked with a kernel in flight waits for ever on threads that it does not have.
-    lock.acquire()
-    building.acquire()
-    drain()
-
-
-def _in_parent() -> None:
-    building.release()
-    lock.release()
-
-
-def _in_child() -> None:
-    lock._at_fork_reinit()  # type: ignore[attr-defined]
-    building._at_fork_reinit()  # type: ignore[attr-defined]
-
-
-os.register_at_fork(before=_before_fork, after_in_parent=_in_parent, after_in_child=_in_child)
+# A child forked with a kernel in flight waits for ever on threads that it does not have. Hooks run
+# last first, so the locks are held by then.
+os.register_at_fork(before=drain)
+hold_across_forks(building)
+hold_across_forks(lock)

@@ -1,33 +1,36 @@
 cimport cython
-from afjit.ir.node cimport Held, Node
-from afjit.runtime cimport buffer as buffers
-from afjit.base.counters cimport Totals
-from afjit.base.settings cimport Settings
+from cpython.object cimport PyObject
 
-cdef Totals totals
-cdef Settings settings
-cdef object FILL, IOTA, LEAF, UPDATE
+from afjit.ir.node cimport Node
 
 @cython.final
 cdef class Storage:
-    cdef public Node node
+    cdef readonly Node node
     cdef public Py_ssize_t loans
+    cdef PyObject* newer
+    cdef PyObject* older
+    cdef bint is_listed
     cdef object __weakref__
     cpdef hold(self, Node node)
-    cpdef bint is_private(self) except -1
-    cpdef bint is_pending(self) except -1
+    cpdef bint is_private(self) noexcept
+    cpdef bint is_pending(self) noexcept
 
 cdef class Loan:
     cdef Storage storage
     cdef object buffer
 
-cdef class Policy:
-    cdef public Py_ssize_t room, first_depth
-    cdef public object sites, first_site
-    cdef public bint suspended
+cdef enum:
+    # A chain this deep is evaluated at a line where one was evaluated before, so that a loop is cut
+    # at the same point of its body each time. One twice as deep is evaluated wherever it has got to.
+    SOFT_DEPTH = 448
+    # A loop that updates its state in place is cut sooner, which shortens its first compile. A
+    # write to part of an array mostly ends a step anyway.
+    SOFT_DEPTH_AT_A_WRITE = 64
+    SOFT_DEPTH_AT_A_PARTIAL_WRITE = 48
 
-cpdef Storage storing(Node node)
-cpdef track(Storage storage, Py_ssize_t soft)
+cdef Storage storing(Node node)
+cdef track_new(Storage storage)
+cdef replace(Storage storage, Node node)
 cpdef list pending_storages()
-cdef bint _has_work(Node node) except -1
 cpdef make_private(Storage storage)
+cpdef materialise(Storage storage)

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from afjit.interpreter.reference import evaluate
-from afjit.ir.flatten import Flat
-from afjit.ir.node import CALL, LEAF, MAP, REDUCE, SCAN, UPDATE, Graph, Node, Vertex, node
+from afjit.ir.graph import CALL, LEAF, MAP, REDUCE, SCAN, UPDATE, Bindings, Graph, Vertex
+from afjit.ir.node import Node, node
 from afjit.runtime.buffer import copy_of, leaf, value_of
 
 #: The user's line for recent nodes, by serial number.
@@ -39,20 +39,24 @@ def _differs(actual: Any, expected: Any, scale: Any = 0) -> tuple[Any, ...] | No
 
 
 def run_verified(
-    graph: Graph, flat: Flat, run: Callable[[], None], run_alone: Callable[[Node], None]
+    graph: Graph, bindings: Bindings, run: Callable[[], None], run_alone: Callable[[Node], bool]
 ) -> None:
-    """Call `run`, which evaluates `flat`, and check it. `run_alone` evaluates a node unchecked."""
+    """Call `run`, which evaluates the graph, and check it. `run_alone` evaluates a node unchecked."""
     inputs = {
-        n: value_of(flat.nodes[n]).copy() for n, v in enumerate(graph.vertices) if v.kind is LEAF
+        n: value_of(bindings.nodes[n]).copy()
+        for n, v in enumerate(graph.vertices)
+        if v.kind is LEAF
     }
-    serials = [held.serial if held else -1 for held in flat.nodes]
-    roots = {number: flat.nodes[number] for number in graph.roots}
+    serials = [held.serial if held else -1 for held in bindings.nodes]
+    roots = {number: bindings.nodes[number] for number in graph.roots}
     run()
     # A call may draw random numbers, so it cannot be made twice.
     if any(v.kind is CALL and not v.data.operands for v in graph.vertices):
         return
     if not any(v.kind is MAP and v.data.op.host is None for v in graph.vertices):
-        expected = evaluate(graph, inputs.__getitem__, flat.scalars, flat.anchors, graph.roots)
+        expected = evaluate(
+            graph, inputs.__getitem__, bindings.scalars, bindings.anchors, graph.roots
+        )
         if all(_differs(value_of(root), expected[n]) is None for n, root in roots.items()):
             return
 
@@ -61,16 +65,17 @@ def run_verified(
     for number, vertex in enumerate(graph.vertices):
         if vertex.kind is LEAF:
             continue
-        operands = [flat.scalars[~arg] if arg < 0 else values[arg] for arg in vertex.args]
+        operands = [bindings.scalars[~arg] if arg < 0 else values[arg] for arg in vertex.args]
         if vertex.anchor >= 0:
-            vertex = _moved(vertex, flat.anchors[vertex.anchor] - graph.anchors[vertex.anchor])
+            vertex = _moved(vertex, bindings.anchors[vertex.anchor] - graph.anchors[vertex.anchor])
         args = [
             x if a < 0 else leaf(copy_of(x), x.shape, x.dtype)
             for a, x in zip(vertex.args, operands)
         ]
-        alone = node(vertex.kind, vertex.data, tuple(args), vertex.shape, vertex.dtype)
-        run_alone(alone)
-        values[number] = value_of(alone).copy()
+        data = vertex.data[0] if vertex.kind is UPDATE else vertex.data
+        alone = node(vertex.kind, data, tuple(args), vertex.shape, vertex.dtype)
+        launched = run_alone(alone)
+        values[number] = value_of(alone).copy() if launched else _on_host(vertex, operands)
         if vertex.kind is not MAP or vertex.data.op.host is not None:
             wanted = _on_host(vertex, operands)
             _require(values[number], wanted, _sum_scale(vertex, operands), vertex, serials[number])

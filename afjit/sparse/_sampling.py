@@ -17,8 +17,9 @@ from afjit.base.threads import lock
 from afjit.ir import builders
 from afjit.ir.dtypes import FLOAT16, FLOAT32, INT64, DType, Shape, in_native_order
 from afjit.ir.flatten import reachable
+from afjit.ir.graph import CALL, FILL, GATHER, IOTA, LEAF, MAP, REDUCE, VIEW, Reduction
 from afjit.ir.layout import Layout, compose, contiguous
-from afjit.ir.node import CALL, FILL, GATHER, IOTA, LEAF, MAP, REDUCE, VIEW, Node, Reduction, node
+from afjit.ir.node import Node, node
 from afjit.ir.ops import OPS, Op, signature
 
 #: A node, and the positions in it that are wanted. The layout's first axes are indexed by the

@@ -59,6 +59,9 @@ def _unpack(program: ir.Program, dialect: Dialect) -> Iterator[str]:
 def _attributes(program: ir.Program, dialect: Dialect) -> Iterator[str]:
     if not dialect.sub_group:
         return
+    if program.threads:
+        yield "__attribute__((intel_vec_len_hint(1)))"
+        return
     wider = dialect.cpu and not program.local_arrays and _gains_from_more_lanes(program)
     if wider or program.sub_group:
         yield f"__attribute__((intel_reqd_sub_group_size({dialect.sub_group})))"
@@ -106,7 +109,9 @@ class _Body:
                 yield from values.store(dtype, f"buffer{buffer}", index, value)
             case ir.LocalStore(array, index, value):
                 yield f"local{array}[{index}] = {value};"
-            case ir.Loop(name, start, stop, step, body, unroll):
+            case ir.Loop(name, start, stop, step, body, unroll, independent):
+                if independent:
+                    yield "#pragma clang loop vectorize(assume_safety)"
                 if unroll:
                     yield "#pragma unroll"
                 head = f"for (long {name} = {start}; {name} < {_grouped(stop)}; {name} += {step})"

@@ -1,1 +1,0 @@
-cpdef bint must_check() except -1

@@ -1,0 +1,45 @@
+from afjit.arrays.values import Value
+from afjit.ir.ops import Op
+
+NO_SHORT_CUT: int
+SUM: int
+MAX: int
+MIN: int
+ANY: int
+ALL: int
+MEAN: int
+COPY: int
+ASTYPE: int
+RESHAPE: int
+WHERE: int
+ROLL: int
+CLIP: int
+EMPTY: int
+ZEROS: int
+ONES: int
+EMPTY_LIKE: int
+ZEROS_LIKE: int
+ONES_LIKE: int
+
+class Signatures:
+    """An op's signatures, by the kinds of its operands."""
+
+    def __init__(self, op: Op | None) -> None: ...
+
+def mapped(signatures: Signatures, a: object, b: object, out: object) -> Value | None:
+    """`op(a, b, out=out)`, where `b` is None for an op of one operand."""
+
+def assigned(target: Value, value: object) -> bool:
+    """`target[...] = value`."""
+
+def assigned_where(target: Value, mask: object, value: object) -> bool:
+    """`target[mask] = value`, for a number."""
+
+def assigned_to_item(array: Value, key: object, value: object) -> bool:
+    """`array[key] = value`, for a basic key."""
+
+def item_of(array: Value, key: object) -> Value | None:
+    """`array[key]`, for a basic key and an array with a storage. None for an element."""
+
+def short_cut(which: int, args: tuple[object, ...], kwargs: dict[str, object] | None) -> object:
+    """The result of one of the routines above, or None."""

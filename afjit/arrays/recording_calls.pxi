@@ -1,0 +1,266 @@
+# A part of `recording.pyx`: the routines that loops call most, for their plainest arguments.
+
+cdef extern from "numpy/arrayobject.h":
+    object PyArray_Scalar(void* data, cnp.dtype dtype, PyObject* base)
+
+cdef dict _BY_NAME = {}, _REDUCTIONS = {}
+cdef tuple _REDUCERS = tuple([OPS[name] for name in ("add", "maximum", "minimum", "logical_or", "logical_and")])
+cdef Signatures _DIVIDE = Signatures(OPS["divide"])
+#: Older releases sum so many elements at a time.
+cdef npy_intp _LONGEST_SUM = 2**62 if np.lib.NumpyVersion(np.__version__) >= "2.3.0" else 8192
+
+
+cdef Typed _named(str name, dtype, given):
+    """The signature of `where`, `clip` or `cast` that gives `dtype`."""
+    key = name, dtype, given
+    known = _BY_NAME.get(key)
+    if known is None:
+        inputs = (given,) if name == "cast" else (given, dtype, dtype)
+        known = _BY_NAME[key] = Typed(signature(OPS[name], inputs, dtype))
+    return <Typed>known
+
+
+cdef Node _of_three(Typed typed, a, b, c, Geometry shape):
+    cdef PyObject* operands[3]
+    x = _operand(a, _layout(a), shape.axes.size, typed, 0)
+    y = _operand(b, _layout(b) if _is_array(b) else None, shape.axes.size, typed, 1)
+    z = _operand(c, _layout(c) if _is_array(c) else None, shape.axes.size, typed, 2)
+    operands[0], operands[1], operands[2] = <PyObject*>x, <PyObject*>y, <PyObject*>z
+    return None if x is None or y is None or z is None else _applied(typed, operands, 3, shape)
+
+
+cdef Geometry _with(Geometry shape, item):
+    """A shape, broadcast with that of one more operand."""
+    if shape is None or not _is_array(item):
+        return shape
+    cdef Layout layout = _layout(item)
+    return None if layout is None else broadcast_together(shape, packed(layout.geometry))
+
+
+cdef int _common_kind(a, b) noexcept:
+    """The type of a result that has elements of both, where that is plain to see."""
+    cdef int first = _kind(a), second = _kind(b)
+    if first >= WEAK_FLOAT and second >= WEAK_FLOAT and NO_KIND not in (first, second):
+        return cnp.NPY_DOUBLE if WEAK_FLOAT in (first, second) else cnp.NPY_LONG
+    if second < first:
+        first, second = second, first
+    if second == WEAK_FLOAT:
+        return first if cnp.PyTypeNum_ISFLOAT(first) else NO_KIND
+    if second == WEAK_INT:
+        return first if first != cnp.NPY_BOOL else NO_KIND
+    return first if first == second else NO_KIND
+
+
+cdef _where(condition, x, y):
+    cdef Geometry shape = _with(_with(_with(_NO_AXES, condition), x), y)
+    cdef int kind = _common_kind(x, y)
+    if shape is None or kind == NO_KIND or not _is_array(condition) or _kind(condition) != cnp.NPY_BOOL:
+        return None
+    if not shape.axes.rank or not _is_lazy(shape.axes.size, condition, x):
+        return None
+    cdef Node node = _of_three(_named("where", cnp.PyArray_DescrFromType(kind), BOOL), condition, x, y, shape)
+    return None if node is None else values.owner(node)
+
+
+cpdef bint assigned_where(Value target, mask, value) except -1:
+    if _is_array(value) or not isinstance(mask, Value) or _kind(mask) != cnp.NPY_BOOL:
+        return False
+    cdef Layout region = _target(target), flags = _layout(mask)
+    if region is None or flags is None or packed(region.geometry) is not packed(flags.geometry):
+        return False
+    if region.geometry.axes.size < policy.fuse_from() or not region.geometry.axes.rank:
+        return False
+    cdef Node node = _of_three(_named("where", target._dtype, BOOL), mask, value, target, packed(region.geometry))
+    if node is not None:
+        _write(target._storage, region, node)
+    return node is not None
+
+
+cdef _clipped(Value array, Node node, low, high):
+    if _is_array(low) or _is_array(high) or not _common_kind(array, low) == _common_kind(array, high) == node.type:
+        return None
+    node = _of_three(_named("clip", node.dtype, node.dtype), array, low, high, node.geometry)
+    return None if node is None else values.owner(node)
+
+
+cdef _reduced(int which, Node node, axis, keepdims):
+    cdef Axes* axes = &node.geometry.axes
+    cdef npy_intp shape[MAX_RANK]
+    cdef npy_intp length = node.size
+    cdef int rank = 0, place = -1
+    cdef bint sums = which == SUM or which == MEAN, rounds = sums and cnp.PyTypeNum_ISFLOAT(node.type)
+    if node.type == cnp.NPY_FLOAT16 or (which == MEAN and node.type != cnp.NPY_DOUBLE) or type(keepdims) is not bool:
+        return None
+    if which == SUM and node.type == cnp.NPY_BOOL:
+        node = builders.cast_node(node, cnp.PyArray_DescrFromType(cnp.NPY_LONG))
+    if node.type != cnp.NPY_BOOL if which == ANY or which == ALL else sums and not rounds and node.type != cnp.NPY_LONG:
+        return None
+    if axis is not None:
+        if type(axis) is not int or not -axes.rank <= axis < axes.rank:
+            return None
+        place = <int>axis + (axes.rank if axis < 0 else 0)
+        length = axes.shape[place]
+    cdef Handling how = sites.handling()
+    if length < 2 or node.tag == FILL_NODE or (rounds and (length > _LONGEST_SUM or how.at_once)):
+        return None
+    for n in range(axes.rank):
+        if keepdims or (place >= 0 and n != place):
+            shape[rank] = axes.shape[n] if place >= 0 and n != place else 1
+            rank += 1
+    key = (which * 256 + axes.rank) * 256 + place + 1
+    reduction = _REDUCTIONS.get(key)
+    if reduction is None:
+        op = _REDUCERS[0 if sums else which - SUM]
+        reduction = _REDUCTIONS[key] = interned(Reduction(op, tuple(range(axes.rank)) if place < 0 else (place,)))
+    cdef PyObject* operand = <PyObject*>node
+    node = nodes.make(REDUCE_NODE, reduction, dense(rank, shape), node.dtype, 1, &operand)
+    node.site = sites.watching(how) if rounds else None
+    if rank:
+        result = values.owner(node)
+        return _divided(result, length) if which == MEAN else result
+    evaluation.evaluate(node)
+    result = PyArray_Scalar(cnp.PyArray_DATA((<Buffer>node.data).on_host()), node.dtype, NULL)
+    return result / length if which == MEAN else result
+
+
+cdef _divided(totals, npy_intp count):
+    quotient = mapped(_DIVIDE, totals, count, None)
+    return totals / count if quotient is None else quotient
+
+
+cdef _rolled(Node node, shift, axis):
+    cdef Axes* axes = &node.geometry.axes
+    cdef npy_intp shape[MAX_RANK]
+    cdef PyObject* parts[2]
+    if axis is None and axes.rank == 1:
+        axis = 0
+    if type(shift) is not int or type(axis) is not int or not -axes.rank <= axis < axes.rank:
+        return None
+    if node.itemsize <= 2 and settings.asks_for_kernels():
+        return None
+    cdef int along = <int>axis + (axes.rank if axis < 0 else 0)
+    cdef npy_intp extent = axes.shape[along], moved = shift % <object>extent
+    if not moved or node.tag == FILL_NODE:
+        return values.owner(node)
+    for n in range(axes.rank):
+        shape[n] = axes.shape[n]
+    shape[along] = moved
+    last = builders.select(node, placed(geometry(axes.rank, shape, axes.strides), (extent - moved) * axes.strides[along]), node.dtype)
+    shape[along] = extent - moved
+    first = builders.select(node, placed(geometry(axes.rank, shape, axes.strides), 0), node.dtype)
+    parts[0], parts[1] = <PyObject*>last, <PyObject*>first
+    return values.owner(nodes.make(CONCAT_NODE, along, node.geometry, node.dtype, 2, parts))
+
+
+cdef Geometry _shape_in(given, npy_intp size):
+    """An integer or a tuple of them as a shape. With a `size`, one of them may be -1."""
+    cdef npy_intp shape[MAX_RANK]
+    cdef double product = 1
+    cdef int rank = len(<tuple>given) if type(given) is tuple else 1, unknown = -1
+    if not 0 < rank <= 32:
+        return None
+    for axis in range(rank):
+        item = (<tuple>given)[axis] if type(given) is tuple else given
+        shape[axis] = native.clamped(item) if type(item) is int else 0
+        if shape[axis] == -1 and unknown < 0 and size:
+            unknown, shape[axis] = axis, 1
+        product *= max(shape[axis], 0)
+    if not 0 < product < 2.0**48:
+        return None
+    if unknown >= 0:
+        shape[unknown] = size // <npy_intp>product
+    cdef Geometry found = dense(rank, shape)
+    return found if not size or found.axes.size == size else None
+
+
+cdef dict _DTYPES = {}
+
+
+cdef _dtype_named(name):
+    if type(name) is not str and type(name) is not type:
+        return name if isinstance(name, cnp.dtype) and name is cnp.PyArray_DescrFromType((<cnp.dtype>name).type_num) and name in KERNEL_DTYPES else None
+    if name not in _DTYPES:
+        if name not in (float, int, bool, complex) and not any([name in (each.name, each.type) for each in KERNEL_DTYPES]):
+            return None
+        _DTYPES[name] = np.dtype(name)
+    return _DTYPES[name]
+
+
+cdef _constant(int which, Geometry shape, dtype):
+    if shape is None or dtype is None or shape.axes.size < policy.fuse_from() or settings.verify:
+        return None
+    # NumPy makes these sooner than they are described and then made, if they are to be filled bit by bit.
+    if which == EMPTY and shape.axes.size < settings.host_below:
+        return None
+    return values.owner(builders.filled(native.number_as(dtype, 1 if which == ONES else 0), shape, which != EMPTY))
+
+
+cdef inline _argument(tuple args, dict kwargs, Py_ssize_t place, str name, default, Py_ssize_t* unused):
+    if 0 < place < len(args):
+        unused[0] -= 1
+        return args[place]
+    if kwargs is not None and name in kwargs:
+        unused[0] -= 1
+        return kwargs[name]
+    return default
+
+
+cpdef short_cut(int which, tuple args, dict kwargs):
+    cdef Py_ssize_t unused = len(args) - 1 + (0 if kwargs is None else len(kwargs))
+    if not args or policy.suspended:
+        return None
+    first = args[0]
+    if which == WHERE:
+        return _where(first, args[1], args[2]) if len(args) == 3 and kwargs is None else None
+    if EMPTY <= which <= ONES:
+        dtype = _argument(args, kwargs, 1, "dtype", FLOAT64, &unused)
+        return None if unused else _constant(which, _shape_in(first, 0), _dtype_named(dtype))
+    if not isinstance(first, Value) or values.selection_of(first) is not None:
+        return None
+    cdef Value array = <Value>first
+    if not _is_lazy(values.size_of(array), array, None):
+        return None
+    cdef Layout layout = _layout(array)
+    cdef Geometry shape
+    if layout is None or not layout.geometry.axes.rank or 0 in layout.geometry.strides() and not layout.geometry.axes.is_linear:
+        return None
+    if which >= EMPTY_LIKE:
+        dtype = _argument(args, kwargs, 1, "dtype", values.dtype_of(array), &unused)
+        return None if unused else _constant(which - EMPTY_LIKE + EMPTY, packed(layout.geometry), _dtype_named(dtype))
+    if which == RESHAPE:
+        if kwargs is not None or len(args) < 2 or array._storage is None or not layout.geometry.axes.is_linear:
+            return None
+        shape = _shape_in(args[1] if len(args) == 2 else args[1:], layout.geometry.axes.size)
+        return None if shape is None else values.view_of(array, placed(shape, layout.offset), array._dtype)
+    # NumPy sums a strided array in another order.
+    if (which == SUM or which == MEAN) and not layout.geometry.axes.is_linear:
+        return None
+    # With nothing to fuse and nothing to share out, NumPy's own loop does as well.
+    if which <= COPY and layout.geometry.axes.size < settings.host_below and values.at_hand(array) is not None:
+        if which != COPY and (len(args) == 1 and kwargs is None or layout.geometry.axes.rank == 1):
+            return None
+    if which <= MEAN:
+        second, third = _argument(args, kwargs, 1, "axis", None, &unused), _argument(args, kwargs, 0, "keepdims", False, &unused)
+    elif which == ROLL:
+        second, third = _argument(args, kwargs, 1, "shift", None, &unused), _argument(args, kwargs, 2, "axis", None, &unused)
+    elif which == CLIP and len(args) == 3:
+        second, third, unused = args[1], args[2], unused - 2
+    elif which == ASTYPE:
+        second = _dtype_named(_argument(args, kwargs, 1, "dtype", None, &unused))
+    elif which != COPY:
+        return None
+    cdef Node node = None if unused else _node(array, layout, layout.geometry.axes.size)
+    if node is None:
+        return None
+    if which <= MEAN:
+        return _reduced(which, node, second, third)
+    if which == ROLL:
+        return _rolled(node, second, third)
+    if which == CLIP:
+        return _clipped(array, node, second, third)
+    if which == ASTYPE and second is not node.dtype:
+        if second is None or cnp.PyTypeNum_ISCOMPLEX(node.type):
+            return None
+        operand = <PyObject*>node
+        node = _applied(_named("cast", second, node.dtype), &operand, 1, node.geometry)
+    return None if node is None else values.owner(node)

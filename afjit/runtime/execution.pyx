@@ -1,0 +1,242 @@
+# cython: infer_types=True, boundscheck=False, wraparound=False
+"""Running a plan: find each step its memory, run it in its tier, and turn its results into leaves.
+
+The graph is whole after every step, so an exception loses nothing but the work still to do.
+"""
+
+cimport cython
+cimport numpy as cnp
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from cpython.object cimport PyObject
+from cpython.ref cimport Py_INCREF, Py_XDECREF
+from libc.string cimport memset
+from numpy cimport npy_intp
+
+from afjit.base.counters cimport Totals
+from afjit.base.settings cimport Settings
+from afjit.interpreter cimport blocks
+from afjit.ir.flatten cimport IS_BLANK, IS_NAMED, Flat, Vertex, value_of_scalar
+from afjit.ir.geometry cimport Axes
+from afjit.ir.node cimport BY_NUMPY, FILL_NODE, LEAF_NODE, Node
+from afjit.plan.plans cimport History, Output, Plan, Slot, Step, bytes_of
+from afjit.runtime cimport buffer as buffers
+from afjit.runtime.buffer cimport Buffer
+from afjit.runtime.policy cimport Choice, Policy, tier_of
+
+import numpy as np
+
+from afjit.base import counters, observers, settings as _settings
+from afjit.runtime import float_warnings, library, policy as _policy
+
+cdef Totals totals = counters.totals
+cdef Settings settings = _settings.settings
+cdef Policy policy = _policy.policy
+cdef list watching = observers.watching
+#: Floating-point errors that have been found, and not yet warned of.
+cdef list _errors = []
+cdef Py_ssize_t _evaluations = 0
+#: A step with less work is not worth a look at the clock.
+cdef double _WORTH_TIMING = 30_000
+
+
+@cython.final
+cdef class Workspace:
+    """For each vertex: the buffer that the step in progress uses, and its errors. For each slot: an address."""
+
+    cdef PyObject** buffers
+    cdef char** addresses
+    cdef char* errors
+    cdef int room
+    #: What cut the wait for a kernel short. It is raised once the kernel's results are recorded.
+    cdef object interruption
+
+    def __cinit__(self, int room):
+        self.buffers, self.room = <PyObject**>PyMem_Calloc(room, 2 * sizeof(void*) + 1), room
+        if self.buffers == NULL:
+            raise MemoryError
+        self.addresses, self.errors = <char**>(self.buffers + room), <char*>(self.buffers + 2 * room)
+
+    def __dealloc__(self):
+        PyMem_Free(self.buffers)
+
+
+cdef Workspace _spare = None
+
+
+cdef note_wanted(Plan plan, Flat flat):
+    cdef Node node
+    for n in range(plan.wanted_count):
+        node = <Node>flat.nodes[plan.noted[n]]
+        (<History>node.passed_over).want(node.number_there)
+
+
+cdef run(Plan plan, Flat flat):
+    """It stops early if Python code that it calls, or a signal's handler, evaluates anything."""
+    global _spare, _evaluations
+    cdef Workspace space = _spare
+    cdef Step* step = plan.steps.steps
+    cdef int room = max(flat.graph.count, plan.steps.most_slots)
+    _spare, _evaluations = None, _evaluations + 1
+    cdef Py_ssize_t own = _evaluations
+    if space is None or space.room < room:
+        space = Workspace(2 * room)
+    if plan.work >= policy.fuse_from():
+        totals.interpreted += 1
+    else:
+        totals.host_runs += 1
+    plan.history.runs += 1
+    policy.newest_evaluated = (<Node>flat.nodes[flat.graph.count - 1]).serial
+    note_wanted(plan, flat)
+    for n in range(plan.wanted_count, plan.noted_count):
+        Py_INCREF(<object>flat.nodes[plan.noted[n]])
+    try:
+        while step != NULL and own == _evaluations:
+            if step.is_call:
+                _call(<Node>flat.nodes[step.outputs.vertex])
+            else:
+                _sweep(plan, step, flat, space)
+            step = step.next
+    finally:
+        for n in range(plan.wanted_count, plan.noted_count):
+            if step == NULL:
+                _pass_over(plan, plan.noted[n], <Node>flat.nodes[plan.noted[n]])
+            Py_XDECREF(flat.nodes[plan.noted[n]])
+    _spare = space
+
+
+cdef inline void _pass_over(Plan plan, int number, Node node) noexcept:
+    if node.tag != LEAF_NODE:
+        node.computed, node.site = BY_NUMPY, None
+        if plan.steps.graph.vertices[number].flags & IS_NAMED:
+            node.passed_over, node.number_there = plan.history, number
+
+
+cdef _call(Node node):
+    cdef double start = blocks.now()
+    site = node.site
+    buffer, errors = library.computed(node)
+    if errors and site is not None:
+        _errors.append((node.serial, site, node.kind, node.data, errors))
+    node.settle(buffer)
+    if watching:
+        observers.report_seconds("interpreter", "NumPy computes it whole", blocks.now() - start)
+
+
+cdef inline char* _memory(Buffer buffer) except? NULL:
+    host = buffer.host if buffer.queue is None and buffer.host is not None else buffer.on_host()
+    return <char*>cnp.PyArray_DATA(<cnp.ndarray>host)
+
+
+cdef Buffer _memory_for(Plan plan, Output* output, Flat flat):
+    """An output's buffer, with the elements that its step leaves alone."""
+    cdef Vertex* own = plan.steps.graph.vertices + output.vertex
+    cdef Buffer buffer
+    if output.donor >= 0:
+        buffer = <Buffer>(<Node>flat.nodes[output.donor]).data
+        buffer.for_writing()
+        return buffer
+    if output.remainder < 0 or plan.steps.graph.vertices[output.remainder].flags & IS_BLANK:
+        return buffers.on_host(bytes_of(own))
+    cdef Node base = <Node>flat.nodes[output.remainder]
+    cdef bint is_constant = base.tag == FILL_NODE
+    if is_constant and (<Axes*>own.detail).size < own.shape.size // 64 and not any((<object>base.operands[0]).tobytes()):
+        # Pages that nobody touches then take no memory.
+        return buffers.adopt(np.zeros(bytes_of(own), np.uint8))
+    buffer = buffers.on_host(bytes_of(own))
+    cdef char* source = value_of_scalar(base.operands[0]) if is_constant else _memory(<Buffer>base.data)
+    blocks.copy(_memory(buffer), source, 0 if is_constant else own.itemsize, own.shape.size, own.itemsize, policy.workers())
+    return buffer
+
+
+cdef _sweep(Plan plan, Step* step, Flat flat, Workspace space):
+    cdef int held = 0, vertex
+    cdef Slot* slot
+    cdef Buffer buffer
+    try:
+        while held < step.output_count:
+            buffer, vertex = _memory_for(plan, step.outputs + held, flat), step.outputs[held].vertex
+            # Settling one output may drop the last hold on another.
+            Py_INCREF(buffer)
+            Py_INCREF(<object>flat.nodes[vertex])
+            space.buffers[vertex], held = <PyObject*>buffer, held + 1
+        for n in range(step.slot_count):
+            slot = step.slots + n
+            if slot.vertex < 0:
+                space.addresses[n] = value_of_scalar(flat.scalars[~slot.vertex])
+            else:
+                space.addresses[n] = _memory(_buffer_of(slot.vertex, flat, space))
+                if slot.anchor >= 0:
+                    space.addresses[n] += flat.anchors[slot.anchor] * plan.steps.graph.vertices[slot.vertex].itemsize
+        if step.work < _WORTH_TIMING and not watching:
+            has_errors = blocks.sweep(&plan.steps, step, space.addresses, flat.watched, space.errors, 1, NULL)
+        else:
+            has_errors = _in_its_tier(plan, step, flat, space)
+        try:
+            if has_errors:
+                _collect_errors(plan, step, flat, space)
+        finally:
+            for n in range(held):
+                (<Node>flat.nodes[step.outputs[n].vertex]).settle(<Buffer>space.buffers[step.outputs[n].vertex])
+    finally:
+        for n in range(held):
+            vertex = step.outputs[n].vertex
+            Py_XDECREF(space.buffers[vertex])
+            Py_XDECREF(flat.nodes[vertex])
+            space.buffers[vertex] = NULL
+    if space.interruption is not None:
+        raise space.interruption
+
+
+cdef inline Buffer _buffer_of(int vertex, Flat flat, Workspace space):
+    if space.buffers[vertex] != NULL:
+        return <Buffer>space.buffers[vertex]
+    assert (<Node>flat.nodes[vertex]).tag == LEAF_NODE
+    return <Buffer>(<Node>flat.nodes[vertex]).data
+
+
+cdef bint _in_its_tier(Plan plan, Step* step, Flat flat, Workspace space) except -1:
+    cdef double start = blocks.now()
+    cdef int workers = policy.workers_at(start)
+    cdef Choice choice = None if step.choice == NULL else <Choice>step.choice
+    cdef bint launched = choice is not None and choice.prefers_kernel(flat.watched), has_errors = False
+    cdef npy_intp* rest = NULL
+    # A signal's handler may evaluate this very step, and so free its inputs.
+    cdef list inputs = _buffers_of(step, flat, space) if blocks.may_be_interrupted(step) else None
+    if launched:
+        launched = choice.launcher.launch(space.addresses, workers, None if choice.launcher.by_address else _buffers_of(step, flat, space))
+        space.interruption, rest = choice.launcher.take_interruption(), choice.launcher.rest if launched else NULL
+    if not launched or rest != NULL:
+        has_errors = blocks.sweep(&plan.steps, step, space.addresses, flat.watched, space.errors, workers, rest)
+    cdef double seconds = blocks.now() - start
+    totals.fused_seconds += seconds
+    policy.record(plan, step, start, seconds, launched, rest != NULL)
+    if watching:
+        try:
+            observers.report_seconds("launch" if launched else "interpreter", "" if launched else tier_of(step).partition(": ")[2], seconds)
+        except BaseException as error:
+            space.interruption = error
+    return has_errors
+
+
+cdef list _buffers_of(Step* step, Flat flat, Workspace space):
+    return [None if step.slots[n].vertex < 0 else _buffer_of(step.slots[n].vertex, flat, space) for n in range(step.slot_count)]
+
+
+cdef _collect_errors(Plan plan, Step* step, Flat flat, Workspace space):
+    cdef Node node
+    for n in range(step.member_count):
+        vertex = step.members[n]
+        errors = space.errors[vertex] | space.errors[plan.steps.fates[vertex].twin]
+        if errors:
+            node = <Node>flat.nodes[vertex]
+            if node.site is not None and errors & node.site.handling.watched:
+                _errors.append((node.serial, node.site, node.kind, node.data, errors))
+    memset(space.errors, 0, flat.graph.count)
+
+
+cdef warn():
+    """Give the warnings of the work so far. That may run any code, so no plan is in progress."""
+    if _errors:
+        found = _errors[:]
+        del _errors[:]
+        float_warnings.give(found)

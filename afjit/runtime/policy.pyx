@@ -1,0 +1,165 @@
+# cython: infer_types=True, boundscheck=False, wraparound=False, cdivision=True
+"""Which work is lazy, on how many threads it runs, and in which tier each step does.
+
+The tiers give the same bits, so the choice between them is free, and goes by the clock. A step
+stays in the interpreter until its kernel is ready and has been measured to be faster.
+"""
+
+cimport cython
+
+from afjit.base.settings cimport Settings
+from afjit.interpreter cimport blocks
+from afjit.plan.plans cimport Plan, Step
+
+from afjit.base import settings as _settings, threads
+from afjit.ir.ops import has_numpys_bits
+
+cdef Settings settings = _settings.settings
+
+cdef enum:
+    MAX_CHOICES = 256
+    # The first runs in a tier wake its threads and fill their caches.
+    WARMING = 2
+    UNDERFLOW = 4
+
+#: In seconds: a step shorter than two launches cannot gain from a kernel, and one that has taken
+#: this long in all is worth a record. The count of threads is this old at most.
+cdef double _TWO_LAUNCHES = 25e-6, _WORTH_A_RECORD = 5e-3, _RECOUNT = 0.02
+
+
+cdef double _median(double* samples, int count) noexcept:
+    for end in range(1, count):
+        for n in range(end, 0, -1):
+            if samples[n] < samples[n - 1]:
+                samples[n], samples[n - 1] = samples[n - 1], samples[n]
+    return samples[count // 2]
+
+
+@cython.final
+cdef class Choice:
+    def __init__(self, step, name):
+        self.step, self.name, self.saving, self.obstacle = step, name, -1, _obstacle(step)
+
+    cdef bint prefers_kernel(self, int watched) except -1:
+        if self.launcher is None or watched & UNDERFLOW or settings.rules_out_kernels() or not blocks.has_usual_modes():
+            return False
+        if _policy.force is not None:
+            return _policy.force()
+        return self.turn >= WARMING + self.turns if _policy._on_trial is self else self.uses_kernel
+
+    cdef void _measure(self, double start, double seconds, bint launched) noexcept:
+        """One turn of a trial: some runs in the interpreter, and then as many of the kernel.
+
+        The time from one run to the next counts too, since idle threads of one tier slow the other.
+        """
+        cdef int half = self.turn >= WARMING + self.turns, sample = self.turn % (WARMING + self.turns) - WARMING
+        cdef double own, saved
+        if sample >= 0:
+            self.times[half][sample], self.periods[half][sample] = seconds, start + seconds - self.last_start
+        self.turn, self.last_start = self.turn + 1, start + seconds
+        if launched == half and self.turn < 2 * (WARMING + self.turns):
+            return
+        if launched == half:
+            own, period = _median(self.times[0], self.turns), _median(self.periods[0], self.turns)
+            saved = min(own - _median(self.times[1], self.turns), 1.02 * period - _median(self.periods[1], self.turns))
+            self.saving, self.uses_kernel = max(saved / own, 0), saved > 0.05 * own
+        self.next_trial, _policy._on_trial = 3 * self.spent, None
+
+
+cdef str _obstacle(step):
+    if step.reduces:
+        return "it is a reduction, which a kernel would not speed up"
+    for piece in step.pieces:
+        for each in piece.code:
+            if each.dtype.char in "eFD":
+                return f"it works on {each.dtype}, which needs fast math for a kernel"
+            if each.signature is not None and not has_numpys_bits(each.signature):
+                return f"{each.signature.op.name} has NumPy's bits only here, and needs fast math for a kernel"
+    return None
+
+
+@cython.final
+cdef class Policy:
+    def __init__(self):
+        # From so many elements, recording an operation natively costs less than fusing it saves.
+        self.choices, self.least_fused = {}, 1000
+
+    cpdef Py_ssize_t fuse_from(self) noexcept:
+        return self.least_fused if settings.host_below_is_default else settings.host_below
+
+    cdef int workers(self) except -1:
+        return self.workers_at(blocks.now())
+
+    cdef int workers_at(self, double now) except -1:
+        if settings.pool_threads or settings.threads is not None:
+            return min(settings.pool_threads or settings.threads, 64)
+        if now - self._counted_at > _RECOUNT or not self._available:
+            self._available, self._counted_at = threads.available(), now
+        return self._available
+
+    cdef record(self, Plan plan, Step* step, double start, double seconds, bint launched, bint stopped):
+        """Note a run of a step. A kernel has `stopped` if it left some of it to the interpreter."""
+        cdef Choice choice
+        if step.choice == NULL:
+            step.seconds += seconds if seconds > _TWO_LAUNCHES else 0
+            if (step.seconds < _WORTH_A_RECORD and self.force is None) or settings.rules_out_kernels():
+                return
+            choice, seconds = self._choice_for(plan, step), step.seconds
+            plan.kept.append(choice)
+            step.choice = <void*>choice
+        choice = <Choice>step.choice
+        if choice.obstacle is not None:
+            return
+        choice.spent += seconds / (1 - choice.saving) if launched and 0 < choice.saving < 1 else seconds
+        self._spent += seconds
+        if choice.launcher is None:
+            if not choice.is_requested and choice.spent >= choice.next_trial:
+                from afjit.runtime import step_kernels
+
+                choice.is_requested = step_kernels.consider(choice, self._spent, self.force is not None)
+                choice.next_trial = choice.spent + 0.02
+        elif stopped:
+            # Data with NaN in it is faster in the interpreter.
+            choice.uses_kernel, choice.saving, choice.next_trial = False, 0, 2 * choice.spent
+            self._on_trial = None if self._on_trial is choice else self._on_trial
+        elif self._on_trial is choice:
+            self._trial_seen_at = start
+            choice._measure(start, seconds, launched)
+        elif choice.spent >= choice.next_trial and (self._on_trial is None or start - self._trial_seen_at > 0.5):
+            self._on_trial, self._trial_seen_at = choice, start
+            choice.turn, choice.turns = 0, SAMPLES if seconds < 2e-3 else 3
+
+    cdef Choice _choice_for(self, Plan plan, Step* step):
+        """Steps that do the same share one record, and one kernel."""
+        described = plan.describe(step)
+        moves = any([step.slots[n].anchor >= 0 for n in range(step.slot_count)])
+        described = described._replace(slots=tuple([-(slot < 0) for slot in described.slots]), outputs=(), members=())
+        name = repr((described, moves))
+        if name not in self.choices:
+            if len(self.choices) >= MAX_CHOICES:
+                del self.choices[min(self.choices, key=self.spent_on)]
+            self.choices[name] = Choice(described, name)
+            self.choices[name].moves = moves
+        return self.choices[name]
+
+    def spent_on(self, name):
+        return self.choices[name].spent
+
+
+cdef str tier_of(Step* step):
+    if step.is_call:
+        return "NumPy: no sweep has a loop for it"
+    if settings.rules_out_kernels():
+        return "interpreter: the settings rule out kernels"
+    cdef Choice choice = None if step.choice == NULL else <Choice>step.choice
+    if choice is not None and choice.obstacle is not None:
+        return f"interpreter: {choice.obstacle}"
+    if choice is None or not choice.is_requested:
+        return "interpreter: it has not taken long enough to pay for a kernel"
+    if choice.launcher is None or choice.saving < 0:
+        return "interpreter: its kernel is on its way"
+    return f"kernel: it saves {choice.saving:.0%}" if choice.uses_kernel else "interpreter: its kernel was no faster"
+
+
+cdef Policy _policy = Policy()
+policy = _policy

@@ -1,0 +1,95 @@
+"""When a hot step gets its kernel built, and what the next run of the program remembers of that."""
+
+import atexit
+import json
+import os
+import sys
+from functools import cache
+from zlib import crc32
+
+import numpy as np
+
+from afjit.base.settings import settings
+from afjit.base.threads import building
+from afjit.kernels import background, disk_cache
+from afjit.runtime import queue as queues
+from afjit.runtime.launcher import Launcher
+from afjit.runtime.policy import Choice, policy
+
+#: The seconds that the program loses while the driver opens, and while one kernel is built.
+DRIVER, COMPILE = 0.25, 0.05
+#: The share of a step's time that its kernel is expected to save, before it has been measured.
+_GUESS = 0.3
+_requested: list[Choice] = []
+
+
+def consider(choice: Choice, spent_on_all: float, at_once: bool) -> bool:
+    """Have a step's kernel built, if the time seen so far, or in the last run, would pay for it."""
+    remembered = _last_run()
+    gain = remembered.get(_short(choice), _GUESS * choice.spent)
+    if choice.spent * _GUESS > 10 * COMPILE:
+        gain = max(gain, _GUESS * choice.spent)
+    pays_for_driver = max(sum(remembered.values()), _GUESS * spent_on_all) > DRIVER
+    if not at_once and not (gain > COMPILE and (pays_for_driver or queues.is_open())):
+        return False
+    _requested.append(choice)
+    if at_once:
+        _build_requested()
+    else:
+        background.submit(_build_requested)
+    return True
+
+
+def _build_requested() -> None:
+    """Steps that get hot while the driver opens share one program."""
+    from afjit.kernels import sweeps
+
+    queue = queues.on_host_memory()
+    with building:
+        choices, _requested[:] = _requested[:], []
+        lowered = []
+        for choice in choices if not background.is_stopping() else ():
+            kernel = None if queue is None else sweeps.lower(choice.step)
+            if queue is None or (choice.moves and not _takes_addresses(queue)):
+                choice.obstacle = "no CPU device works in the host's memory"
+            elif kernel is None or not queue.backend.supports(kernel.program):
+                choice.obstacle = "no kernel would give NumPy's bits"
+            else:
+                lowered.append((choice, kernel))
+        if queue is not None and lowered:
+            built = queue.kernels.get([kernel.program for _, kernel in lowered], False)
+            for (choice, kernel), compiled in zip(lowered, built):
+                choice.launcher = Launcher(queue.backend, compiled, kernel)
+
+
+def _takes_addresses(queue: queues.Queue) -> bool:
+    memory = queue.backend.wrap(np.zeros(1, np.uint8))
+    return memory is not None and type(memory.handle) is int
+
+
+def _short(choice: Choice) -> str:
+    return f"{crc32(choice.name.encode()):08x}"
+
+
+def _program() -> str:
+    return disk_cache.key(f"hot steps of {os.path.abspath([*sys.argv, ''][0])}", False, "")
+
+
+@cache
+def _last_run() -> dict[str, float]:
+    """By step: the seconds that a kernel saved, or was expected to, when this program last ran."""
+    name, process = _program(), os.getpid()
+    atexit.register(lambda: os.getpid() == process and _remember(name))
+    return json.loads(disk_cache.read_note(name) or "{}")
+
+
+def _remember(name: str) -> None:
+    gains = {}
+    for choice in policy.choices.values():
+        if choice.obstacle is None and choice.saving >= 0:
+            gains[_short(choice)] = choice.saving * choice.spent
+        elif choice.obstacle is None and _GUESS * choice.spent > COMPILE:
+            # What an earlier run has measured is better than a guess.
+            gains[_short(choice)] = _last_run().get(_short(choice), _GUESS * choice.spent)
+    if (gains or _last_run()) and not settings.rules_out_kernels():
+        disk_cache.write_note(name, json.dumps(gains).encode())
