@@ -21,7 +21,7 @@ from afjit.interop import namespace as _namespace, protocols as _protocols
 from afjit.interop.after_import import after_import as _after_import
 from afjit.interop.interchange import from_dlpack as from_dlpack
 from afjit.interop.standard import NamespaceInfo as __array_namespace_info__
-from afjit.routines import methods as _methods, scatter as _scatter
+from afjit.routines import methods as _methods, scatter as _scatter, shuffling as _shuffling
 from afjit.routines.adapters import *
 from afjit.routines.creation import *
 from afjit.routines.joining import *
@@ -41,27 +41,22 @@ from afjit.routines.reductions import (
     cumprod as cumprod,
     cumsum as cumsum,
     max as max,
-    mean as mean,
     min as min,
     nanargmax as nanargmax,
     nanargmin as nanargmin,
     nancumprod as nancumprod,
     nancumsum as nancumsum,
     nanmax as nanmax,
-    nanmean as nanmean,
     nanmin as nanmin,
     nanprod as nanprod,
-    nanstd as nanstd,
     nansum as nansum,
-    nanvar as nanvar,
     prod as prod,
     ptp as ptp,
-    std as std,
     sum as sum,
-    var as var,
 )
 from afjit.routines.searching import *
 from afjit.routines.shapes import *
+from afjit.routines.statistics import *
 from afjit.routines.ufunc_names import *
 from afjit.routines.ufuncs import clip as clip, where as where
 from afjit.routines.views import (
@@ -80,7 +75,7 @@ ndarray = Array
 __version__ = _numpy.__version__
 __array_api_version__ = "2024.12"
 
-_OWN_MODULES = ("ctypeslib", "fft", "lib", "linalg", "random", "sparse", "special")
+_OWN_MODULES = ("ctypeslib", "fft", "lib", "linalg", "random", "sparse", "special", "testing")
 #: Each is in the private module of its name, which is imported at first use.
 _OWN_FUNCTIONS = ("elementwise", "explain", "jit", "profile")
 _BEYOND_NUMPY = "Array elementwise eval explain jit options profile sparse special stats sync"
@@ -93,6 +88,7 @@ if _typing.TYPE_CHECKING:
         random as random,
         sparse as sparse,
         special as special,
+        testing as testing,
     )
     from afjit._elementwise import elementwise as elementwise
     from afjit._explain import explain as explain
@@ -107,6 +103,7 @@ else:
     _namespace.complete(globals(), _numpy, __all__)
     _sys.meta_path.insert(0, _namespace.NumpyModules())
     _after_import("numba", lambda: _import_module("afjit.interop.numba").adapt())
+    _after_import("numpy.random", _shuffling.guard)
     # It came with the ufuncs.
     globals().pop("np", None)
 

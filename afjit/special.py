@@ -58,7 +58,10 @@ def _apply(name: str, out: Any, *items: Any) -> Any:
     dtype = FLOAT32 if all(x.dtype == FLOAT32 for x in operands) else FLOAT64
     # A number is an argument of the kernel, and needs no memory.
     operands = [dtype.type(i) if type(i) in NUMBERS else x for i, x in zip(items, operands)]
-    return _deliver(maps.compute(signature(OPS[name], (dtype,) * len(items), dtype), operands), out)
+    # SciPy's functions give no floating-point warnings.
+    with np.errstate(all="ignore"):
+        result = maps.compute(signature(OPS[name], (dtype,) * len(items), dtype), operands)
+    return _deliver(result, out)
 
 
 def erf(x: Any, /, out: Any = None) -> Any:

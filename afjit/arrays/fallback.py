@@ -77,8 +77,7 @@ def as_array(item: Any) -> Any:
 
 def as_viewed(item: Any) -> Any:
     """As `as_array`, for an argument that the result is a view of."""
-    plain = values.holdable(item) and item.dtype.isnative
-    return values.over(np.asarray(item)) if plain else as_array(item)
+    return values.over(np.asarray(item)) if values.holdable(item) else as_array(item)
 
 
 def run(
@@ -125,7 +124,17 @@ def count(name: str, library: bool, small: bool) -> None:
         count_fallback(name)
 
 
+def _is_callback(item: object) -> bool:
+    """Whether this is, or lists, a function that NumPy may call with a view of an argument."""
+    if (type(item) is list or type(item) is tuple) and not arguments.is_data(item):
+        return any([_is_callback(part) for part in item])
+    return callable(item) and not isinstance(item, (type, np.ufunc))
+
+
 def _call_writing(function: Any, args: Any, kwargs: Any, found: list[Any], writes: Any) -> Any:
+    if any([_is_callback(item) for item in (*args, *kwargs.values())]):
+        # It may write to what it is shown, and a second try would repeat its other effects.
+        return _call(function, args, kwargs, found, found)
     written = arguments.arrays_in((*writes, kwargs.get("out")), [])
     try:
         return _call(function, args, kwargs, found, written)

@@ -23,7 +23,7 @@ AS_THEY_ARE = frozenset(
 
 #: NumPy's modules that afjit offers as they are.
 NUMPY_MODULES = frozenset(
-    "char core dtypes exceptions f2py ma matlib polynomial rec strings testing typing".split()
+    "char core dtypes exceptions f2py ma matlib polynomial rec strings typing".split()
 )
 
 
@@ -61,7 +61,8 @@ class NumpyModules:
         if package != "afjit":
             return None
         first, _, inner = rest.partition(".")
-        theirs = first in NUMPY_MODULES or (first == "lib" and inner not in ("", "stride_tricks"))
+        inside_ours = first in ("lib", "testing") and inner not in ("", "stride_tricks")
+        theirs = first in NUMPY_MODULES or inside_ours
         if not theirs or find_spec(f"numpy.{rest}") is None:
             return None
         return ModuleSpec(name, self)  # type: ignore[arg-type]

@@ -51,7 +51,9 @@ class vectorize(np.vectorize):
     __module__ = "afjit"  # type: ignore[assignment]
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return fallback.run(super().__call__, args, kwargs, name="vectorize")
+        # With a signature or exclusions the function gets arrays, and may write to them.
+        writes = (*args, *kwargs.values()) if self.signature or self.excluded else ()
+        return fallback.run(super().__call__, args, kwargs, writes, name="vectorize")
 
 
 class Joiner:
@@ -118,7 +120,7 @@ class Archive(np.lib.npyio.NpzFile):
 
     def __getitem__(self, key: str) -> Any:
         item = super().__getitem__(key)
-        return values.take(item, True) if values.holdable(item) and item.dtype.isnative else item
+        return values.take(item, True) if values.holdable(item) else item
 
 
 @implements(np.load, "library", "unknown", takes_all=True)

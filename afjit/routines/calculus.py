@@ -10,13 +10,15 @@ from afjit.arrays.fallback import Unsupported, as_array
 from afjit.arrays.table import implements, recent
 from afjit.ir import builders
 from afjit.ir.dtypes import FLOAT64, NUMBERS
-from afjit.routines import reductions
+from afjit.routines import exactness, reductions
 from afjit.routines.concatenation import join, resized
 from afjit.routines.folds import MISSING
 from afjit.routines.joining import concatenate
 from afjit.routines.shapes import atleast_1d
 from afjit.routines.ufuncs import store
 from afjit.routines.views import axes_of, axis_of, broadcast_to
+
+_trapezoid = recent("trapezoid")
 
 
 def _cut(array: Array, axis: int, start: int | None, stop: int | None) -> Array:
@@ -80,9 +82,21 @@ def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: Any = 1) -> An
     return slopes[0] if len(slopes) == 1 else tuple(slopes)
 
 
-@implements(recent("trapezoid"))
+def _depends_on_reuse(steps: Array | complex, y: Array) -> bool:
+    """Whether `steps * sums` changes when NumPy computes it into the sums, as it does large ones.
+
+    That swaps the factors, which a complex product shows, and keeps the sums' memory order.
+    """
+    if np.iscomplexobj(steps):
+        return True
+    if not isinstance(steps, Ours | np.ndarray) or sum([n > 1 for n in steps.shape]) < 2:
+        return False
+    return maps.common_order([steps], y.shape) != maps.common_order([y], y.shape)
+
+
+@implements(_trapezoid)
 def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1) -> Any:
-    y = as_array(y)
+    y, given = as_array(y), (y, x, dx, axis)
     if not -y.ndim <= axis < y.ndim:
         raise Unsupported
     along = axis_of(axis, y.ndim)
@@ -92,6 +106,8 @@ def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1) -> Any:
             dx = diff(x).reshape(resized((1,) * y.ndim, along, max(x.size - 1, 0)))
         else:
             dx = diff(x, axis=axis)
+    if exactness.is_required() and _depends_on_reuse(dx, y):
+        return exactness.in_numpy(_trapezoid, *given)
     return (dx * (_cut(y, along, 1, None) + _cut(y, along, None, -1)) / 2.0).sum(axis)
 
 

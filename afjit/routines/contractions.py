@@ -10,13 +10,13 @@ import numpy as np
 from afjit.arrays import apply, calls, crossing, fallback, maps, tracing, values
 from afjit.arrays.array import Array
 from afjit.arrays.errors import must_check
-from afjit.arrays.fallback import Unsupported, as_array
+from afjit.arrays.fallback import Unsupported
 from afjit.arrays.table import implements, recent
 from afjit.base import observers
 from afjit.base.counters import totals
 from afjit.ir import builders
 from afjit.ir.dtypes import FLOAT16, FLOAT32, DType, Shape
-from afjit.routines import reductions
+from afjit.routines import exactness, reductions
 from afjit.routines.views import axis_of, permuted, ravel
 
 BLAS_DTYPES = frozenset(map(np.dtype, "fdFD"))
@@ -48,7 +48,40 @@ def _library(function: Any, *args: Any, **kwargs: Any) -> Any:
 def _in_memory(a: Array, b: Array) -> tuple[Any, Any]:
     if values.ready(a) is None or values.ready(b) is None:
         values.realise([a, b])
-    return _for_blas(a), _for_blas(b)
+    x, y = _for_blas(a), _for_blas(b)
+    # NumPy has another routine for a matrix times its own transpose, and a lazy copy would get it.
+    if x.ndim > 1 and x.shape[-2:] == y.shape[:-3:-1] and _is_lazy_copy(a, b):
+        y = y.copy("K")
+    return x, y
+
+
+def _is_lazy_copy(a: Array, b: Array) -> bool:
+    """Whether two arrays that do not alias still read the same memory."""
+    first, second = values.storage_of(a), values.storage_of(b)
+    if first is None or second is None or first is second:
+        return False
+    return np.may_share_memory(values.read(a), values.read(b))
+
+
+def _must_be_numpys(a: Array, b: Array) -> bool:
+    """Whether the sums of these products round, and have to round as those of BLAS do."""
+    return _promote(a.dtype, b.dtype).kind in "fc" and exactness.is_required()
+
+
+def _can_wait(a: Array, b: Array) -> bool:
+    """Whether a deferred product gets operands that BLAS treats as it would these."""
+    if not exactness.is_required():
+        return True
+    if not (a.flags.forc and b.flags.forc):
+        return False
+    if a.shape != b.shape[::-1]:
+        return True
+    first, second = values.storage_of(a), values.storage_of(b)
+    if first is None and second is None:
+        return not np.may_share_memory(values.read(a), values.read(b))
+    if first is second:
+        return not values.is_exposed(a)
+    return first is None or second is None or values.parts(a)[0] is not values.parts(b)[0]
 
 
 def _for_blas(array: Array) -> Any:
@@ -101,7 +134,7 @@ def _vectors(function: Any, a: Array, b: Array, conjugate: bool = False) -> Any:
     # Over stored vectors BLAS and a kernel both run at the speed of memory, and BLAS needs no
     # compile.
     stored = dtype in BLAS_DTYPES and a.dtype == b.dtype and not any(map(_is_unstored, (a, b)))
-    if stored or fallback.is_small([a, b]) or must_check():
+    if stored or fallback.is_small([a, b]) or must_check() or _must_be_numpys(a, b):
         return _by_blas(function, a, b, ())
     if conjugate and a.dtype.kind == "c":
         a = apply.ufunc(np.conjugate)(a)
@@ -130,10 +163,13 @@ def _matrices(function: Any, a: Array, b: Array) -> Any:
     if a.ndim == b.ndim == 2 and a.size and b.size:
         dtype = _promote(a.dtype, b.dtype)
         grows = not values.is_small(prod(shape), _DEFERRED_GROWTH * (a.size + b.size))
-        if dtype.kind == "f" and grows and not must_check():
-            return calls.deferred("matmul", np.matmul, [a, b], shape, dtype)
+        if dtype.kind == "f" and grows and not must_check() and _can_wait(a, b):
+            return calls.deferred("matmul", function, [a, b], shape, dtype)
+    elif exactness.is_required() and any([x.ndim > 2 and not x.flags.c_contiguous for x in (a, b)]):
+        # NumPy's result follows the memory order of the stacks.
+        return _library(function, a, b)
     elif min(a.ndim, b.ndim) > 1 and max(*a.shape[-2:], b.shape[-1]) <= _TINY and not must_check():
-        if a.size and b.size and not values.is_small(prod(shape)):
+        if a.size and b.size and not values.is_small(prod(shape)) and not _must_be_numpys(a, b):
             operands = [a[..., None], b[..., None, :, :]]
             return sum_of_products(operands, (len(shape) - 1,), _promote(a.dtype, b.dtype))
     return _by_blas(function, a, b, shape)
@@ -141,7 +177,7 @@ def _matrices(function: Any, a: Array, b: Array) -> Any:
 
 def _pair(a: Any, b: Any) -> tuple[Array, Array] | None:
     try:
-        return as_array(a), as_array(b)
+        return exactness.operand(a), exactness.operand(b)
     except Unsupported:
         return None
 
@@ -160,6 +196,8 @@ def dot(a: Any, b: Any, out: Any = None) -> Any:
     if pair is None or pair[1].ndim > 2:
         return _library(np.dot, a, b)
     a, b = pair
+    if (a.ndim not in (1, 2) or not b.ndim) and _must_be_numpys(a, b):
+        return _library(np.dot, a, b)
     if not a.ndim or not b.ndim:
         return apply.ufunc(np.multiply)(a, b)
     # Beyond two axes `dot` calls BLAS once for each element, and `matmul` once for each matrix.
@@ -169,7 +207,7 @@ def dot(a: Any, b: Any, out: Any = None) -> Any:
 @implements(np.vdot, takes_all=True)
 def vdot(a: Any, b: Any, /) -> Any:
     pair = _pair(a, b)
-    if pair is None or pair[0].size != pair[1].size:
+    if pair is None or pair[0].size != pair[1].size or _must_be_numpys(*pair):
         return _library(np.vdot, a, b)
     return _vectors(np.vdot, ravel(pair[0]), ravel(pair[1]), conjugate=True)
 
@@ -177,7 +215,7 @@ def vdot(a: Any, b: Any, /) -> Any:
 @implements(np.inner, size="contraction", takes_all=True)
 def inner(a: Any, b: Any, /) -> Any:
     pair = _pair(a, b)
-    if pair is None or pair[1].ndim > 2:
+    if pair is None or pair[1].ndim > 2 or _must_be_numpys(*pair):
         return _library(np.inner, a, b)
     return dot(pair[0], pair[1].T)
 
@@ -210,7 +248,7 @@ def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
 
 def _row_products(a: Any, b: Any, axis: Any = -1) -> Any:
     pair = _pair(a, b)
-    if pair is None or must_check():
+    if pair is None or must_check() or _must_be_numpys(*pair):
         return _library(_vecdot, a, b, axis=axis)
     rows = []
     for x in pair:

@@ -16,7 +16,7 @@ from afjit.base.counters import totals
 from afjit.base.settings import settings
 from afjit.ir import builders
 from afjit.ir.builders import cast_node
-from afjit.ir.dtypes import FLOAT64, INT64, KERNEL_DTYPES, NUMBERS, DType, Shape, in_native_order
+from afjit.ir.dtypes import FLOAT64, INT64, KERNEL_DTYPES, NUMBERS, DType, Shape
 from afjit.ir.layout import Layout, contiguous
 from afjit.routines.views import axis_order, converted, is_fortran, shape_of
 
@@ -105,12 +105,12 @@ def _from_numpy(item: Any, dtype: Any, copy: bool | None, order: Any, subok: boo
     shared = not fresh and isinstance(item, np.ndarray) and np.may_share_memory(result, item)
     if copy is False and (fresh or (isinstance(item, np.ndarray) and item.size and not shared)):
         raise ValueError("Unable to avoid copy while creating an array as requested.")
-    if not values.holdable(result) or not (result.dtype.isnative or dtype is None):
+    if not values.holdable(result):
         return result.copy("K") if copy and not fresh else result
     if copy is None and (shared or _may_be_its_own(item, result)):
-        return values.over(np.asarray(result)) if result.dtype.isnative else result
+        return values.over(np.asarray(result))
     if copy is False:
-        return values.borrowing(np.asarray(result)) if result.dtype.isnative else result
+        return values.borrowing(np.asarray(result))
     return values.take(
         result, fresh or (isinstance(item, np.ndarray) and not shared and item.size > 0)
     )
@@ -280,7 +280,7 @@ def _like(a: Any, dtype: Any, order: Any, shape: Any) -> tuple[Shape, Any, tuple
     if len(axes) != len(shape):
         fortran = order in ("F", "f") or (order in ("A", "a") and is_fortran(a))
         axes = tuple(range(len(shape)))[:: -1 if fortran else 1]
-    return shape, in_native_order(a.dtype) if dtype is None else dtype, axes
+    return shape, a.dtype if dtype is None else dtype, axes
 
 
 @implements(np.empty_like, size="like")
@@ -378,11 +378,12 @@ def arange(
             # NumPy converts the first two elements, and steps by their difference.
             head = np.empty(2, kind)
             head[0], head[1] = start, start + step
-            difference = np.diff(head)
-            result = count_up(count, kind)
-            if head[0] != 0 or difference[0] != 1:
-                result = result * difference[0] + head[0]
-            exact = np.arange(2, dtype=kind) * difference + head[:1]
+            with np.errstate(all="ignore"):
+                difference = np.diff(head)
+                result = count_up(count, kind)
+                if head[0] != 0 or difference[0] != 1:
+                    result = result * difference[0] + head[0]
+                exact = np.arange(2, dtype=kind) * difference + head[:1]
             for place in range(2):
                 if exact[place].tobytes() != head[place].tobytes():
                     result = choose(count_up(count) == place, head[place], result)

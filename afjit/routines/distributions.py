@@ -4,6 +4,8 @@ Each function has the parameters of NumPy's method and gives an ndarray. For wha
 it raises `Unsupported` before it has drawn anything.
 """
 
+import threading
+from contextlib import nullcontext
 from functools import cache
 from typing import Any
 
@@ -16,6 +18,7 @@ from afjit.interpreter.streams import Source
 
 _REALS = (int, float, np.float64, np.float32, np.int64, np.int32)
 _WHOLES = (int, np.int64, np.int32)
+_REENTRANT = type(threading.RLock())
 
 
 def _is_legacy(generator: Any) -> bool:
@@ -74,15 +77,27 @@ def _normal(generator: Any, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) 
     out = _blank(size)
     if not _is_legacy(generator):
         return _filled(generator, "normals", out, loc, scale, _numpys_normal())
+    # No other thread may draw between the steps. Older NumPy's lock cannot be held across them.
+    lock = _bits(generator).lock
+    reentrant = isinstance(lock, _REENTRANT)
+    if not reentrant and threading.active_count() > 1:
+        raise Unsupported
+    with lock if reentrant else nullcontext():
+        _legacy_normals(generator, out.reshape(-1), loc, scale)
+    return out
+
+
+def _legacy_normals(
+    generator: np.random.RandomState, flat: np.ndarray, loc: float, scale: float
+) -> None:
     # They are made in pairs. NumPy draws the odd ones, and so keeps what is left of a pair.
-    flat, start = out.reshape(-1), generator.get_state(legacy=False)["has_gauss"]
+    start = generator.get_state(legacy=False)["has_gauss"]
     end = flat.size - (flat.size - start) % 2
     if start:
         flat[0] = np.random.RandomState.normal(generator, loc, scale)
     _filled(generator, "legacy_normals", flat[start:end], loc, scale)
     if end < flat.size:
         flat[end] = np.random.RandomState.normal(generator, loc, scale)
-    return out
 
 
 def _standard_normal(generator: Any, size: Any = None) -> Any:

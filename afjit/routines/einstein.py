@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from afjit.arrays import fallback, values
-from afjit.arrays.fallback import Unsupported, as_array
+from afjit.arrays.array import Array
+from afjit.arrays.fallback import Unsupported
 from afjit.arrays.table import implements
 from afjit.ir.dtypes import Shape
 from afjit.ir.layout import Layout
+from afjit.routines import exactness, short_sums
 from afjit.routines.contractions import BLAS_DTYPES, sum_of_products
 from afjit.routines.views import restride
 
@@ -69,6 +71,35 @@ def _aligned(places: Shape, rank: int, layout: Layout) -> Layout:
     return Layout(tuple(shape), tuple(strides), layout.offset)
 
 
+@lru_cache(maxsize=1024)
+def _gives_c_order(subscripts: str, shapes: tuple[Shape, ...]) -> bool:
+    return np.einsum(subscripts, *[np.zeros(shape) for shape in shapes]).flags.c_contiguous
+
+
+def _exact_width(subscripts: str, arrays: list[Array], contraction: _Contraction) -> int | None:
+    """How many running totals give NumPy's bits and memory order, or None if none are known to."""
+    extents, kept, places = contraction
+    if not all([array.flags.c_contiguous and array.size for array in arrays]):
+        return None
+    if not _gives_c_order(subscripts, tuple([tuple([min(n, 2) for n in x.shape]) for x in arrays])):
+        return None
+    dtype = np.result_type(*[array.dtype for array in arrays])
+    if dtype.kind in "iub":
+        return 1
+    if len(arrays) != 2 or dtype.char not in "fd" or arrays[0].dtype != arrays[1].dtype:
+        return None
+    if kept == len(extents):
+        return 1
+    # Otherwise only a short sum along the last axis of both has an order that sizes do not change.
+    length = extents[-1]
+    if kept != len(extents) - 1 or not kept or not 1 < length <= short_sums.LONGEST:
+        return None
+    for array, own in zip(arrays, places):
+        if own[-1:] != (kept,) or array.shape[-1] != length or len(set(own)) < len(own):
+            return None
+    return short_sums.width_of_einsum(dtype, length)
+
+
 @implements(np.einsum, takes_all=True)
 def einsum(*operands: Any, out: Any = None, optimize: Any = False, **kwargs: Any) -> Any:
     def library(optimize: Any) -> Any:
@@ -78,7 +109,7 @@ def einsum(*operands: Any, out: Any = None, optimize: Any = False, **kwargs: Any
     if len(operands) < 2 or type(operands[0]) is not str or kwargs or out is not None:
         return library(optimize)
     try:
-        arrays = [as_array(item) for item in operands[1:]]
+        arrays = [exactness.operand(item) for item in operands[1:]]
     except Unsupported:
         return library(optimize)
     contraction = _parse(operands[0], tuple([array.shape for array in arrays]))
@@ -90,15 +121,28 @@ def einsum(*operands: Any, out: Any = None, optimize: Any = False, **kwargs: Any
         return library(optimize)
     dtype = np.result_type(*[array.dtype for array in arrays])
     largest = max(prod(extents[:kept]), *[array.size for array in arrays])
-    if work > _MAX_REUSE * largest:
+    exact, is_view = exactness.is_required(), len(arrays) == 1 and kept == rank
+    width: int | None = 1
+    if exact and not is_view:
+        width = None if optimize else _exact_width(operands[0], arrays, contraction)
+        if width is None:
+            return library(optimize)
+    elif work > _MAX_REUSE * largest:
         # The order in which three or more operands are contracted can save most of the work.
         if all(array.dtype == dtype for array in arrays) and dtype in BLAS_DTYPES:
             return library(optimize or True)
         if optimize and len(arrays) > 2:
             return library(optimize)
     factors = [restride(x, partial(_aligned, own, rank)) for x, own in zip(arrays, places)]
-    if len(factors) == 1 and kept == rank:
+    if is_view:
         return factors[0] if rank else values.result_of(values.node_of(factors[0]))
-    result = sum_of_products(factors, tuple(range(kept, rank)), dtype)
-    # NumPy adds each product to zero, which turns -0.0 into 0.0.
-    return result + 0 if kept == rank and dtype.kind in "fc" else result
+    # NumPy's `einsum` gives no floating-point warnings.
+    with np.errstate(all="ignore"):
+        if width != 1:
+            result = short_sums.in_lanes(*factors, width)
+        else:
+            result = sum_of_products(factors, tuple(range(kept, rank)), dtype)
+        # It adds each product to zero, which turns -0.0 into 0.0.
+        if (kept == rank or width != 1) and dtype.kind in "fc":
+            result = result + 0
+    return result.astype(dtype, "C", copy=False) if exact and kept > 1 else result

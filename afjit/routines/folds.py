@@ -16,7 +16,7 @@ from afjit.ir.dtypes import FLOAT16, FLOAT32, INT64, KERNEL_DTYPES, DType, Shape
 from afjit.ir.layout import Layout, contiguous
 from afjit.ir.node import FILL, REDUCE, SCAN, Node, Reduction, node
 from afjit.ir.ops import BY_UFUNC, Op
-from afjit.routines import masks, ufuncs
+from afjit.routines import exactness, lanes, masks, ufuncs
 from afjit.routines.views import axes_of, axis_of
 
 MISSING: Any = np._NoValue
@@ -99,13 +99,16 @@ def reduce(
     if where is MISSING:
         where = True
     # Without an identity, an empty selection is an error, which takes its length to know.
-    if where is True and not keepdims and (pending := _as_masked(array, axis)):
+    exact, given = exactness.is_required(), (axis, dtype, out, keepdims)
+    pending = _as_masked(array, axis) if where is True and not keepdims else None
+    if pending and (not exact or _suits_a_mask(ufunc, pending[0], dtype, out)):
         if ufunc.identity is not None or initial is not MISSING:
             array, axis, where = pending
         elif dtype is None and out is None and not tracing.here() and pending[2].any():
             array, axis, where = pending
             initial = op.identity(array.dtype)  # type: ignore[misc]
-    array = as_array(array)
+        exact = exact and where is True
+    array = exactness.operand(array)
     if fallback.is_small([array] if where is True else arguments.arrays_in([where], [array])):
         raise Unsupported
     axes = () if not array.ndim and axis in (0, -1) else axes_of(axis, array.ndim)
@@ -127,7 +130,13 @@ def reduce(
             or builders.broadcast_shapes(where.shape, array.shape) != array.shape
         ):
             raise Unsupported
-        array = as_array(maps.choose(where, array.astype(dtype), op.identity(dtype)))  # type: ignore[misc]
+    mask = None if where is True else where
+    if exact and not _is_exact(ufunc, array, axes, dtype, out, initial, mask):
+        options = {} if initial is MISSING else {"initial": initial}
+        options |= dict(zip(("axis", "dtype", "out", "keepdims"), given))
+        return exactness.in_numpy(ufunc.reduce, array, where=where, **options)
+    if mask is not None:
+        array = as_array(maps.choose(mask, lanes.cast(array, dtype, mask), op.identity(dtype)))  # type: ignore[misc]
     start = None
     if initial is not MISSING:
         start = ufunc.reduce(np.zeros(0, dtype), dtype=dtype, initial=initial)
@@ -138,6 +147,42 @@ def reduce(
     if start is not None:
         result = ufuncs.call(ufunc, (start, result), {})
     return result if out is None else ufuncs.store(result, out, "unsafe")
+
+
+def _suits_a_mask(ufunc: np.ufunc, source: Array, dtype: object, out: object) -> bool:
+    """Whether reducing a selection where it lies gives the same as reducing it gathered."""
+    if dtype is not None or out is not None:
+        return False
+    result = _result_dtype(ufunc, source.dtype, None)
+    return exactness.is_order_free(ufunc, source.dtype, result, source.size)
+
+
+def _is_exact(
+    ufunc: np.ufunc,
+    array: Array,
+    axes: Shape,
+    dtype: DType,
+    out: Array | None,
+    initial: object,
+    mask: Array | None,
+) -> bool:
+    """Whether the fused reduction has NumPy's bits and warnings."""
+    source = array.dtype
+    # NumPy warns of such a cast in the name of the reduction, and rounds partial results to `out`.
+    if source.kind in "fc" and dtype.kind != "b" and not np.can_cast(source, dtype):
+        return False
+    if out is not None and out.dtype != dtype and dtype.kind in "fc":
+        return False
+    if exactness.is_order_free(ufunc, dtype, dtype, 0):
+        return True
+    if initial is not MISSING:
+        return False
+    if exactness.is_order_free(ufunc, source, dtype, prod([array.shape[axis] for axis in axes])):
+        return True
+    # The strides of `out` have a say in the order of NumPy's loops.
+    if out is not None and sum([extent > 1 for extent in out.shape]) > 1:
+        return False
+    return exactness.keeps_order(ufunc, array, axes, dtype, mask)
 
 
 def _first_times(array: Array, axes: tuple[int, ...], factor: Any) -> Array:
@@ -170,8 +215,9 @@ def _as_masked(item: Any, axis: Any) -> tuple[Array, tuple[int, ...], Array] | N
 def unselect(item: Any, axis: Any, keepdims: Any, where: Any) -> tuple[Array, Any, Any]:
     """The array, axes and mask to reduce, without gathering a pending selection if possible."""
     plain = where is MISSING or where is True
-    pending = _as_masked(item, axis) if plain and (keepdims is MISSING or not keepdims) else None
-    return pending or (as_array(item), axis, True if plain else where)
+    fuses = plain and (keepdims is MISSING or not keepdims) and not exactness.is_required()
+    pending = _as_masked(item, axis) if fuses else None
+    return pending or (exactness.operand(item), axis, True if plain else where)
 
 
 def pick(ufunc: Any, array: Array, axis: Any, keepdims: bool) -> Array:

@@ -1,6 +1,7 @@
 """Indexing with arrays of integers. Indices are checked at once, and the gather itself is lazy."""
 
-from functools import partial
+import threading
+from functools import lru_cache, partial
 from math import prod
 from operator import index as to_integer
 from typing import Any
@@ -15,16 +16,25 @@ from afjit.base.observers import observed
 from afjit.base.settings import settings
 from afjit.host import native
 from afjit.ir import builders
-from afjit.ir.dtypes import INT64
+from afjit.ir.dtypes import INT64, Shape
 from afjit.ir.layout import Layout
 from afjit.ir.node import FILL, GATHER, LEAF, node
 from afjit.ir.slicing import BASIC, index_layout, out_of_bounds
+from afjit.routines import miniatures
+from afjit.routines.miniatures import Miniature
+from afjit.routines.views import permuted
 
 #: Up to this many times the small-work limit, NumPy selects by a mask in less time than planning
 #: takes us. A selection's length, and so its plan, is seldom the same twice.
 _MODEST = 16
-#: The last mask that was turned into indices: its value, and those.
-_last_mask: list[Any] = [None, None]
+
+
+class _LastMask(threading.local):
+    #: The last mask that this thread turned into indices, and those.
+    known: tuple[Array, tuple[Array, ...]] | None = None
+
+
+_last_mask = _LastMask()
 
 
 def parse(key: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -91,11 +101,10 @@ def true_positions(mask: Any) -> tuple[Any, ...]:
         return fallback.run(np.nonzero, (mask,), {}, library=True)
     # Holding its value makes a write to the mask give it a new node.
     mask = values.frozen(mask)
-    known, found = _last_mask
-    if known is None or values.parts(known) != values.parts(mask):
-        found = fallback.run(np.nonzero, (mask,), {}, library=True)
-        _last_mask[:] = mask, found
-    return found
+    known = _last_mask.known
+    if known is None or values.parts(known[0]) != values.parts(mask):
+        known = _last_mask.known = mask, fallback.run(np.nonzero, (mask,), {}, library=True)
+    return known[1]
 
 
 def check_mask(mask: Any, shape: tuple[int, ...], axis: int) -> None:
@@ -145,8 +154,29 @@ def _check(axis: int, extent: int, index: Any) -> Any:
     return index.astype(INT64) % extent
 
 
-def gather(array: Array, key: tuple[Any, ...]) -> Any:
-    """`array[key]` for a parsed key with an array in it."""
+@lru_cache(maxsize=1024)
+def _result_order(
+    source: Miniature, picks: tuple[tuple[int, Miniature], ...], start: int
+) -> Shape | None:
+    """The memory order of NumPy's result, whose picked axes come after `start` others."""
+    places = [place for place, _ in picks]
+    others = [place for place in range(len(source.shape)) if place not in places]
+    result = source.zeros().transpose(places + others)[tuple([x.zeros() for _, x in picks])]
+    count = result.ndim - len(others)
+    axes = [*range(count, count + start), *range(count), *range(count + start, result.ndim)]
+    return miniatures.order_of(result.transpose(axes))
+
+
+def _turned(term: Array, order: Shape | None) -> Array:
+    """An array that broadcasts to a result, with that result's axes in `order`."""
+    return term if order is None else permuted(term[(None,) * (len(order) - term.ndim)], order)
+
+
+def gather(array: Array, key: tuple[Any, ...], in_c_order: bool = False) -> Any:
+    """`array[key]` for a parsed key with an array in it.
+
+    A large result has NumPy's memory order, unless `in_c_order` is set.
+    """
     is_array = [isinstance(item, Ours | np.ndarray) for item in key]
     arrays = [item for item, flag in zip(key, is_array) if flag]
     taken = sum(a.ndim if a.dtype.kind == "b" else 1 for a in arrays) + sum(
@@ -200,8 +230,12 @@ def gather(array: Array, key: tuple[Any, ...]) -> Any:
     if values.is_small(prod(shape)) or not prod(shape) or not array.size:
         return on_host(array, key)
 
+    order = None
+    if len(shape) > 1 and not in_c_order:
+        indices = tuple([(place, miniatures.of(index)) for place, _, index, _ in picks])
+        order = _result_order(miniatures.of(whole), indices, start)
     modest = values.is_small(prod(shape) // _MODEST)
-    if modest and len(key) == 1 == len(picks) and picks[0][3]:
+    if modest and order is None and len(key) == 1 == len(picks) and picks[0][3]:
         return fallback.run(np.take, (array, picks[0][2], 0), {}, library=True)
 
     array = values.frozen(array)
@@ -211,6 +245,7 @@ def gather(array: Array, key: tuple[Any, ...]) -> Any:
     position: Any = None
     for place, axis, index, known in picks:
         term = (index if known else checked(index, axis, whole.shape[place]))[trailing]
+        term = _turned(term, order)
         if whole.strides[place] != 1:
             term = term * whole.strides[place]
         position = term if position is None else position + term
@@ -223,16 +258,19 @@ def gather(array: Array, key: tuple[Any, ...]) -> Any:
             kept.strides[:start] + zeros + kept.strides[start:],
         )
         low = others.bounds()[0]
+        others = others if order is None else others.transposed(order)
         position = position + values.owner(builders.positions(others._replace(offset=-low)))
     if whole.offset + low:
         position = position + (whole.offset + low)
+    if order is not None:
+        shape = tuple([shape[axis] for axis in order])
     if base.kind is FILL and base.dtype == array.dtype:
-        return values.result_of(builders.fill(base.args[0], shape))
+        return values.result_of(builders.fill(base.args[0], shape), order)
     if base.dtype != array.dtype:
         count = prod(base.shape) * base.dtype.itemsize // array.itemsize
         base = builders.select(base, Layout((count,), (1,)), array.dtype)
     positions = builders.stretch(values.node_of(fallback.as_array(position)), shape)
-    return values.result_of(node(GATHER, None, (base, positions), shape, array.dtype))
+    return values.result_of(node(GATHER, None, (base, positions), shape, array.dtype), order)
 
 
 def unchecked(table: Array, positions: Array) -> Array:

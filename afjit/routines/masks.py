@@ -1,5 +1,6 @@
 """Boolean masks. `a[mask] = 0`, `a[mask] *= 2` and `a[mask].sum()` need no gather."""
 
+import threading
 from collections import deque
 from typing import Any
 from weakref import ref
@@ -7,22 +8,33 @@ from weakref import ref
 import numpy as np
 
 from afjit.arrays import arguments, fallback, tracing, values
+from afjit.arrays.apply import Ufunc
 from afjit.arrays.array import Array, Ours
 from afjit.arrays.errors import must_check
 from afjit.arrays.maps import choose
 from afjit.arrays.table import implements
 from afjit.arrays.writes import assign, to_scalar
 from afjit.base.settings import settings
+from afjit.base.threads import lock
 from afjit.host import native
 from afjit.ir.dtypes import NUMBERS
 from afjit.ir.ops import SLOW
 from afjit.ir.slicing import is_basic
-from afjit.routines import gathers
+from afjit.routines import exactness, gathers, lanes, ufuncs
 
 #: A pending selection holds all of its source, so only the last few stay pending.
 _MAX_PENDING = 8
 _SPARSE = 3
-_recent: deque[ref[Array]] = deque()
+
+
+class _Recent(threading.local):
+    """A thread's own selections. It must not gather those that another is working on."""
+
+    def __init__(self) -> None:
+        self.selections: deque[ref[Array]] = deque()
+
+
+_recent = _Recent()
 
 
 class Selection:
@@ -37,12 +49,32 @@ class Selection:
 
     def apply(self, op: Any, operands: list[Any], out: Any) -> Any:
         """A ufunc of this selection as a selection of the ufunc, or None if that does not pay."""
+        if out is None:
+            source = self._on_source(op, operands, None)
+            return None if source is None else _selection(source, self.mask)
+        # A gather between the test and the new source would lose the write.
+        with lock:
+            if values.selection_of(out) is not self:
+                return None
+            source = self._on_source(op, operands, self.source)
+            if source is None:
+                return None
+            self.source = source
+        return out
+
+    def _on_source(self, op: Ufunc, operands: list[Any], like: Array | None) -> Array | None:
+        """The ufunc of all that is selected from, with the dtype and order of `like` if given."""
         source, mask = self.source, self.mask
-        if out is not None and values.selection_of(out) is not self or must_check():
+        if must_check():
             return None
         if op.op.cost >= SLOW and op.original not in (np.floor_divide, np.remainder):
             if op.original is not np.power or source.dtype.kind not in "fc":
                 return None
+            if type(operands[1]) not in NUMBERS:
+                return None
+        # The gathered elements would run forwards.
+        if source.dtype.kind == "c" and exactness.is_reversed(source):
+            return None
         whole = []
         for item in operands:
             pending = unselected(item)
@@ -52,17 +84,26 @@ class Selection:
                 whole.append(item)
             else:
                 return None
-        if out is None:
-            return _selection(op(*whole), mask)
-        self.source = op(*whole, out=source.copy("K"))
-        return out
+        kinds = [ufuncs.kind_of(ufuncs.operand_of(item)) for item in whole]
+        typed = ufuncs.signatures(op.original, (*kinds, None))
+        if typed is None:
+            return None
+        quiet = lanes.quietened(op.original, whole, typed[0].inputs, spread(mask, source.ndim))
+        if quiet is None:
+            return None
+        if like is None:
+            return op(*quiet)
+        if typed[0].output != like.dtype and typed[0].output.kind == like.dtype.kind:
+            return lanes.cast(op(*quiet), like.dtype, spread(mask, source.ndim))
+        return op(*quiet, out=like.copy("K"))
 
 
 def _selection(source: Array, mask: Array) -> Array:
     result = values.selection(Selection(source, mask))
-    _recent.append(ref(result))
-    if len(_recent) > _MAX_PENDING:
-        oldest = _recent.popleft()()
+    recent = _recent.selections
+    recent.append(ref(result))
+    if len(recent) > _MAX_PENDING:
+        oldest = recent.popleft()()
         if values.selection_of(oldest) and not tracing.here():
             values.realise([oldest])
     return result
@@ -146,7 +187,8 @@ def write(array: Array, key: tuple[Any, ...], value: Any) -> bool:
         value = to_scalar(value, array.dtype)
     elif not _is_alike_for_each(value, array, mask):
         return False
-    assign(array, choose(spread(mask, array.ndim), value.astype(array.dtype), array))
+    mask = spread(mask, array.ndim)
+    assign(array, choose(mask, lanes.cast(value, array.dtype, mask), array))
     return True
 
 

@@ -12,7 +12,7 @@ from afjit.arrays.maps import choose
 from afjit.arrays.table import implements
 from afjit.arrays.writes import assign
 from afjit.ir.dtypes import BOOL, FLOAT64, NUMBERS, WEAK
-from afjit.routines import reductions, ufunc_names as u, ufuncs
+from afjit.routines import exactness, reductions, statistics, ufunc_names as u, ufuncs
 from afjit.routines.calculus import cumulative_prod, cumulative_sum, diff, gradient, trapezoid
 from afjit.routines.components import complex_of, real_and_imaginary
 from afjit.routines.folds import MISSING
@@ -124,6 +124,9 @@ def nan_to_num(
 
 def _close(a: Any, b: Any, rtol: Any, atol: Any, equal_nan: bool) -> Any:
     x, y, rtol, atol = map(operand_of, (a, b, rtol, atol))
+    if any([type(limit) in NUMBERS and not np.isfinite(limit) for limit in (rtol, atol)]):
+        # For NumPy's warning.
+        raise Unsupported
     if type(y) is int:
         y = float(y)
     elif type(y) not in WEAK and y.dtype.kind not in "fc":
@@ -258,16 +261,16 @@ def average(
     *,
     keepdims: Any = MISSING,
 ) -> Any:
-    a, keepdims = as_array(a), keepdims is not MISSING and keepdims
+    a, keepdims = exactness.operand(a), keepdims is not MISSING and keepdims
     axis = None if axis is None else axes_of(axis, a.ndim)
     if weights is None:
-        result = reductions.mean(a, axis, keepdims=keepdims)
+        result = statistics.mean(a, axis, keepdims=keepdims)
         total = result.dtype.type(a.size / result.size)
     elif tracing.active:
         # Only NumPy can check, in each replay, that the weights do not sum to zero.
         raise Unsupported
     else:
-        weights = as_array(weights)
+        weights = exactness.operand(weights)
         if weights.shape != a.shape:
             weights = _spread_weights(weights, a, axis)
         dtype = np.result_type(a.dtype, weights.dtype, *["f8"] * (a.dtype.kind in "iub"))
@@ -290,4 +293,4 @@ def average(
 def trace(
     a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1, dtype: Any = None, out: Any = None
 ) -> Any:
-    return reductions.sum(diagonal(as_array(a), offset, axis1, axis2), -1, dtype, out)
+    return reductions.sum(diagonal(exactness.operand(a), offset, axis1, axis2), -1, dtype, out)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from afjit.arrays import arguments, fallback, values
+from afjit.arrays import arguments, fallback, maps, values
 from afjit.arrays.array import Array, Ours
 from afjit.arrays.fallback import Unsupported, as_array
 from afjit.arrays.maps import choose
@@ -15,7 +15,7 @@ from afjit.ir import builders
 from afjit.ir.dtypes import BOOL, INT64, WEAK
 from afjit.ir.layout import Layout
 from afjit.ir.node import FILL, GATHER, node
-from afjit.routines import gathers
+from afjit.routines import gathers, lanes
 from afjit.routines.concatenation import resized
 from afjit.routines.ufuncs import clip, store
 from afjit.routines.views import axis_of, ravel
@@ -49,7 +49,9 @@ def take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: Any = "r
     if mode != "raise":
         index = index % extent if mode == "wrap" else clip(index, 0, extent - 1)
     before = (slice(None),) * axis
-    return _finished(a[(*before, index)] if index.ndim else a[(*before, int(index))].copy(), out)
+    if not index.ndim:
+        return _finished(a[(*before, int(index))].copy(), out)
+    return _finished(gathers.gather(a, (*before, index), in_c_order=True), out)
 
 
 @implements(np.take_along_axis)
@@ -65,7 +67,9 @@ def take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Any:
     shape = builders.broadcast_shapes(others, index.shape) if fits else (0,)
     base, layout = values.parts(array)
     large = not values.is_small(prod(shape), 1) and array.size
-    if not large or base.kind is FILL or base.dtype != array.dtype:
+    # NumPy's result follows the order of the indices.
+    turned = maps.common_order([index], index.shape) is not None
+    if not large or turned or base.kind is FILL or base.dtype != array.dtype:
         key = list(np.indices(others, sparse=True))
         return array[(*key[:axis], index, *key[axis + 1 :])]
     # Plain indexing would check the positions along the other axes too.
@@ -127,7 +131,7 @@ def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) ->
             raise ValueError(
                 f"could not broadcast where mask from shape {mask.shape} into shape {target.shape}"
             )
-        source = choose(mask, source.astype(target.dtype), target)
+        source = choose(mask, lanes.cast(source, target.dtype, mask), target)
     assign(target, source)
 
 

@@ -32,7 +32,8 @@ def vander(x: Any, N: Any = None, increasing: Any = False) -> Any:
     matrix, power = creation.empty((x.size, N), x.dtype), creation.ones(x.size, x.dtype)
     for exponent in range(N):
         matrix[:, exponent if increasing else N - 1 - exponent] = power
-        power = power * x
+        if exponent < N - 1:
+            power = power * x
     return matrix
 
 
@@ -50,6 +51,8 @@ def polyfit(
     plain = rcond is w is None and not (full or cov) and type(deg) is int and 0 <= deg < MAX_REGIONS
     if not plain or x.dtype != FLOAT64 or y.dtype != FLOAT64 or not x.shape == y.shape == (x.size,):
         raise Unsupported
+    # As in NumPy, this turns -0.0 into 0.0.
+    x, y = x + 0.0, y + 0.0
     powers = vander(x, deg + 1)
     norms = np.sqrt((powers * powers).sum(0))
     fit, _, rank, _ = np.linalg.lstsq(powers / norms, y, x.size * np.finfo(FLOAT64).eps)

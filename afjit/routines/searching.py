@@ -1,5 +1,6 @@
 """Looking values up in a sorted table, as a binary search that fuses like any formula."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from afjit.arrays.fallback import as_array
 from afjit.arrays.maps import choose
 from afjit.arrays.table import implements
 from afjit.ir.dtypes import FLOAT64, INT64
-from afjit.routines import gathers
+from afjit.routines import exactness, gathers
 from afjit.routines.library import run_library
 
 __all__ = ["digitize", "histogram", "histogram2d", "interp", "searchsorted"]
@@ -72,11 +73,19 @@ def digitize(x: Any, bins: Any, right: Any = False) -> Any:
     return run_library(np.digitize, x, bins, right)
 
 
+@cache
+def _rounds_twice() -> bool:
+    """Whether NumPy's `interp` rounds a product before it adds. Some compilers fuse the two."""
+    x = np.arange(1, 200) / 201
+    return np.array_equal(np.interp(x, [0, 1], [0.3, 1.1]), (1.1 - 0.3) * x + 0.3)
+
+
 @implements(np.interp, takes_all=True)
 def interp(
     x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None
 ) -> Any:
-    if left is right is period is None and _is_many(x):
+    fuses = _rounds_twice() or not exactness.is_required()
+    if left is right is period is None and fuses and _is_many(x):
         knots, heights = _table(xp, x.size), _table(fp, x.size)
         if knots is not None and heights is not None and knots.size == heights.size > 1:
             knots, heights = knots.astype(FLOAT64), heights.astype(FLOAT64)
@@ -92,7 +101,8 @@ def interp(
 def _between(x: Array, knots: Any, heights: Any, slopes: Any) -> Array:
     piece: Any = _search(knots[1:-1], x, True) if knots.size > 2 else np.zeros_like(x, INT64)
     start, height, slope = (gathers.unchecked(as_array(t), piece) for t in (knots, heights, slopes))
-    inside = choose(x == start, height, slope * (x - start) + height)
+    with np.errstate(all="ignore"):
+        inside = choose(x == start, height, slope * (x - start) + height)
     return choose(x < knots[0], heights[0], choose(x >= knots[-1], heights[-1], inside))
 
 
@@ -100,7 +110,8 @@ def _among_equal_bins(a: Array, edges: Any) -> Array:
     """As NumPy does it: a guess by division, which is at most one bin out. The first bin is 1."""
     count, low, high = edges.size - 1, edges[0], edges[-1]
     inside = (a >= low) & (a <= high)
-    guess = choose(inside, (a - low) / (high - low) * count, FLOAT64.type(0)).astype(INT64)
+    with np.errstate(all="ignore"):
+        guess = choose(inside, (a - low) / (high - low) * count, FLOAT64.type(0)).astype(INT64)
     guess = np.minimum(guess, count - 1)
     # The last bin holds its right edge too.
     lefts, rights = as_array(edges), as_array(np.append(edges[1:-1], np.inf))

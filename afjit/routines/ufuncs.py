@@ -15,8 +15,10 @@ from afjit.arrays.maps import choose
 from afjit.arrays.table import implements
 from afjit.arrays.writes import assign
 from afjit.ir import builders
-from afjit.ir.dtypes import BOOL, KERNEL_DTYPES, NUMBERS, WEAK, DType, Shape, in_native_order
+from afjit.ir.dtypes import BOOL, KERNEL_DTYPES, NUMBERS, WEAK, DType, Shape
+from afjit.ir.node import FILL
 from afjit.ir.ops import BY_UFUNC, OPS, Op, Signature, signature
+from afjit.routines import exactness, lanes
 from afjit.routines.views import converted
 
 _TWO_RESULTS = {
@@ -43,7 +45,7 @@ def operand_of(item: Any) -> Any:
 
 
 def kind_of(operand: Any) -> Any:
-    return type(operand) if type(operand) in WEAK else in_native_order(operand.dtype)
+    return type(operand) if type(operand) in WEAK else operand.dtype
 
 
 @cache
@@ -133,6 +135,11 @@ def _call(
     if ufunc is np.power and typed[0].output.kind == "i" and type(operands[1]) not in NUMBERS:
         if mask is not None or tracing.here():
             raise Unsupported
+    quiet = operands if mask is None else lanes.quietened(ufunc, operands, typed[0].inputs, mask)
+    if quiet is None or (exactness.is_required() and not _is_exact(ufunc, operands, mask, shape)):
+        options = {"where": where, "casting": casting, "order": order, "dtype": dtype}
+        return exactness.in_numpy(ufunc, *operands, out=outs, **options)
+    operands = quiet
     own_shape = builders.broadcast_shapes((), *[x.shape for x in operands if type(x) not in WEAK])
     if ufunc.nout > 1:
         own_shape = shape
@@ -141,7 +148,7 @@ def _call(
         result = results[place]
         if mask is not None:
             other = result.dtype.type(0) if target is None else target
-            result = choose(mask, result.astype(other.dtype), other)
+            result = choose(mask, lanes.cast(result, other.dtype, mask), other)
         if isinstance(target, Ours):
             # An output wraps a value that assigning it as a scalar would refuse.
             assign(target, result if result.ndim else result.astype(target.dtype))
@@ -151,6 +158,30 @@ def _call(
             result = converted(result, result.dtype, order)
         results[place] = result if target is None else target
     return results[0] if len(results) == 1 else tuple(results)
+
+
+def _is_exact(ufunc: np.ufunc, operands: list[Any], mask: Array | None, shape: Shape) -> bool:
+    """Whether the fused form has NumPy's bits and warnings."""
+    arrays = [x for x in operands if type(x) not in NUMBERS]
+    if any([x.dtype.kind == "c" and exactness.is_reversed(x) for x in arrays]):
+        return False
+    if ufunc is np.divmod:
+        # Each half would warn under its own name.
+        whole = all([x.dtype.kind in "iub" for x in arrays])
+        return whole and isinstance(operands[1], int | np.integer) and operands[1] > 0
+    if ufunc is not np.power or type(exponent := operands[1]) in NUMBERS:
+        return True
+    if all([x.dtype.kind in "iub" for x in arrays]) and not isinstance(operands[0], float):
+        return True
+    # NumPy's loop has short cuts for an exponent that does not move along the innermost axis.
+    if mask is not None or exponent.size == 1:
+        return mask is None and not exponent.ndim
+    if isinstance(exponent, Ours) and values.storage_of(exponent) is not None:
+        if values.node_of(exponent).kind is FILL:
+            return False
+    order = maps.common_order(arrays, shape) or range(len(shape))
+    innermost = [axis for axis in order if shape[axis] != 1][-1]
+    return values.strided(exponent).broadcast(shape).strides[innermost] != 0
 
 
 def _build(ufunc: Any, typed: Signature, operands: list[Any], shape: Shape) -> Array:
@@ -174,6 +205,20 @@ def _power(typed: Signature, operands: list[Any], shape: Shape) -> Array:
         raise ValueError("Integers to negative integer powers are not allowed.")
     if not isinstance(exponent, np.generic) or isinstance(base, np.generic):
         return maps.build(typed, operands, shape)
+    if dtype.kind in "iu" or not exactness.is_required():
+        return _quick_power(typed, base, exponent, shape)
+    if isinstance(base, Ours) and values.storage_of(base) is not None and base.size:
+        if (constant := values.node_of(base)).kind is FILL:
+            # Folding constants would miss the short cuts of NumPy's loop for a lone exponent.
+            value = np.power(np.full(2, constant.args[0]), exponent, dtype=dtype)[0]
+            order = maps.common_order([base], shape)
+            return values.result_of(builders.fill(value, values.node_of(base, order).shape), order)
+    return maps.build(typed, operands, shape)
+
+
+def _quick_power(typed: Signature, base: Array, exponent: np.number, shape: Shape) -> Array:
+    """A power by cheaper ops. For floats, it is within the device's error of NumPy's."""
+    dtype, operands = typed.output, [base, exponent]
 
     def op(name: str, *args: Any) -> Array:
         return maps.build(signature(OPS[name], (dtype,) * len(args), dtype), args, shape)

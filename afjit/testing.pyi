@@ -1,1 +1,0 @@
-from numpy.testing import *  # noqa: F403
