@@ -1,15 +1,43 @@
 """Comparing a result with NumPy's."""
 
+import warnings
+
 import numpy as np
+
+#: Whether tests expect the floating-point warnings of lazy operations.
+LAZY_WARNINGS = False
 
 
 def assert_identical(actual, expected):
     """Same shape, dtype and bits, except that any NaN equals any other."""
     actual, expected = _pair(actual, expected)
     np.testing.assert_array_equal(actual, expected)
-    if expected.dtype.kind == "f":
-        numbers = ~np.isnan(expected)
-        np.testing.assert_array_equal(np.signbit(actual)[numbers], np.signbit(expected)[numbers])
+    assert same_bits(actual, expected), "a zero has the other sign, or a NaN the other part"
+
+
+def same_bits(actual, expected):
+    """For ndarrays of one shape and dtype. The sign and payload of a NaN are free."""
+    if expected.dtype.kind == "c":
+        return same_bits(actual.real, expected.real) and same_bits(actual.imag, expected.imag)
+    if expected.dtype.kind != "f":
+        return np.array_equal(actual, expected)
+    equal = (actual == expected) & (np.signbit(actual) == np.signbit(expected))
+    return bool(np.all(equal | (np.isnan(actual) & np.isnan(expected))))
+
+
+def memory_order(array):
+    """The axes that move, slowest first."""
+    axes = [axis for axis, extent in enumerate(array.shape) if extent > 1]
+    return sorted(axes, key=lambda axis: -abs(array.strides[axis]))
+
+
+def with_warnings(work):
+    """The results of `work` as ndarrays, and the RuntimeWarnings of making and reading them."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        result = work()
+        parts = [np.asarray(x) for x in (result if isinstance(result, tuple | list) else [result])]
+    return parts, {str(each.message) for each in caught if each.category is RuntimeWarning}
 
 
 def assert_matches(actual, expected, ulps=64):

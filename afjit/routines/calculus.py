@@ -70,7 +70,7 @@ def _slope(f: Array, axis: int, step: Any, edge_order: int) -> Array:
 
 @implements(np.gradient)
 def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: Any = 1) -> Any:
-    f = as_array(f)
+    f = exactness.as_copied(as_array(f))
     axes = axes_of(axis, f.ndim)
     steps = varargs * len(axes) if len(varargs) == 1 else varargs or (1.0,) * len(axes)
     uniform = all(type(x) in NUMBERS or (isinstance(x, Ours) and not x.ndim) for x in steps)

@@ -75,7 +75,9 @@ def array(
         if copy is False and result is not object:
             raise ValueError("Unable to avoid copy while creating an array as requested.")
     elif isinstance(object, list | tuple) and _are_large_arrays(object):
-        result = _array(np.stack(object), dtype, copy=None, order=order)
+        result = _array(
+            np.stack(object), dtype, copy=None, order="F" if order in ("F", "f") else "C"
+        )
     else:
         if type(object) is records.Records and not copy:
             object = object._for_good()

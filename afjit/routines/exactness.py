@@ -8,7 +8,7 @@ import numpy as np
 from afjit.arrays import fallback, maps, tracing, values
 from afjit.arrays.array import Array
 from afjit.base.settings import settings
-from afjit.ir.dtypes import FLOAT16, DType, Shape
+from afjit.ir.dtypes import DType, Shape
 from afjit.ir.layout import Layout
 
 NUMPY = tuple(map(int, np.__version__.split(".")[:2]))
@@ -43,6 +43,11 @@ def is_broadcast(array: Array) -> bool:
     return any([extent > 1 and not stride for extent, stride in zip(shape, strides)])
 
 
+def as_copied(array: Array) -> Array:
+    """For a routine that NumPy runs on a copy. Only a broadcast has another order in that."""
+    return array.copy("K") if array.ndim > 1 and is_broadcast(array) else array
+
+
 def is_order_free(ufunc: np.ufunc, source: DType, dtype: DType, count: int) -> bool:
     """Whether reducing `count` elements in `dtype` gives the same in any order."""
     if dtype.kind not in "fc" or (ufunc is not np.add and ufunc is not np.multiply):
@@ -60,12 +65,11 @@ def keeps_order(
 
     A fused product takes the elements one by one, in memory order. So does a fused sum, except
     that it adds in pairs along the innermost run of reduced axes. NumPy does the same unless:
-    - the type is float16, which it rounds to after each call of its loop;
     - the product is complex, for which it has two loops that round differently;
     - the run reaches its loop in pieces: the run has no single stride, or a mask cuts it, or it
       needs a cast and is longer than NumPy's buffer.
     """
-    if dtype == FLOAT16 or (dtype.kind == "c" and ufunc is np.multiply):
+    if dtype.kind == "c" and ufunc is np.multiply:
         return False
     shape = array.shape
     order = maps.common_order([array], shape)

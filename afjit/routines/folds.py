@@ -168,6 +168,9 @@ def _is_exact(
 ) -> bool:
     """Whether the fused reduction has NumPy's bits and warnings."""
     source = array.dtype
+    # NumPy rounds to half precision after each call of its loop.
+    if dtype == FLOAT16:
+        return False
     # NumPy warns of such a cast in the name of the reduction, and rounds partial results to `out`.
     if source.kind in "fc" and dtype.kind != "b" and not np.can_cast(source, dtype):
         return False

@@ -16,6 +16,7 @@ from afjit.ir import builders
 from afjit.ir.dtypes import KERNEL_DTYPES, WEAK, Shape
 from afjit.ir.layout import Layout, contiguous
 from afjit.ir.node import Node
+from afjit.routines import exactness
 from afjit.routines.concatenation import MAX_PARTS, framed, join, joined, piece, resized, rolled
 from afjit.routines.shapes import atleast_1d, atleast_2d, atleast_3d
 from afjit.routines.ufuncs import store
@@ -170,6 +171,7 @@ def roll(a: Any, shift: Any, axis: Any = None) -> Any:
     a = as_array(a)
     if axis is None:
         return roll(ravel(a), shift, 0).reshape(a.shape)
+    a = exactness.as_copied(a)
     if type(shift) is int and type(axis) is int:
         return rolled(a, {axis_of(axis, a.ndim): shift})
     pairs: Any
@@ -194,7 +196,7 @@ def _half_turn(x: Any, axes: Any, sign: int) -> Array:
     shifts = dict.fromkeys(range(x.ndim), 0)
     for axis in range(x.ndim) if axes is None else shape_of(axes):
         shifts[axis % x.ndim] += sign * (x.shape[axis] // 2)
-    return rolled(x, shifts)
+    return rolled(exactness.as_copied(x), shifts)
 
 
 @implements(np.fft.fftshift)

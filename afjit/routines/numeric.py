@@ -62,11 +62,15 @@ def _round(a: Any, decimals: Any, out: Any) -> Any:
     if kind == "b" or abs(decimals) > _EXACT_DECIMALS or (out is not None and out.dtype != a.dtype):
         raise Unsupported
     if kind == "c":
+        a = exactness.as_copied(a)
         result = complex_of(*[_rounded(part, decimals) for part in real_and_imaginary(a)])
     elif kind == "f":
         result = _rounded(a, decimals)
     else:
         result = a.copy("K") if decimals >= 0 else _rounded(a, decimals).astype(a.dtype)
+    scaled = decimals < 0 or (decimals > 0 and kind == "f")
+    if scaled and kind != "c" and a.ndim > 1 and out is None:
+        result = result.astype(a.dtype, "F" if a.flags.fnc else "C", copy=False)
     return result if out is None else store(result, out)
 
 
@@ -107,6 +111,7 @@ def nan_to_num(
     try:
         if not (copy or type(x) is Array) or fallback.is_small([array := as_array(x)]):
             raise Unsupported
+        array = exactness.as_copied(array) if copy else array
         if array.dtype.kind == "c":
             parts = real_and_imaginary(array)
             result = complex_of(*[_finite(part, nan, posinf, neginf) for part in parts])

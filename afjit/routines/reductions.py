@@ -103,9 +103,7 @@ def _named(original: Any, function: Any) -> Any:
 def without_nan(a: Array, value: float) -> Array:
     if a.dtype.kind not in "fc":
         return a
-    if exactness.is_broadcast(a):
-        # NumPy works on a copy, and the order of that is the order of its sums.
-        a = a.copy("K")
+    a = exactness.as_copied(a)
     return as_array(maps.choose(np.isnan(a), a.dtype.type(value), a))
 
 

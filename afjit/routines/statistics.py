@@ -129,8 +129,7 @@ def _variance(
     nan: bool,
 ) -> Result:
     """With `nan`, NaN does not count."""
-    if nan and exactness.is_broadcast(a):
-        a = a.copy("K")
+    a = exactness.as_copied(a) if nan else a
     counted, dtype = _present(a, where) if nan else where, _accumulator(a, dtype)
     a = without_nan(a, 0) if nan else a
     if mean is None:
