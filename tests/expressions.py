@@ -42,7 +42,7 @@ SAMPLES = _samples()
 
 def _names(xp, expression):
     used = re.findall(r"\w+", expression)
-    return {"np": xp, **{n: xp.asarray(SAMPLES[n].copy("K")) for n in used if n in SAMPLES}}
+    return {"np": xp, **{n: xp.array(SAMPLES[n]) for n in used if n in SAMPLES}}
 
 
 def _parts(result):
@@ -76,7 +76,7 @@ def assert_agrees(expression, compare=assert_identical, order=True, launches=Tru
                 compare(got, want)
                 assert afjit.isscalar(got) == np.isscalar(want)
                 if isinstance(want, np.ndarray):
-                    assert isinstance(got, afjit.Array)
+                    assert type(got) is afjit.Array
                     assert not (order and want.size) or _order(got) == _order(want)
                     for name in used:
                         shared = afjit.shares_memory(got, ours[name])

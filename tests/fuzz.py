@@ -1,6 +1,10 @@
 """Run random programs against NumPy, and shrink the first that differs.
 
-python tests/fuzz.py --programs 100000 --on-device 1000
+python tests/fuzz.py --programs 100000 --on-device 1000 --switching 1000
+
+Programs run in one of three ways. In the interpreter, and switching between it and kernels, they
+have the default arithmetic: they round freely, and every bit is compared. With kernels asked for,
+they keep to results that are exact.
 """
 
 import argparse
@@ -13,11 +17,13 @@ from unittest import mock
 
 import long_programs
 import numpy as np
+import oracle
 import random_programs
+import required_warnings
 from random_programs import run
 
 import afjit
-from afjit.arrays import records
+from afjit.arrays import crossing, records
 from afjit.interpreter import blocks
 from afjit.kernels import costs, stored_plans
 from afjit.runtime import evaluation, heat
@@ -25,20 +31,30 @@ from afjit.runtime.queue import current
 
 #: `k` and `alias`.
 VARIANTS = [(0, False), (2, False), (1, True)]
-TIERS = ("always", "never", "always", "auto")
+INTERPRETER, KERNELS, SWITCHING = "in the interpreter", "with kernels asked for", "switching tiers"
+#: The values of `compile` that a program changes between.
+TIERS = {
+    INTERPRETER: ("never",),
+    KERNELS: ("always", "never", "always", "auto"),
+    SWITCHING: ("auto", "never", "auto"),
+}
 #: So many siblings have the same sizes, and so share their plans as well as their kernels.
 _OF_ONE_SIZE = 14
 
 
-def conditions(seed, on_device):
+def conditions(seed, way):
     """Where small work ends, which schedule runs, and whether storing is decided by chance."""
+    on_device = way != INTERPRETER
     chance = random.Random(seed)
     stack = ExitStack()
     host_below = chance.choice([0, 0, 0, 20] if on_device else [0, 20, 300, 25_000])
     stack.enter_context(afjit.options(host_below=host_below, strict=False))
     stack.enter_context(mock.patch.object(records.policy, "wanted", True))
+    stack.enter_context(mock.patch.object(random_programs, "snapshot", crossing.snapshot))
     if chance.random() < 0.7:
-        tuning = [16, 17, 64, 200, 4096], [1, 999], [16, 32, 64]
+        # A sum has NumPy's order only in blocks of more than 128.
+        lengths = [16, 17, 64, 200, 4096] if way == KERNELS else [129, 200, 4096]
+        tuning = lengths, [1, 999], [16, 32, 64]
         stack.callback(blocks.tune, *blocks.tune(*map(chance.choice, tuning)))
     if not on_device:
         stack.enter_context(afjit.options(compile="never"))
@@ -46,7 +62,7 @@ def conditions(seed, on_device):
     stack.enter_context(mock.patch.object(evaluation, "_entries", {}))
     stack.enter_context(mock.patch.object(stored_plans, "read", lambda key: None))
     stack.enter_context(afjit.options(compile="always"))
-    if chance.random() < 0.3:
+    if chance.random() < 0.3 or way == SWITCHING:
         # Graphs change tier at random points.
         stack.enter_context(afjit.options(compile="auto", host_below=max(host_below, 1)))
         stack.enter_context(mock.patch.object(heat, "due", lambda *_: chance.choice([None, 0, 0])))
@@ -62,25 +78,33 @@ def conditions(seed, on_device):
     return stack
 
 
-def difference(lines, variant, on_device):
+def difference(lines, variant, way):
     """How afjit's run of a program differs from NumPy's: "" if it does not, None if invalid."""
     try:
         expected = run(lines, np, *variant)
     except Exception:
         return None
     try:
-        actual = run(lines, afjit, *variant, TIERS if on_device else ("never",))
+        actual = run(lines, afjit, *variant, TIERS[way])
     except Exception as error:
         return repr(error)
-    if not compare(actual, expected):
+    if compare(actual.values, expected.values, way):
+        expected = run(with_named_operands(lines), np, *variant)
+        if found := compare(actual.values, expected.values, way):
+            return found
+    if not oracle.LAZY_WARNINGS or actual.warnings == expected.warnings:
         return ""
-    return compare(actual, run(with_named_operands(lines), np, *variant))
+    if stray := actual.warnings - expected.warnings:
+        return f"NumPy does not warn of {sorted(stray)}"
+    lost = required_warnings.of(lines, *variant) & expected.warnings - actual.warnings
+    return f"NumPy warns of {sorted(lost)}" if lost else ""
 
 
 def with_named_operands(lines):
     """The program with each operand named, so that NumPy does not compute into a temporary.
 
-    It does so only for large ones, and their memory order then becomes the result's.
+    It does so only for large ones. Their memory order then becomes the result's, and the factors
+    of a complex product may change places.
     """
 
     def named(line):
@@ -93,22 +117,24 @@ def with_named_operands(lines):
     return list(map(named, lines))
 
 
-def compare(actual, expected):
+def compare(actual, expected, way):
     for name, want in expected.items():
         got = actual[name]
         if (got.shape, got.dtype) != (want.shape, want.dtype):
             return f"{name} is {got.dtype}{got.shape}, not {want.dtype}{want.shape}"
         if not np.array_equal(got, want, equal_nan=True):
             return f"{name} has other values"
+        if way != KERNELS and not oracle.same_bits(got, want):
+            return f"{name} has a zero of the other sign, or a NaN in its other part"
     return ""
 
 
-def first_failure(family, seed, on_device, tally):
+def first_failure(family, seed, way, tally):
     """The place of the first sibling that differs and how, or None. Each meets the plans so far."""
-    with conditions(seed, on_device):
+    with conditions(seed, way):
         for place, (lines, variant) in enumerate(family):
             before = afjit.stats().launches
-            found = difference(lines, variant, on_device)
+            found = difference(lines, variant, way)
             tally["programs"] += found is not None
             tally["on the device"] += afjit.stats().launches > before
             if found:
@@ -130,24 +156,25 @@ def shrink(family, fails):
             return family
 
 
-def check(seed, length, on_device, siblings=None, tally=None):
+def check(seed, length, on_device, siblings=None, tally=None, switching=False):
     """A report of the smallest failing form of this seed's programs, or None.
 
     With no `length`, they are `long_programs`. `tally` counts those that were compared.
     """
+    way = (SWITCHING if switching else KERNELS) if on_device else INTERPRETER
     generate = (random_programs if length else long_programs).generate
     family = []
     for n in range(siblings or (len(VARIANTS) if on_device else 1)):
-        lines = generate(seed, length, stretch=3 * (n // _OF_ONE_SIZE), numbers=n)
+        lines = generate(seed, length, 3 * (n // _OF_ONE_SIZE), n, rounding=way != KERNELS)
         family.append((lines, VARIANTS[(seed + n) % len(VARIANTS)]))
-    failure = first_failure(family, seed, on_device, Counter() if tally is None else tally)
+    failure = first_failure(family, seed, way, Counter() if tally is None else tally)
     if failure is None:
         return None
     place, found = failure
 
     def fails(shorter):
         nonlocal found
-        failure = first_failure(shorter, seed, on_device, Counter())
+        failure = first_failure(shorter, seed, way, Counter())
         found = failure[1] if failure else found
         return failure
 
@@ -161,26 +188,30 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--programs", type=int, default=2000, help="how many in the interpreter")
     parser.add_argument("--on-device", type=int, default=200, help="how many that launch kernels")
+    parser.add_argument("--switching", type=int, default=0, help="how many that change tier")
+    parser.add_argument("--warnings", action="store_true", help="compare warnings too")
     parser.add_argument("--siblings", type=int, default=40, help="for each seed on the device")
     parser.add_argument("--seed", type=int, default=0, help="the first")
     parser.add_argument("--length", type=int, help="write short programs, of so many lines")
     parser.add_argument("--failures", type=int, default=1, help="stop after this many")
     args = parser.parse_args()
     seed, failures = args.seed, 0
-    for on_device, counted, wanted, siblings in (
-        (True, "on the device", args.on_device, args.siblings),
-        (False, "programs", args.programs, 1),
+    oracle.LAZY_WARNINGS |= args.warnings
+    for way, counted, wanted, siblings in (
+        (KERNELS, "on the device", args.on_device, args.siblings),
+        (SWITCHING, "on the device", args.switching, args.siblings),
+        (INTERPRETER, "programs", args.programs, 1),
     ):
         tally, first = Counter(), seed
         while tally[counted] < wanted and failures < args.failures:
             thousands = tally[counted] // 1000
-            if report := check(seed, args.length, on_device, siblings, tally):
+            on_device, switching = way != INTERPRETER, way == SWITCHING
+            if report := check(seed, args.length, on_device, siblings, tally, switching):
                 failures += 1
                 print(report, flush=True)
             seed += 1
             if tally[counted] // 1000 > thousands or tally[counted] >= wanted:
-                where = "on the device" if on_device else "in the interpreter"
-                print(f"{tally[counted]} programs {where}, from {seed - first} seeds", flush=True)
+                print(f"{tally[counted]} programs {way}, from {seed - first} seeds", flush=True)
     print(f"{failures} differ from NumPy")
     return bool(failures)
 

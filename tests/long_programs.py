@@ -1,13 +1,13 @@
 """Random programs of 10 to 60 statements, with what short ones lack.
 
 They have loops, drop most of their names, change tier on the way, and share memory with NumPy in
-one of three ways: by snapshots, by writes through a hand-over, or by aliases in drop-in mode.
+one of three ways: by copies, by writes through `numpy.asarray`, or by aliases that they keep.
 """
 
 import random
 
 import numpy as np
-from random_programs import Writer
+from random_programs import UNARY, Writer
 
 RECORDS = [
     [("a", "f8"), ("b", "f8")],
@@ -30,15 +30,12 @@ DRAWS = [
 class LongWriter(Writer):
     def __init__(self, *sibling):
         super().__init__(*sibling)
-        self.crossing = self.pick("snapshots", "writes", "aliases")
+        self.crossing = self.pick("copies", "writes", "aliases")
         self.grid = self.pick((70, 9), (33, 65, 3), (3, 90, 101), (160, 171), (2, 14001), (9001, 4))
 
     def new(self, expression):
         if self.crossing == "aliases":
-            # There `asarray` shares the memory, and nothing would be lazy.
-            expression = expression.replace("xp.asarray(data", "xp.array(data")
-        elif self.crossing == "writes":
-            # A hand-over of borrowed memory is read-only.
+            # Borrowed memory must not be written by other means while work on it is pending.
             expression = expression.replace("borrow(", "xp.array(")
         return super().new(expression)
 
@@ -55,6 +52,7 @@ class LongWriter(Writer):
             f"(1.5 - {a})",
             f"xp.sqrt(abs({a} * 1.0))",
             f"(-(1.0 * {a})) ** 2",
+            *[f"xp.{self.pick(*UNARY)}({a} * 0.3)"] * 2 * self.rounding,
         )
 
     def formula(self):
@@ -157,7 +155,7 @@ class LongWriter(Writer):
         name, value = self.variable(ranks=range(1, 9))
         if self.random.random() < 0.3:
             return f"keep({name})"
-        if self.crossing == "snapshots":
+        if self.crossing == "copies":
             return f"export({name})"
         if self.crossing == "writes":
             return f"np.asarray({name})[{self.key(value.shape)}] = 5"
@@ -190,11 +188,10 @@ class LongWriter(Writer):
         steps += [self.elementwise, self.view, self.write, self.replace] * 3
         steps += [self.formula, self.housekeep] * 5
         if self.crossing == "aliases":
-            self.add(lambda: "drop_in()")
             steps += [self.records, self.whole_records]
         return steps
 
 
-def generate(seed, length=None, stretch=0, numbers=0):
+def generate(seed, length=None, stretch=0, numbers=0, rounding=False):
     length = length or random.Random(seed).randint(10, 60)
-    return LongWriter(seed, stretch, numbers).write_program(length)
+    return LongWriter(seed, stretch, numbers, rounding).write_program(length)

@@ -1,7 +1,10 @@
-"""Random NumPy programs whose results are exact, so that any difference is a fault.
+"""Random NumPy programs for which any difference from NumPy is a fault.
 
 A program is lines of Python over `xp`. It is written by running it on NumPy, so every line is
 valid. It can run again with another `k` (an offset) and `alias` (inputs that are one array).
+
+With `rounding` it also has transcendentals, and sums and products that depend on their order.
+Without, its results are the same in the device's arithmetic as in NumPy's.
 """
 
 import gc
@@ -10,10 +13,9 @@ import warnings
 from contextlib import ExitStack, suppress
 from functools import lru_cache
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
-
-from afjit.arrays import crossing
 
 INTEGERS = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
 REALS = ["bool", *INTEGERS, "float16", "float32", "float64", "float32", "float64", "float64"]
@@ -23,7 +25,10 @@ EXTENTS = [0, 1, 1, 2, 2, 3, 3, 4, 5, 7, 8, 15, 16, 17, 31, 32, 33, 40, 64, 65, 
 LONG = [1023, 1025, 4096, 8191, 8193, 16384, 16385, 24999, 25000, 40001]
 MAX_SIZE = 90_000
 ERRORS = (ValueError, TypeError, IndexError, ArithmeticError, AttributeError, NameError)
-
+UNARY = """exp exp2 expm1 log log2 log10 log1p sin cos tan tanh sinh cosh arcsin arccos arctan arcsinh
+    arctanh cbrt sqrt reciprocal sinc""".split()
+#: How a library function would keep an array that it is shown. `fuzz.conditions` sets afjit's way.
+snapshot = np.array
 
 _NUMBERS = np.random.default_rng(0).integers(-9, 10, 2 * MAX_SIZE, "int8")
 
@@ -44,6 +49,16 @@ def data(seed, shape, dtype):
 
 
 def environment(xp, k=0, alias=False, options=lambda **chosen: None, tiers=("never",)):
+    def evaluate(*arrays):
+        if xp is np:
+            return
+        # `eval` asks for the device's arithmetic.
+        if "always" in tiers or tiers == ("never",):
+            xp.eval(*arrays)
+        else:
+            for array in arrays:
+                np.array(array)
+
     def whole(x):
         """Small whole numbers, whose sums do not depend on the order."""
         return xp.where(abs(x) < 10, xp.floor(x), 1) if x.dtype.kind == "f" else x
@@ -54,7 +69,7 @@ def environment(xp, k=0, alias=False, options=lambda **chosen: None, tiers=("nev
 
     def keep(x):
         """As a library function does that holds on to its argument."""
-        seen.append(np.array(x) if type(x).__module__ == "numpy" else crossing.snapshot(x))
+        seen.append(np.array(x) if type(x).__module__ == "numpy" else snapshot(x))
 
     def sparse(x):
         if xp is np:
@@ -77,13 +92,11 @@ def environment(xp, k=0, alias=False, options=lambda **chosen: None, tiers=("nev
         "seen": seen,
         "modern": xp.random.default_rng(k),
         "legacy": xp.random.RandomState(k),
-        "drop_in": lambda: options(drop_in=True),
         "tier": lambda choice: options(compile=tiers[choice % len(tiers)]),
         "collect": lambda: gc.collect(0),
-        "evaluate": getattr(xp, "eval", lambda *arrays: None),
+        "evaluate": evaluate,
         "jit": (lambda function: function) if xp is np else lambda function: xp.jit(function),
-        # What NumPy's user would have to copy, afjit's gets as a snapshot.
-        "export": lambda x: seen.append(np.array(x) if type(x) is np.ndarray else np.asarray(x)),
+        "export": lambda x: seen.append(np.array(x)),
     }
 
 
@@ -100,22 +113,32 @@ def execute(line, before, scope):
             scope["seen"].append(np.array(place))
 
 
-def run(lines, xp, k=0, alias=False, tiers=("never",)):
-    """Every variable at the end, then everything that was exported or borrowed."""
+class Outcome(NamedTuple):
+    #: Every variable at the end, then everything that was exported or borrowed.
+    values: dict
+    #: The messages of the RuntimeWarnings, once all of those have been read.
+    warnings: set
 
+
+def messages(caught):
+    return {str(each.message) for each in caught if each.category is RuntimeWarning}
+
+
+def run(lines, xp, k=0, alias=False, tiers=("never",)):
     def options(**chosen):
         if xp is not np:
             stack.enter_context(xp.options(**chosen))
 
     scope = environment(xp, k, alias, options, tiers)
-    with np.errstate(all="ignore"), warnings.catch_warnings(), ExitStack() as stack:
-        warnings.simplefilter("ignore")
+    with warnings.catch_warnings(record=True) as caught, ExitStack() as stack:
+        warnings.simplefilter("always")
         for place, line in enumerate(lines):
             execute(line, lines[:place], scope)
         names = sorted(name for name in scope if name[0] == "v")
         if len(lines) % 3:
             scope["evaluate"](*[scope[name] for name in names])
-        return {name: np.asarray(scope[name]) for name in names} | dict(enumerate(scope["seen"]))
+        values = {name: np.asarray(scope[name]) for name in names} | dict(enumerate(scope["seen"]))
+    return Outcome(values, messages(caught))
 
 
 class Steady(random.Random):
@@ -131,7 +154,8 @@ class Writer:
     `stretch` lengthens their long axes, and `numbers` chooses their data, constants and tiers.
     """
 
-    def __init__(self, seed, stretch=0, numbers=0):
+    def __init__(self, seed, stretch=0, numbers=0, rounding=False):
+        self.rounding = rounding
         self.seed, self.stretch, self.attempts = seed, stretch, 0
         self.random, self.numbers = Steady(seed), random.Random(f"{seed} {numbers}")
         self.scope = environment(np)
@@ -202,7 +226,7 @@ class Writer:
                     )
         own = tuple(self.pick(n, n, n, 1) for n in shape[self.pick(0, 0, 1) :])
         dtype = self.pick(*[t for t in DTYPES if np.dtype(t).kind in kinds])
-        return f"xp.asarray(data({self.salt()}, {own}, '{dtype}'))"
+        return f"xp.array(data({self.salt()}, {own}, '{dtype}'))"
 
     def span(self, extent, count):
         """A slice of `count` of `extent` elements."""
@@ -236,8 +260,9 @@ class Writer:
         made = f"data({seed}, {shape}, '{dtype}')"
         return self.new(
             self.pick(
-                *[f"xp.asarray({made})"] * 5,
-                f"xp.asarray(np.asfortranarray({made}))",
+                *[f"xp.array({made})"] * 4,
+                f"xp.asarray({made})",
+                f"xp.array(np.asfortranarray({made}))",
                 f"borrow({made})",
                 f"xp.zeros({shape}, '{dtype}')",
                 f"xp.full({shape}, 3, '{dtype}')",
@@ -247,7 +272,7 @@ class Writer:
 
     def twin(self):
         name, value = self.variable(ranks=range(1, 9))
-        made = f"xp.asarray(data({self.salt()}, {value.shape}, '{value.dtype}'))"
+        made = f"xp.array(data({self.salt()}, {value.shape}, '{value.dtype}'))"
         return self.new(f"{name} if alias else {made}")
 
     def elementwise(self):
@@ -373,9 +398,8 @@ class Writer:
         axis = self.axis(value)
         extent = value.shape[axis]
         picks = (self.shape()[:2] or (5,)) if value.size < 300 else (5,)
-        index = f"xp.asarray(data({self.salt()}, {picks}, 'int64') % {extent})"
+        index = f"xp.array(data({self.salt()}, {picks}, 'int64') % {extent})"
         lead = ":, " * (axis % value.ndim)
-        # Copied, because a reshape would show their memory order, which is not promised.
         made = self.pick(
             f"xp.roll({name}, {self.pick(1, -1, 2, 5)}, {axis})",
             f"xp.roll({name}, (1, -2), (0, -1)) + {name}",
@@ -387,11 +411,73 @@ class Writer:
             f"xp.diff({name}, axis={axis})",
             f"xp.array([{name}[0] + {name}[-1], {name}[0]])",
         )
-        return self.new(f"({made}).copy()")
+        return self.new(self.pick(made, f"({made}).copy()"))
+
+    def inexact(self, kinds="biuf", ranks=range(9)):
+        """An expression whose elements use all their digits, and its value."""
+        name, value = self.variable(kinds, ranks)
+        choices = [f"({name} * 0.37)", f"xp.sin({name} * 1.0)", f"({name} / 7)"]
+        made = self.pick(*choices, *[name] * 4)
+        return made, eval(made, self.scope)
+
+    def transcend(self):
+        a, value = self.inexact("biufc")
+        b = self.like(value.shape, "biufc" if value.dtype.kind == "c" else "biuf")
+        exponent = self.pick(2, 2.0, 0.5, -1, 3, 1.5, -0.5, 0.3, 1, 0)
+        return self.new(
+            self.pick(
+                *[f"xp.{self.pick(*UNARY)}({a})"] * 3,
+                f"xp.{self.pick(*UNARY)}(abs({a}) / 9) * ({b})",
+                f"xp.{self.pick('arctan2', 'hypot', 'logaddexp', 'power')}({a}, {b})",
+                f"{a} ** {exponent}",
+                f"xp.power({a}, {exponent})",
+                f"{a} {self.pick('*', '/')} ({b})",
+                f"xp.{self.pick(*UNARY)}({a}[{a}.real > 0])",
+                f"xp.log({a}, out=xp.zeros_like({a} * 1.0), where={a}.real > 0)",
+            )
+        )
+
+    def total(self):
+        a, value = self.inexact("biufc", range(1, 9))
+        axis = self.axis(value)
+        axes = self.pick(None, axis, axis, -1, tuple({0, axis % value.ndim}))
+        method = self.pick("sum", "sum", "mean", "mean", "var", "std")
+        return self.new(
+            self.pick(
+                *[f"{a}.{method}({axes}, keepdims={self.pick(True, False)})"] * 4,
+                f"{a} - {a}.{method}({axes}, keepdims=True)",
+                f"{a}.{method}({axes}, where={a}.real > 0)",
+                f"{a}.real.sum({axes}, '{self.pick('float32', 'float64')}')",
+                f"{a}.sum({axes}, initial={self.real()})",
+                f"{a}[{a}.real > 0].{method}()",
+                f"xp.nan{method}({a}, {axes})",
+                f"({a} / 99 + 1).{self.pick(f'prod({axes})', f'cumprod({axis})')}",
+                f"{a}.cumsum({axis})",
+                f"xp.linalg.norm({a}, {self.pick(None, 1, 3)}, {self.pick(None, axis, axis)})",
+                f"xp.trapezoid({a}, axis={axis})",
+            )
+        )
+
+    def contract(self):
+        a, value = self.inexact("iufc", range(1, 4))
+        if value.ndim > 1 and value.size * value.shape[-2] > 20 * MAX_SIZE:
+            raise ValueError
+        b = f"xp.broadcast_to({self.like(value.shape)}, {value.shape})"
+        return self.new(
+            self.pick(
+                f"{a} @ {a}.swapaxes(-1, {-min(value.ndim, 2)})",
+                f"{a} @ ({b} * 0.3)[{'0, ' * (value.ndim - 1)}:]",
+                f"xp.einsum('...i,...i', {a}, {self.pick(a, f'({b} * 0.3)')})",
+                f"xp.vdot({a}, {b})",
+            )
+        )
+
+    def rounding_steps(self):
+        return ([self.transcend, self.total] * 4 + [self.contract]) * self.rounding
 
     def sparse(self):
         name, value = self.variable("iu", [2])
-        other = f"xp.asarray(data(1, {value.shape[self.pick(0, 1) :]}, 'int64'))"
+        other = f"xp.array(data(1, {value.shape[self.pick(0, 1) :]}, 'int64'))"
         return self.new(f"(abs(sparse({name}.astype('int64'))) * {other}).sum({self.pick(0, 1)})")
 
     def housekeep(self):
@@ -427,12 +513,12 @@ class Writer:
     def write_program(self, length):
         with np.errstate(all="ignore"), warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            steps = self.steps()
+            steps = self.steps() + self.rounding_steps()
             while len(self.lines) < length:
                 alive = any(name[0] == "v" for name in self.scope)
                 self.add(self.random.choice(steps) if alive else self.create)
         return self.lines
 
 
-def generate(seed, length, stretch=0, numbers=0):
-    return Writer(seed, stretch, numbers).write_program(length)
+def generate(seed, length, stretch=0, numbers=0, rounding=False):
+    return Writer(seed, stretch, numbers, rounding).write_program(length)

@@ -36,7 +36,7 @@ def _compare(actual, expected):
             _compare(*pair)
     elif isinstance(expected, np.ndarray | np.generic):
         if type(expected) is np.ndarray and expected.dtype.kind in "biufc":
-            assert isinstance(actual, afjit.Array) or not expected.dtype.isnative
+            assert type(actual) is (afjit.Array if expected.dtype.isnative else np.ndarray)
         elif isinstance(expected, np.ndarray):
             assert type(actual) is type(expected)
             np.testing.assert_array_equal(np.ma.getmask(actual), np.ma.getmask(expected))

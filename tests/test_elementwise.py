@@ -15,7 +15,7 @@ def test_an_op_broadcasts_fuses_and_takes_parameters_at_launch(rng, count_launch
     a, b = rng.random((5, 1), "f4"), rng.random(7, "f4")
     for turn, (w, shift) in enumerate([((0.25, 0.5), 3), ((2.0, -1.0), -4)]):
         with count_launches() as counted:
-            result = blend(afjit.asarray(a) * 2, b, w=w, shift=shift) - 1
+            result = blend(afjit.array(a) * 2, b, w=w, shift=shift) - 1
             assert_identical(result, w[0] * (a * 2) + w[1] * b + shift - 1)
         assert counted.launches == 1 and not (turn and counted.compiles)
 
@@ -54,7 +54,7 @@ def test_bad_names_and_arguments_are_refused():
 @pytest.mark.parametrize("host_below", [0, 25_000])
 def test_a_saturating_conversion_clamps(host_below):
     with afjit.options(host_below=host_below):
-        x = afjit.asarray([-1e30, -3.7, 99.9, 300.0, np.inf, np.nan])
+        x = afjit.array([-1e30, -3.7, 99.9, 300.0, np.inf, np.nan])
         assert_identical(x.astype("u1", saturate=True), np.array([0, 0, 99, 255, 255, 0], "u1"))
-        wide = afjit.asarray([-200, 5, 200]).astype("i1", saturate=True)
+        wide = afjit.array([-200, 5, 200]).astype("i1", saturate=True)
         assert_identical(wide, np.array([-128, 5, 127], "i1"))

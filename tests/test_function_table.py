@@ -119,7 +119,7 @@ def test_functions_of_one_array_run_as_the_page_says(kind):
             except Exception:
                 continue
             before = afjit.stats()
-            np.asarray(attrgetter(name)(afjit)(afjit.asarray(x) + 0))
+            np.asarray(attrgetter(name)(afjit)(afjit.array(x) + 0))
             after = afjit.stats()
         tried += 1
         assert bool(after.fallbacks - before.fallbacks) == (kind == "fallback"), name

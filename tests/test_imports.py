@@ -9,7 +9,7 @@ import afjit
 PACKAGE = Path(afjit.__file__).parent
 BACKENDS = Path(__import__("afjit.backends").backends.__file__).parent
 #: Each floor may import itself and those before it. Backends are loaded by the runtime.
-FLOORS = ["ir", "planner", "runtime", "arrays", "routines", "interop"]
+FLOORS = "base ir host interpreter kernels runtime arrays routines interop".split()
 
 
 def modules():
@@ -37,7 +37,7 @@ def imports(name):
 
 @pytest.mark.parametrize("floor", [*FLOORS, "backends"])
 def test_imports_run_one_way_between_floors(floor):
-    below = ["ir", "runtime.backend"] if floor == "backends" else FLOORS[: FLOORS.index(floor) + 1]
+    below = ["base", "ir"] if floor == "backends" else FLOORS[: FLOORS.index(floor) + 1]
     allowed = tuple(f"afjit.{name}" for name in [*below, "backends"])
     members = [name for name in MODULES if name.startswith(f"afjit.{floor}.")]
     assert members

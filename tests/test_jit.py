@@ -55,9 +55,9 @@ def test_a_float_argument_is_a_float():
 def test_results_are_of_the_arguments_kind(rng):
     function = afjit.jit(lambda x: (x[1:] - x[:-1]).sum(0))
     a = rng.integers(0, 9, (6, 6))
-    for x in (a, a.T, a[::-1], afjit.asarray(a), afjit.asarray(a).T * 1):
+    for x in (a, a.T, a[::-1], afjit.array(a), afjit.array(a).T * 1):
         result = function(x)
-        assert isinstance(result, afjit.Array) == isinstance(x, afjit.Array)
+        assert type(result) is type(x)
         assert_identical(result, np.diff(np.asarray(x), axis=0).sum(0))
 
 
@@ -131,7 +131,7 @@ def test_a_function_may_branch_on_values_but_its_graph_may_not():
     assert (function(np.ones(3))[0], function(np.full(3, -5.0))[0]) == (2, 5)
     with pytest.raises(TypeError, match="cannot branch on an array's values"):
         function.graph(np.ones(3))
-    assert_identical(afjit.asarray(np.ones(3)) + 1, np.full(3, 2.0))
+    assert_identical(afjit.array(np.ones(3)) + 1, np.full(3, 2.0))
 
 
 def test_a_graph_folds_views_into_its_edges_and_checks_its_arguments():
@@ -333,7 +333,7 @@ def test_a_call_that_raises_leaves_later_calls_right():
     assert len(runs) == 4
 
 
-@pytest.mark.parametrize("convert", [np.asarray, afjit.asarray])
+@pytest.mark.parametrize("convert", [np.asarray, afjit.array])
 @pytest.mark.parametrize(
     "arrange",
     [

@@ -20,57 +20,57 @@ def _data(shape, dtype="float64", seed=0):
 
 def pending_value_meets_own_transpose(xp):
     """Wrong result: reshaping one use of a shared pending node also reshapes the other use."""
-    col = xp.asarray(_data((6, 1))) * 3 + 1
+    col = xp.array(_data((6, 1))) * 3 + 1
     return col.T * 100 - col, col - col.T * 100
 
 
 def broadcast_along_long_odd_axis(xp):
     """Wrong result: part of a long, odd-sized broadcast output is never written."""
-    peaks = xp.max(xp.asarray(_data((3, 4, 1)) + 20), axis=1, keepdims=True)
+    peaks = xp.max(xp.array(_data((3, 4, 1)) + 20), axis=1, keepdims=True)
     return xp.broadcast_to(peaks, (3, 1, 131_101)) + 1
 
 
 def accumulate_many_distinct_inputs(xp):
     """Crash: an unevaluated loop gathers more buffers than one kernel can take as arguments."""
-    speed = xp.asarray(np.zeros(7))
-    place = xp.asarray(np.zeros(7))
+    speed = xp.array(np.zeros(7))
+    place = xp.array(np.zeros(7))
     for step in range(400):
-        speed += xp.asarray(_data(7, seed=step))
+        speed += xp.array(_data(7, seed=step))
         place += speed
     return place, speed
 
 
 def running_total_pins_dead_inputs(xp):
     """Memory blow-up: a pending sum keeps every dropped input alive (4 MB each, 240 MB in all)."""
-    total = xp.asarray(np.zeros(500_000))
+    total = xp.array(np.zeros(500_000))
     before = afjit.stats().live_bytes
     for k in range(60):
-        total = total + xp.asarray(np.full(500_000, float(k)))
+        total = total + xp.array(np.full(500_000, float(k)))
         assert afjit.stats().live_bytes - before < 150e6
     return total
 
 
 def integer_remainder_follows_divisor_sign(xp):
     """Wrong result: integer remainder uses C's sign rule instead of Python's."""
-    hours = xp.asarray(np.array([-49, -24, -1, 0, 5, 48], dtype="int32"))
+    hours = xp.array(np.array([-49, -24, -1, 0, 5, 48], dtype="int32"))
     return hours % 24, hours % -24, hours // 24
 
 
 def float_exponent_on_integers(xp):
     """Wrong result: a whole-valued float exponent is rewritten into integer arithmetic."""
-    sides = xp.asarray(np.array([1, 4, 5, 70_000], dtype="int32"))
+    sides = xp.array(np.array([1, 4, 5, 70_000], dtype="int32"))
     return sides**-1.0, sides**3.0
 
 
 def reversed_and_stepped_input(xp):
     """Wrong result: a view with a negative stride is read from the wrong addresses."""
-    cube = xp.asarray(_data((37, 61, 3)))
+    cube = xp.array(_data((37, 61, 3)))
     return cube[::-2, :, 1] * 2 + cube[::2, ::-1, 2]
 
 
 def reduction_inside_expression(xp):
     """Missing feature: a reduction is only allowed as the last step of an expression."""
-    table = xp.asarray(_data((5, 8)))
+    table = xp.array(_data((5, 8)))
     centred = table * 8 - xp.sum(table, axis=1, keepdims=True)
     return 1 - xp.max(centred * centred, axis=0) + xp.sum(table)
 
@@ -79,7 +79,7 @@ def compute_in_forked_child(xp):
     """Hang: a child forked after the parent has computed waits on threads it did not inherit."""
 
     def work():
-        return np.asarray(xp.sum(xp.asarray(_data((4, 50_000))) * 2 + 1, axis=1))
+        return np.asarray(xp.sum(xp.array(_data((4, 50_000))) * 2 + 1, axis=1))
 
     before = work()
     context = multiprocessing.get_context("fork")
@@ -99,10 +99,10 @@ def compute_in_forked_child(xp):
 
 def threads_share_one_kernel(xp):
     """Crash or wrong result: threads running one compiled expression overwrite shared state."""
-    common = xp.asarray(_data(20_000))
+    common = xp.array(_data(20_000))
 
     def work(k):
-        own = xp.asarray(_data(20_000, seed=k + 1))
+        own = xp.array(_data(20_000, seed=k + 1))
         return np.asarray(xp.maximum(own * k, common) - own)
 
     with ThreadPoolExecutor(4) as pool:
@@ -111,13 +111,13 @@ def threads_share_one_kernel(xp):
 
 def extremes_over_each_axis(xp):
     """Wrong result: reducing the leading axis runs the kernel meant for the trailing axis."""
-    block = xp.asarray(_data((4, 3, 5), "int32"))
+    block = xp.array(_data((4, 3, 5), "int32"))
     return tuple(f(block, axis=k) for f in (xp.max, xp.min) for k in range(3))
 
 
 def literal_on_the_left(xp):
     """Wrong result: a reflected operator swaps its operands."""
-    v = xp.asarray(np.array([3, 7, 12], dtype="int64"))
+    v = xp.array(np.array([3, 7, 12], dtype="int64"))
     return 100 // v, 100 % v, 100 - v, 2**v, 100 // v[1]
 
 
@@ -144,15 +144,15 @@ def works_in_fresh_interpreter(xp):
 def python_scalars_stay_weak(xp):
     """Crash or wrong dtype: Python scalars mixed into an expression are not promoted weakly."""
     width = 0.5
-    single = xp.asarray(_data(9, "float32"))
-    small = xp.asarray(_data(9, "int8"))
+    single = xp.array(_data(9, "float32"))
+    small = xp.array(_data(9, "int8"))
     return 2.0 + single * (width + width * width), small * 3 + 1, single * np.float64(width)
 
 
 def non_finite_literals(xp):
     """Compile error: infinity or NaN is printed into kernel source as an undefined name."""
-    scores = xp.asarray(_data((6, 4), "float32"))
-    keep = xp.asarray(np.array([True, False, True, True]))[None, :]
+    scores = xp.array(_data((6, 4), "float32"))
+    keep = xp.array(np.array([True, False, True, True]))[None, :]
     return xp.where(keep, scores, -np.inf), xp.where(scores > 0, np.nan, scores)
 
 
@@ -160,14 +160,14 @@ def same_expression_other_input_dtype(xp):
     """Cache collision: a kernel built for one input dtype is reused for another."""
     kinds = ("int16", "uint8", "uint32", "int8", "uint16", "int32")
     return tuple(
-        xp.asarray(_data(11, "int64").astype(kind)).astype(xp.int64).astype(xp.float64) + 0.5
+        xp.array(_data(11, "int64").astype(kind)).astype(xp.int64).astype(xp.float64) + 0.5
         for kind in kinds
     )
 
 
 def long_loop_never_read(xp):
     """Graph blow-up: a long loop with no read grows one unbounded pending chain."""
-    state = xp.asarray(np.arange(5, dtype="int64"))
+    state = xp.array(np.arange(5, dtype="int64"))
     for _ in range(5_000):
         state = (state * 5 + 3) % 1_009
     return state
@@ -175,7 +175,7 @@ def long_loop_never_read(xp):
 
 def pending_read_precedes_later_write(xp):
     """Wrong result: an expression built before a write through a view sees the new values."""
-    grid = xp.asarray(_data((3, 4)))
+    grid = xp.array(_data((3, 4)))
     earlier = grid * 2
     column = grid[:, 2]
     column[...] = 50
@@ -184,7 +184,7 @@ def pending_read_precedes_later_write(xp):
 
 def shift_in_place_through_copy(xp):
     """Wrong result: a protective copy is optimised away, so an overlapping write smears values."""
-    line = xp.asarray(np.arange(30_011, dtype="int32"))
+    line = xp.array(np.arange(30_011, dtype="int32"))
     line[3:] = line[:-3].copy()
     line[:-5] += line[5:]
     return line
@@ -192,8 +192,8 @@ def shift_in_place_through_copy(xp):
 
 def heavily_shared_chain(xp):
     """Compile-time blow-up: shared pointwise nodes are revisited once per path."""
-    left = xp.asarray(_data(8, "int64", 1))
-    right = xp.asarray(_data(8, "int64", 2))
+    left = xp.array(_data(8, "int64", 1))
+    right = xp.array(_data(8, "int64", 2))
     for _ in range(45):
         left, right = left + right, left - right
     return left, right

@@ -23,7 +23,7 @@ def test_a_program_matches_numpy(name, host_below):
     inputs = make_inputs(np.random.default_rng(0))
     # With no small-work path, small calls such as `hamming(128)` are fallbacks.
     with afjit.options(host_below=host_below, strict=host_below > 0):
-        actual = list(map(np.asarray, program(afjit, *map(afjit.asarray, inputs))))
+        actual = list(map(np.asarray, program(afjit, *map(afjit.array, inputs))))
     for got, want in zip(actual, program(np, *inputs), strict=True):
         rtol, atol = TOLERANCES[np.finfo(want.dtype).bits] if want.dtype.kind in "fc" else (0, 0)
         np.testing.assert_allclose(got, want, rtol, atol, strict=True)

@@ -21,7 +21,7 @@ def here():
 
 
 def test_explain_describes_the_plan_without_running_it(count_launches):
-    x = afjit.asarray(np.ones((4, 5, 6)))
+    x = afjit.array(np.ones((4, 5, 6)))
     result = (afjit.exp(x[:, :1, :1]) * x).astype("f4")
     with count_launches() as counted:
         plan = afjit.explain(result)
@@ -36,7 +36,7 @@ def test_explain_describes_the_plan_without_running_it(count_launches):
 
 
 def test_a_profile_gives_events_by_source_line(tmp_path):
-    x = afjit.asarray(np.ones(10, "i2"))
+    x = afjit.array(np.ones(10, "i2"))
     with afjit.options(strict=False), afjit.profile() as profile:
         first = here() + 1
         afjit.eval(afjit.gcd(x, 12) ^ 1234)
@@ -80,11 +80,11 @@ def test_verify_names_the_line_of_a_wrong_op(monkeypatch):
     monkeypatch.setattr(stored_plans, "write", lambda key, recipe: None)
     monkeypatch.setattr(evaluation, "_entries", {})
     with afjit.options(verify=True):
-        x = afjit.asarray(np.arange(9.0)) * 2
+        x = afjit.array(np.arange(9.0)) * 2
         y, line = afjit.sin(x), here()
-        z = (y + 1).sum()
+        z = (y + 1).sum(keepdims=True)
         with pytest.raises(AssertionError, match=rf"{__file__}:{line}: sin\(float64\)"):
-            float(z)
+            z.item()
 
 
 def test_verify_allows_rounding_that_grows(rng):
@@ -94,11 +94,11 @@ def test_verify_allows_rounding_that_grows(rng):
 
     a = rng.random(5000)
     with afjit.options(verify=True):
-        assert_matches(work(afjit, afjit.asarray(a)), work(np, a), ulps=1e10)
+        assert_matches(work(afjit, afjit.array(a)), work(np, a), ulps=1e10)
 
 
 def test_debug_logs_each_launch(caplog):
-    x = afjit.asarray(np.ones(10))
+    x = afjit.array(np.ones(10))
     with caplog.at_level(logging.DEBUG, "afjit"):
         afjit.eval(x + 1)
         with afjit.options(debug=True):

@@ -30,7 +30,7 @@ def test_elementwise(dtype, rng, either_place):
     x = np.arange(-3, 9) if dtype == "i2" else np.concatenate([EDGES, rng.random(20)])
     x = x.astype(dtype)
     names = "erf", "erfc", "gammaln", "expit", "logit"
-    a = afjit.asarray(x)
+    a = afjit.array(x)
     results = [getattr(special, name)(a) for name in names]
     results += [special.xlogy(a, a[::-1]), special.xlogy(2, a)]
     expected = [getattr(scipy.special, name)(x) for name in names]
@@ -90,7 +90,7 @@ def test_logsumexp_keeps_the_digits_of_small_terms():
 def test_one_launch_along_the_last_axis(name, rng, count_launches):
     x = rng.standard_normal((300, 1000)).astype(np.float32)
     with count_launches() as counted:
-        result = getattr(special, name)(afjit.asarray(x), axis=-1)
+        result = getattr(special, name)(afjit.array(x), axis=-1)
         assert_matches(result, getattr(scipy.special, name)(x, axis=-1))
     assert counted.launches == 1
 

@@ -34,7 +34,7 @@ def before_and_after(xp, function, change):
 
 def threads_write_their_own_rows(xp):
     """Race, wrong answer: a write on the host is lost when another thread writes another row."""
-    a = xp.asarray(np.random.default_rng(0).random((48, 100_000)))
+    a = xp.array(np.random.default_rng(0).random((48, 100_000)))
 
     def work(i):
         a[i].sort()
@@ -206,7 +206,7 @@ def jit_power_of_one_half(xp):
 
 def product_of_balanced_factors(xp):
     """Wrong answer: lanes of a product overflow and underflow apart, so 1 becomes NaN."""
-    return xp.prod(xp.asarray(np.tile([2.0, 0.5], N)))
+    return xp.prod(xp.array(np.tile([2.0, 0.5], N)))
 
 
 def iterators_see_writes(xp):
@@ -223,13 +223,13 @@ def iterators_see_writes(xp):
 
 def type_of_a_selection(xp):
     """Wrong type: a pending `a[mask]` is of a private subclass."""
-    a = xp.asarray(ramp())
+    a = xp.array(ramp())
     return np.array(type(a[a > 5]) is xp.ndarray)
 
 
 def dtype_of_a_selection_is_set(xp):
     """Crash: a pending `a[mask]` has no setter for `dtype`."""
-    a = xp.asarray(ramp())
+    a = xp.array(ramp())
     chosen = a[a > 5]
     chosen.dtype = "int64"
     return chosen

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from afjit.arrays import maps
-from afjit.arrays.array import Array
+from afjit.arrays.array import Array, Ours
 from afjit.arrays.errors import must_check
 from afjit.arrays.fallback import Unsupported, as_array
 from afjit.arrays.table import Routine, implements
@@ -56,7 +56,8 @@ def _count(a: Array, axis: Axis, keepdims: bool, where: Where) -> Result:
 def _divide(total: Result, count: Result, quietly: bool) -> Result:
     """As NumPy's means do it: in the wider of the two types, then back to that of the total."""
     dtype = total.dtype
-    if dtype == FLOAT32 and isinstance(count, np.generic) and dtype.type(count) == count:
+    narrow = dtype == FLOAT32 and isinstance(total, Ours) and isinstance(count, np.generic)
+    if narrow and dtype.type(count) == count:
         count = dtype.type(count)  # the same quotient, without the conversions
     with np.errstate(invalid="ignore", divide="ignore") if quietly else nullcontext():
         quotient = total / count

@@ -136,7 +136,12 @@ def _call(
         if mask is not None or tracing.here():
             raise Unsupported
     quiet = operands if mask is None else lanes.quietened(ufunc, operands, typed[0].inputs, mask)
-    if quiet is None or (exactness.is_required() and not _is_exact(ufunc, operands, mask, shape)):
+    # Under a mask, NumPy converts all of an output to the loop's type, and may warn of that.
+    converts = mask is not None and any([t.dtype != typed[0].output for t in given])
+    exact = not exactness.is_required() or (
+        not converts and _is_exact(ufunc, operands, mask, shape)
+    )
+    if quiet is None or not exact:
         options = {"where": where, "casting": casting, "order": order, "dtype": dtype}
         return exactness.in_numpy(ufunc, *operands, out=outs, **options)
     operands = quiet

@@ -209,7 +209,7 @@ def test_odd_inputs_give_what_clean_ones_do(kind, host_below, rng, tmp_path):
     clean = rng.standard_normal((5, 5))
     odd = ODD_INPUTS[kind](clean, tmp_path)
     with afjit.options(host_below=host_below, strict=False):
-        for x in (odd, afjit.asarray(odd), afjit.asarray(odd, copy=False)):
+        for x in (odd, afjit.array(odd), afjit.asarray(odd, copy=False)):
             assert_identical(afjit.multiply(x, 2) + x, clean * 3)
             assert_matches(afjit.sum(x, axis=0), clean.sum(axis=0))
             assert_matches(afjit.linalg.inv(x), np.linalg.inv(clean))

@@ -18,14 +18,14 @@ PARTICLE = [("place", "f4", (3,)), ("kind", "i4"), ("mass", "f8")]
 @pytest.fixture(autouse=True)
 def as_under_afjit_run(on_device, monkeypatch):
     monkeypatch.setattr(records.policy, "wanted", True)
-    with afjit.options(drop_in=True, strict=False):
+    with afjit.options(strict=False):
         yield
 
 
 def filled(xp):
     z = xp.zeros(50, PARTICLE)
     z["mass"] = xp.arange(50.0)[::-1]
-    z["place"] += z["mass"][:, None] * xp.asarray([1, 2, 3])
+    z["place"] += z["mass"][:, None] * xp.array([1, 2, 3])
     z["kind"][::3] = 7
     return z
 
@@ -88,11 +88,9 @@ def test_records_that_kernels_cannot_address_are_ndarrays(dtype):
     assert type(afjit.zeros(50, dtype)) is np.ndarray
 
 
-@pytest.mark.parametrize("drop_in", [False, True])
-def test_without_drop_in_mode_or_afjit_run_they_are_ndarrays(drop_in, monkeypatch):
-    monkeypatch.setattr(records.policy, "wanted", not drop_in)
-    with afjit.options(drop_in=drop_in):
-        z = filled(afjit)
+def test_without_afjit_run_they_are_ndarrays(monkeypatch):
+    monkeypatch.setattr(records.policy, "wanted", False)
+    z = filled(afjit)
     assert type(z) is np.ndarray
     assert_identical(z["place"], filled(np)["place"])
 

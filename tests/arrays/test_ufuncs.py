@@ -64,7 +64,7 @@ def test_every_op_has_cases():
 @pytest.mark.parametrize("dtypes", GROUPS, ids=lambda dtypes: "-".join(map(str, dtypes)))
 def test_ops_agree_with_numpy(dtypes, count_launches):
     inputs = {typed: operands_for(typed) for typed in GROUPS[dtypes]}
-    lazy = {id(array): afjit.asarray(array) for arrays in inputs.values() for array in arrays}
+    lazy = {id(array): afjit.array(array) for arrays in inputs.values() for array in arrays}
     with count_launches() as counted:
         results = [
             call(typed, [lazy[id(array)] for array in arrays]) for typed, arrays in inputs.items()
@@ -81,7 +81,7 @@ def test_a_scalar_divisor_gives_what_an_array_does(dtype):
     names = ("floor_divide", "remainder", "fmod")
     signatures = [typed for typed in GROUPS[dtype, dtype] if typed.op.name in names]
     host = operands_for(signatures[0])[0]
-    x = afjit.asarray(host)
+    x = afjit.array(host)
     limits = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
     for divisor in [*np.array([0, 1, -1, 7, -7]).astype(dtype), dtype.type(limits.min)]:
         results = [call(typed, [x, divisor]) for typed in signatures]
@@ -92,7 +92,7 @@ def test_a_scalar_divisor_gives_what_an_array_does(dtype):
 
 def test_float16_is_rounded_after_every_op(rng):
     a, b, c = rng.standard_normal((3, 5000)).astype(np.float16)
-    fused = (afjit.asarray(a) * b + c) / b - a
+    fused = (afjit.array(a) * b + c) / b - a
     np.testing.assert_array_equal(np.asarray(fused), (a * b + c) / b - a)
 
 
@@ -103,7 +103,7 @@ def test_the_optimiser_cannot_assume_that_integers_never_wrap(dtype):
     def tests(x):
         return [x + 1 > x, x - 1 < x, abs(x) >= 0, (-x < 0) == (x > 0), (x + x) // 2 == x]
 
-    results = tests(afjit.asarray(host))
+    results = tests(afjit.array(host))
     afjit.eval(*results)
     np.testing.assert_array_equal([np.asarray(result) for result in results], tests(host))
 
@@ -116,7 +116,7 @@ def test_the_commonest_transcendentals_are_accurate_over_the_whole_range(name, d
     x = np.concatenate([every_exponent, to_the_limits, rng.uniform(-2, 2, 200_000)], dtype=dtype)
     with np.errstate(all="ignore"):
         exact = getattr(np, name)(x.astype(np.longdouble))
-        rounded, got = exact.astype(dtype), np.asarray(getattr(afjit, name)(afjit.asarray(x)))
+        rounded, got = exact.astype(dtype), np.asarray(getattr(afjit, name)(afjit.array(x)))
         finite = np.isfinite(rounded)
         assert_identical(got[~finite], rounded[~finite])
         assert (abs(got - exact) / np.spacing(abs(rounded)))[finite].max() <= 4
@@ -131,7 +131,7 @@ def test_32_bit_division_is_exact_beside_every_multiple(dtype, fast_math, rng):
     )
     with np.errstate(all="ignore"), afjit.options(fast_math=fast_math):
         a = a // b * b + rng.integers(-1, 2, a.size).astype(dtype)
-        for got, want in zip(divmod(afjit.asarray(a), afjit.asarray(b)), divmod(a, b)):
+        for got, want in zip(divmod(afjit.array(a), afjit.array(b)), divmod(a, b)):
             assert_identical(got, want)
 
 
@@ -144,7 +144,7 @@ def test_sines_keep_their_digits_beside_every_quarter_turn(dtype, rng, count_lau
     )
     with count_launches() as counted:
         for name in ("sin", "cos"):
-            actual = np.asarray(getattr(afjit, name)(afjit.asarray(angles)))
+            actual = np.asarray(getattr(afjit, name)(afjit.array(angles)))
             exact = getattr(np, name)(angles.astype(np.longdouble))
             assert (abs(actual - exact) <= 4 * np.spacing(abs(exact).astype(dtype))).all()
             assert abs(actual).max() == 1
@@ -154,7 +154,7 @@ def test_sines_keep_their_digits_beside_every_quarter_turn(dtype, rng, count_lau
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_a_power_of_two_divides_by_multiplying_with_the_same_bits(dtype, rng):
     host = np.frombuffer(rng.bytes(80_000), dtype)
-    x = afjit.asarray(host)
+    x = afjit.array(host)
     assert "multiply" in str(afjit.explain(x / 8)) and "divide" in str(afjit.explain(x / 6))
     for divisor in (2, -0.25, 1, 6, 2.0**98, 2.0**-98, 2.0**127, 2.0**-149):
         with np.errstate(all="ignore"):
@@ -175,12 +175,12 @@ def test_a_power_that_can_be_exact_is(dtype, count_launches):
     cases += [(-13, 4, 28561), (-7, 7, -823543), (0.75, 5, 243 / 1024), (256, -0.375, 0.125)]
     a, b, exact = (np.array(column, dtype) for column in zip(*cases))
     with count_launches() as counted:
-        assert_identical(afjit.asarray(a) ** afjit.asarray(b), exact)
-        assert_identical(afjit.float_power(a, afjit.asarray(b)), exact.astype(float))
+        assert_identical(afjit.array(a) ** afjit.array(b), exact)
+        assert_identical(afjit.float_power(a, afjit.array(b)), exact.astype(float))
         assert_identical(13.0 ** afjit.arange(7, dtype=dtype), (13 ** np.arange(7)).astype(dtype))
         for exponent in (4, 5, 7, 14, -3, 0.25, 1.5, 2.5):
             chosen = b == exponent
-            assert_identical(afjit.asarray(a[chosen]) ** exponent, exact[chosen])
+            assert_identical(afjit.array(a[chosen]) ** exponent, exact[chosen])
     assert counted.launches and not counted.host_runs
 
 
@@ -190,7 +190,7 @@ def test_powers_are_accurate_up_to_overflow(dtype, rng):
     b = (rng.uniform(-0.99, 0.99, a.size) * np.log(np.finfo(dtype).max) / np.log(a)).astype(dtype)
     for base, exponent in [(a, b), (a[:50_000], 63), (a[:50_000], -50), (a, 1.3)]:
         exact = base.astype(np.longdouble) ** np.asarray(exponent, dtype)
-        error = abs(np.asarray(afjit.asarray(base) ** exponent) - exact)
+        error = abs(np.asarray(afjit.array(base) ** exponent) - exact)
         assert (error / np.spacing(exact.astype(dtype))).max() <= 4
 
 
@@ -199,9 +199,9 @@ def test_roots_and_logarithms_that_can_be_exact_are(dtype):
     k, n = np.arange(-120, 120, dtype=dtype), np.arange(1, 250, dtype=dtype)
     tens = np.arange(11 if dtype == "float32" else 23)
     p, q = np.mgrid[1:60, 1:60].astype(dtype)
-    assert_identical(afjit.exp2(afjit.asarray(k)), np.ldexp(k * 0 + 1, k.astype(int)))
-    assert_identical(afjit.log2(afjit.exp2(afjit.asarray(k))), k)
-    powers = afjit.asarray([float(10 ** int(power)) for power in tens], dtype)
+    assert_identical(afjit.exp2(afjit.array(k)), np.ldexp(k * 0 + 1, k.astype(int)))
+    assert_identical(afjit.log2(afjit.exp2(afjit.array(k))), k)
+    powers = afjit.array([float(10 ** int(power)) for power in tens], dtype)
     assert_identical(afjit.log10(powers), tens.astype(dtype))
-    assert_identical(afjit.cbrt(afjit.asarray(n * n * n)), n)
-    assert_identical(afjit.hypot(afjit.asarray(p * p - q * q), 2 * p * q), p * p + q * q)
+    assert_identical(afjit.cbrt(afjit.array(n * n * n)), n)
+    assert_identical(afjit.hypot(afjit.array(p * p - q * q), 2 * p * q), p * p + q * q)

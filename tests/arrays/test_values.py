@@ -11,7 +11,7 @@ import afjit
 
 
 def test_a_python_number_out_of_range_raises_at_its_line():
-    x = afjit.asarray(np.zeros(4, "int8"))
+    x = afjit.array(np.zeros(4, "int8"))
     with pytest.raises(OverflowError, match="300.*int8"):
         x + 300
     with pytest.raises(OverflowError, match="-1.*uint8"):
@@ -39,7 +39,7 @@ def test_constants_and_ranges_take_no_memory():
 
 def test_every_bit_of_a_constant_survives():
     (payload,) = struct.unpack("d", struct.pack("Q", 0x7FF8_0000_DEAD_BEEF))
-    chosen = afjit.asarray(np.array([True, False]))
+    chosen = afjit.array(np.array([True, False]))
     for value in (payload, -0.0, 5e-324, -np.inf, 0.1):
         expected = np.where([True, False], value, 1.0)
         assert np.asarray(afjit.where(chosen, value, 1.0)).tobytes() == expected.tobytes()
@@ -71,11 +71,11 @@ def test_creation_is_exactly_numpys(make):
 def test_special_powers_keep_numpys_edge_values(exponent):
     a = np.array([0.0, -0.0, 1e-200, 0.3, -2.0, 7.0, 1e200, np.inf, -np.inf, np.nan])
     with np.errstate(all="ignore"):
-        np.testing.assert_allclose(afjit.asarray(a) ** exponent, a**exponent, rtol=1e-15)
+        np.testing.assert_allclose(afjit.array(a) ** exponent, a**exponent, rtol=1e-15)
 
 
 def test_a_negative_integer_power_raises():
-    x = afjit.asarray(np.array([2, -1]))
+    x = afjit.array(np.array([2, -1]))
     for call in (lambda: x**-1, lambda: 2**x):
         with pytest.raises(ValueError, match="negative integer powers"):
             call()
@@ -111,29 +111,30 @@ def test_a_negative_integer_power_raises():
 )
 def test_errors_are_numpys_and_come_at_once(call, error):
     with afjit.options(strict=False), pytest.raises(error):
-        call(afjit.asarray(np.ones((2, 3))) * 2)
+        call(afjit.array(np.ones((2, 3))) * 2)
 
 
-def test_a_matrix_or_a_mask_is_never_lost_in_silence():
-    with pytest.warns(UserWarning, match="numpy.matrix"):
-        assert afjit.asarray(np.ones((1, 3)).view(np.matrix)).ravel().shape == (3,)
-    assert afjit.asarray(np.ma.array([1, 2], mask=[0, 1])).sum() == 1
+def test_asarray_drops_a_subclass_and_asanyarray_keeps_it():
+    matrix, masked = np.ones((1, 3)).view(np.matrix), np.ma.array([1, 2], mask=[0, 1])
+    assert afjit.asarray(matrix).ravel().shape == (3,)
+    assert afjit.asarray(masked).sum() == afjit.array(masked).sum() == 3
+    assert afjit.asanyarray(matrix) is matrix and afjit.asanyarray(masked).sum() == 1
 
 
 def test_a_0d_output_wraps():
-    out = afjit.asarray(np.int32(-5))
+    out = afjit.array(np.int32(-5))
     afjit.add(out, out.view("u4"), out=out)
     assert_identical(out, np.int32(-10))
 
 
 def test_printing_is_numpys(rng):
     a = rng.standard_normal((40, 50)).astype("f4")
-    x = afjit.asarray(a) + 0
+    x = afjit.array(a) + 0
     assert (repr(x), str(x), f"{x}") == (repr(a), str(a), f"{a}")
 
 
 def test_a_scalar_is_an_immutable_snapshot():
-    x = afjit.asarray(np.arange(6))
+    x = afjit.array(np.arange(6))
     element, total = x[3], x.sum()
     x += 10
     same = total
@@ -143,19 +144,19 @@ def test_a_scalar_is_an_immutable_snapshot():
     assert list(range(20))[same] == 15 and isinstance(same, numbers.Integral)
     with pytest.raises(TypeError):
         same[...] = 0
-    array = afjit.asarray(same)
+    array = afjit.array(same)
     array[...] = 0
     assert (array, same) == (0, 15)
 
 
 @pytest.mark.parametrize("size", [10, 100_000])
 @pytest.mark.parametrize("host_below", [0, 25_000])
-def test_crossing_to_and_from_numpy_makes_snapshots(size, host_below):
+def test_array_copies_in_both_directions(size, host_below):
     with afjit.options(host_below=host_below):
         source = np.ones(size)
-        x, pending = afjit.asarray(source), afjit.ones(size) + source
+        x, pending = afjit.array(source), afjit.ones(size) + source
         source[:] = 5
-        snapshot, copy = np.asarray(x), np.array(x)
+        snapshot, copy = np.array(x), np.array(x)
         copy[:] = 7
         x += 1
         x[0] = 9
@@ -188,7 +189,7 @@ def test_a_write_to_borrowed_memory_waits_for_the_kernels_that_read_it():
 
 def test_a_view_that_no_layout_can_express_still_aliases():
     def work(xp):
-        raw = xp.asarray(np.arange(20, dtype="u1")) + 1
+        raw = xp.array(np.arange(20, dtype="u1")) + 1
         tail, odd = raw[4:], raw[1:17].view("u4")
         earlier = raw * 1
         odd += 256
@@ -224,7 +225,7 @@ def test_an_array_that_a_loop_has_walked_goes_back_to_fused_kernels(
 
 def test_small_work_runs_in_numpy(default_settings, rng, count_launches):
     a = rng.random((30, 30))
-    x, large = afjit.asarray(a), afjit.zeros((300, 300))
+    x, large = afjit.array(a), afjit.zeros((300, 300))
     with count_launches() as counted:
         assert_matches((afjit.exp(x) @ x - x.mean(0)).max(), (np.exp(a) @ a - a.mean(0)).max())
         for i in range(1, 50):
@@ -239,4 +240,4 @@ def test_small_work_runs_in_numpy(default_settings, rng, count_launches):
 def test_a_lazy_scalar_has_the_power_of_a_numpy_scalar(value, exponent):
     x = np.array([value, -np.inf], "float32")
     with np.errstate(all="ignore"):
-        assert_identical(afjit.asarray(x).max() ** exponent, x.max() ** exponent)
+        assert_identical(afjit.array(x).max() ** exponent, x.max() ** exponent)

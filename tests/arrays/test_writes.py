@@ -75,7 +75,7 @@ def test_an_overlapping_write_gives_numpys_result(write, rng):
     original = rng.integers(0, 100, (6, N))
     # The second run has the first one's graph, but an old value that must survive.
     for keep in (False, True):
-        expected, x = original.copy(), afjit.asarray(original)
+        expected, x = original.copy(), afjit.array(original)
         earlier = x + 0 if keep else None
         for _ in range(2):
             write(expected)
@@ -87,7 +87,7 @@ def test_an_overlapping_write_gives_numpys_result(write, rng):
 
 def test_a_cached_plan_is_not_used_for_offsets_that_overlap(rng):
     expected = rng.integers(0, 100, 4 * N)
-    x = afjit.asarray(expected)
+    x = afjit.array(expected)
     for source, target in [(0, 2 * N), (N, 3 * N), (5, 5), (5, 6), (N, N - 1), (0, 2 * N)]:
         for a in (x, expected):
             a[target : target + N] = a[source : source + N] + 1
@@ -97,11 +97,11 @@ def test_a_cached_plan_is_not_used_for_offsets_that_overlap(rng):
 def test_a_cached_plan_is_not_used_for_another_dtype():
     for dtype in ("i1", "u1", "i2", "f4"):
         a = np.arange(-5, 5).astype(dtype)
-        assert_identical(afjit.asarray(a) + afjit.asarray(np.ones(10)), a + np.ones(10))
+        assert_identical(afjit.array(a) + afjit.array(np.ones(10)), a + np.ones(10))
 
 
 def test_a_host_write_waits_for_the_kernels_that_read_the_array(default_settings):
-    x = afjit.asarray(np.zeros(4_000_000))
+    x = afjit.array(np.zeros(4_000_000))
     running = afjit.cos(x)
     afjit.eval(running)
     x[-1] = 1
@@ -110,7 +110,7 @@ def test_a_host_write_waits_for_the_kernels_that_read_the_array(default_settings
 
 @pytest.mark.parametrize("change", ["element", "kernel", "in place"])
 def test_indices_are_checked_again_after_they_change(change, count_launches):
-    a, index = afjit.arange(50.0) * 2, afjit.asarray(np.arange(50))
+    a, index = afjit.arange(50.0) * 2, afjit.array(np.arange(50))
     afjit.eval(a[index])
     with count_launches() as counted:
         afjit.eval(a[index])
@@ -130,7 +130,7 @@ def test_indices_are_checked_again_after_they_change(change, count_launches):
 @pytest.mark.parametrize("shape", [(40,), (12, 17), (7, 9, 8)])
 def test_the_margins_of_a_stencil_take_one_launch(shape, rng, count_launches):
     a = rng.random(shape)
-    x, inside = afjit.asarray(a), (slice(1, -1),) * len(shape)
+    x, inside = afjit.array(a), (slice(1, -1),) * len(shape)
     for u in a, x:
         u[inside] = u[(slice(2, None),) * len(shape)] * 2
     with count_launches() as counted:
@@ -140,7 +140,7 @@ def test_the_margins_of_a_stencil_take_one_launch(shape, rng, count_launches):
 
 def test_an_empty_axis_of_a_mask_fits_any_length():
     a, mask = np.ones((5, 3)), np.zeros((5, 0), bool)
-    x = afjit.asarray(a)
+    x = afjit.array(a)
     x[mask] += 2
     assert_identical(x[mask], a[mask])
     assert_identical(x, a)

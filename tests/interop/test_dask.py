@@ -31,7 +31,7 @@ def blur(u):
 
 
 def chunked(array):
-    return da.from_array(array, chunks=(len(array) // 2, -1)).map_blocks(afjit.asarray)
+    return da.from_array(array, chunks=(len(array) // 2, -1)).map_blocks(afjit.array)
 
 
 @pytest.fixture
@@ -46,13 +46,13 @@ def threads():
 
 
 def test_dask_sees_the_true_size_and_finishes_the_work(grid):
-    pending = afjit.sqrt(afjit.asarray(grid))
+    pending = afjit.sqrt(afjit.array(grid))
     assert sizeof(pending) == grid.nbytes
     assert not values.storage_of(pending).is_pending()
 
 
 def test_tokens_follow_the_values(grid):
-    x = afjit.asarray(grid)
+    x = afjit.array(grid)
     before = tokenize(x, ensure_deterministic=True)
     assert tokenize(x + 0) == before
     x[3, 3] = 7
@@ -72,7 +72,7 @@ def test_tokens_follow_the_values(grid):
 )
 def test_chunks_stay_afjit_arrays(grid, threads, program):
     result = program(chunked(grid)).compute()
-    assert isinstance(result, afjit.Array)
+    assert type(result) is afjit.Array
     assert_matches(result, program(da.from_array(grid, chunks=200)).compute())
 
 
@@ -82,9 +82,9 @@ def test_whole_reductions(grid, threads, reduction):
 
 
 def test_an_afjit_array_is_cut_into_chunks_or_is_an_operand(grid, threads, default_settings):
-    x = afjit.asarray(grid)
+    x = afjit.array(grid)
     result = (x[0] * da.from_array(x, chunks=200) + x[1]).compute()
-    assert isinstance(result, afjit.Array)
+    assert type(result) is afjit.Array
     assert_matches(result, grid[0] * grid + grid[1])
 
 
@@ -117,7 +117,7 @@ def test_workers_launch_kernels_within_their_share_of_the_machine(cluster_client
 
 
 def test_a_task_hands_on_no_pending_work(cluster_client, grid):
-    chunk = cluster_client.submit(afjit.asarray, grid)
+    chunk = cluster_client.submit(afjit.array, grid)
     for _ in range(3):
         chunk = cluster_client.submit(afjit.sin, chunk)
     wait(chunk, PATIENCE)
@@ -159,8 +159,12 @@ def test_work_survives_a_restart_and_finds_its_kernels_on_disk(cluster_client, g
 def test_chunks_travel_where_pickle_is_forbidden(grid):
     from distributed.protocol import deserialize, serialize
 
-    x, allowed = afjit.asarray(grid), ["dask", "msgpack"]
-    for ours, theirs in [(x + 1, grid + 1), (x.T[::2], grid.T[::2]), (x.max(), grid.max())]:
+    x, allowed = afjit.array(grid), ["dask", "msgpack"]
+    for ours, theirs in [
+        (x + 1, grid + 1),
+        (x.T[::2], grid.T[::2]),
+        (x[1, 2, ...], grid[1, 2, ...]),
+    ]:
         arrived = deserialize(*serialize(ours, allowed, on_error="raise"), deserializers=allowed)
-        assert isinstance(arrived, afjit.Array if theirs.ndim else np.float64)
+        assert type(arrived) is afjit.Array
         assert_matches(arrived, theirs)

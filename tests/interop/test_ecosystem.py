@@ -149,7 +149,7 @@ def test_a_histogram_plot_takes_the_array_whole():
     from matplotlib.figure import Figure
 
     data = np.random.default_rng(0).random(100_000)
-    x = afjit.asarray(data) * 2
+    x = afjit.array(data) * 2
     counts, _, _ = Figure().subplots().hist(x, 10)
     assert np.array_equal(counts, np.histogram(data * 2, 10)[0])
     assert type(x.to_numpy()) is np.ndarray and np.shares_memory(x.to_numpy(), np.asarray(x))

@@ -1,4 +1,4 @@
-"""Memory that afjit shares with NumPy, in the default mode and in drop-in mode."""
+"""Memory that afjit shares with NumPy."""
 
 import ctypes
 import hashlib
@@ -22,25 +22,13 @@ def as_a_user(default_settings):
     pass
 
 
-@pytest.fixture
-def drop_in():
-    with afjit.options(drop_in=True):
-        yield
-
-
-@pytest.fixture(params=[False, True], ids=["default", "drop-in"])
-def either_mode(request):
-    with afjit.options(drop_in=request.param):
-        yield
-
-
 def grid(xp, side):
     return xp.arange(side * side * 1.0).reshape(side, side) * 2
 
 
 @sizes
 @pytest.mark.parametrize("cut", [lambda x: x, lambda x: x.T[1:, ::2], lambda x: x[2].view("i4")])
-def test_a_write_through_asarray_shows_in_every_view_and_in_no_earlier_work(side, cut, either_mode):
+def test_a_write_through_asarray_shows_in_every_view_and_in_no_earlier_work(side, cut):
     def program(xp):
         x = grid(xp, side)
         row, before = x[2], x + 1
@@ -66,10 +54,10 @@ WRITES = [
 
 @sizes
 @pytest.mark.parametrize("write", WRITES)
-def test_by_default_asarray_keeps_its_values_when_afjit_writes(side, write):
+def test_a_copy_keeps_its_values_when_afjit_writes(side, write):
     x, a = grid(afjit, side), grid(np, side)
     view = x[:, 1]
-    kept, also = np.asarray(x), np.asarray(x[1:])
+    kept, also = np.array(x), np.array(x[1:])
     write(x), write(a)
     assert_identical(kept, grid(np, side))
     assert_identical(also, grid(np, side)[1:])
@@ -79,7 +67,7 @@ def test_by_default_asarray_keeps_its_values_when_afjit_writes(side, write):
 
 @sizes
 @pytest.mark.parametrize("write", WRITES)
-def test_in_drop_in_mode_asarray_aliases_both_ways(side, write, drop_in):
+def test_asarray_aliases_both_ways(side, write):
     ours, theirs, expected = grid(afjit, side), grid(np, side), grid(np, side)
     outside, inside = np.asarray(ours), afjit.asarray(theirs)
     earlier = ours + inside
@@ -106,7 +94,7 @@ def test_views_that_are_not_whole_elements_apart_stay_aliases():
     assert odd.tolist() == [1.5, 2.5]
 
 
-def test_work_on_shared_memory_takes_no_copy_of_it(drop_in):
+def test_work_on_shared_memory_takes_no_copy_of_it():
     theirs = grid(np, 300)
     x, before = afjit.asarray(theirs), afjit.stats().live_bytes
     result = x + x[::-1]
@@ -115,7 +103,7 @@ def test_work_on_shared_memory_takes_no_copy_of_it(drop_in):
     assert_identical(result, grid(np, 300) + grid(np, 300)[::-1])
 
 
-def test_a_loop_that_saves_its_state_stays_fused(either_mode, count_launches):
+def test_a_loop_that_saves_its_state_stays_fused(count_launches):
     u = afjit.array(grid(np, 300))
     with afjit.options(compile="always"), count_launches() as counted:
         for _ in range(10):
@@ -125,7 +113,7 @@ def test_a_loop_that_saves_its_state_stays_fused(either_mode, count_launches):
 
 
 @sizes
-def test_the_buffer_protocol(side, either_mode):
+def test_the_buffer_protocol(side):
     x, a = grid(afjit, side), grid(np, side)
     assert hashlib.sha256(x).digest() == hashlib.sha256(a).digest()
     view = memoryview(x.T)
@@ -149,7 +137,7 @@ def test_ctrl_c_during_asarray_is_not_lost(monkeypatch):
 
 
 @sizes
-def test_libraries_write_to_their_outputs(side, either_mode):
+def test_libraries_write_to_their_outputs(side):
     x, widest = grid(afjit, side), afjit.zeros((side, side))
     ndimage.maximum_filter(x, size=3, output=widest)
     assert_identical(widest, ndimage.maximum_filter(grid(np, side), size=3))
@@ -159,14 +147,14 @@ def test_libraries_write_to_their_outputs(side, either_mode):
     assert not x.any()
 
 
-def test_a_mapped_file_is_written_through(drop_in, tmp_path):
+def test_a_mapped_file_is_written_through(tmp_path):
     mapped = np.memmap(tmp_path / "samples", "f8", "w+", shape=100_000)
     afjit.asarray(mapped)[10:] += 5
     mapped.flush()
     assert np.fromfile(tmp_path / "samples").sum() == 5 * 99_990
 
 
-def test_drop_in_types_are_numpys(drop_in):
+def test_types_are_numpys():
     x = grid(afjit, 300)
     assert type(x.mean()) is np.float64 and type(x.argmax()) is np.intp
     assert json.dumps([x[x > 5].min(), afjit.linalg.norm(x), x[0] @ x[1], x.std()])
@@ -175,7 +163,7 @@ def test_drop_in_types_are_numpys(drop_in):
         assert b"afjit" not in pickle.dumps(item)
 
 
-def test_centring_stays_fused_in_drop_in_mode(drop_in, count_launches):
+def test_centring_stays_fused(count_launches):
     x = grid(afjit, 300)
     with afjit.options(compile="always"), count_launches() as counted:
         for _ in range(10):
@@ -207,11 +195,11 @@ def test_other_array_types_take_over_a_call(name):
 
 
 @pytest.mark.parametrize("name", ["nanmean", "nanvar", "nanstd", "nanmin", "nanmax"])
-def test_drop_in_mode_warns_of_a_slice_that_is_all_nan(name, count_launches):
+def test_a_reduction_warns_of_a_slice_that_is_all_nan(name, count_launches):
     a = np.array([[1.0, np.nan], [np.nan, np.nan]])
     with pytest.warns(RuntimeWarning) as theirs:
         expected = getattr(np, name)(a, axis=1)
-    with afjit.options(drop_in=True, host_below=0), count_launches() as counted:
+    with afjit.options(host_below=0), count_launches() as counted:
         with pytest.warns(RuntimeWarning) as ours:
             result = getattr(afjit, name)(afjit.array(a), axis=1)
     assert [str(w.message) for w in ours] == [str(w.message) for w in theirs]

@@ -38,15 +38,15 @@ def test_the_namespace_and_its_inspection():
         afjit.zeros(2, device="elsewhere")
 
 
-def test_numpys_conversion_outlives_writes_and_the_array():
+def test_numpys_conversion_sees_writes_and_outlives_the_array():
     x = pending()
-    snapshot = np.asarray(x[::-1])
+    alias = np.asarray(x[::-1])
     x += 1
     afjit.eval(x)
     del x
     afjit.eval(pending() - 5)
-    assert_identical(snapshot, EXPECTED[::-1])
-    assert snapshot.flags.writeable and np.array(pending()).flags.writeable
+    assert_identical(alias, EXPECTED[::-1] + 1)
+    assert alias.flags.writeable and np.array(pending()).flags.writeable
 
 
 @on_both_paths
@@ -83,7 +83,7 @@ def test_dlpack_out_copies_only_when_asked():
     address = np.asarray(x).ctypes.data
     assert np.from_dlpack(x, copy=True).ctypes.data != address
     assert np.from_dlpack(x).ctypes.data == address
-    assert np.from_dlpack(pending().sum()) == EXPECTED.sum()
+    assert np.from_dlpack(pending().sum(keepdims=True)[0, 0, ...]) == EXPECTED.sum()
 
 
 def test_dpnp_takes_a_result_with_no_copy(dpnp):
@@ -98,7 +98,7 @@ def test_dpnp_takes_a_result_with_no_copy(dpnp):
 
 
 @on_both_paths
-@pytest.mark.parametrize("make", [pending, lambda: afjit.asarray(EXPECTED)])
+@pytest.mark.parametrize("make", [pending, lambda: afjit.array(EXPECTED)])
 def test_writes_show_on_both_sides_of_an_export(dpnp, make, host_below):
     with afjit.options(host_below=host_below):
         x = make()

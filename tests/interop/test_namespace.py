@@ -6,12 +6,13 @@ import pickle
 import subprocess
 import sys
 from collections import namedtuple
-from importlib import metadata
 
 import numpy as np
 import pytest
 
 import afjit
+from afjit.arrays.apply import Ufunc
+from afjit.arrays.table import Routine
 
 BEYOND_NUMPY = "Array elementwise eval explain jit options profile sparse special stats sync"
 
@@ -42,8 +43,8 @@ def test_a_star_import_binds_what_numpys_does():
     assert ours["zeros"] is afjit.zeros
 
 
-def test_the_version_is_afjits():
-    assert afjit.__version__ == metadata.version("afjit")
+def test_the_version_is_numpys():
+    assert afjit.__version__ == np.__version__
 
 
 def test_array_is_the_function():
@@ -56,7 +57,8 @@ def test_types_and_constants_are_numpys_own(name):
 
 
 @pytest.mark.parametrize(
-    "name", "testing typing ma ma.extras polynomial.chebyshev lib.recfunctions exceptions".split()
+    "name",
+    "testing.overrides typing ma ma.extras polynomial.chebyshev lib.recfunctions exceptions".split(),
 )
 def test_other_modules_are_numpys_own(name):
     assert importlib.import_module(f"afjit.{name}") is importlib.import_module(f"numpy.{name}")
@@ -71,13 +73,15 @@ def test_what_numpy_lacks_is_missing():
 
 
 @pytest.mark.parametrize("suffix", ["", ".linalg", ".fft", ".random"])
-def test_every_function_pickles_by_its_public_name(suffix):
+def test_every_function_pickles_as_itself_or_as_numpys(suffix):
     module = importlib.import_module(f"afjit{suffix}")
     assert module.__all__ == importlib.import_module(f"numpy{suffix}").__all__
     for name in module.__all__:
         item = getattr(module, name)
         if str(getattr(item, "__module__", "")).startswith("afjit") and callable(item):
-            assert pickle.loads(pickle.dumps(item)) is item, name
+            theirs = getattr(importlib.import_module(f"numpy{suffix}"), name)
+            wanted = theirs if isinstance(item, Routine | Ufunc) or item is afjit.Array else item
+            assert pickle.loads(pickle.dumps(item)) is wanted, name
 
 
 def test_isinstance_knows_both_kinds_of_ufunc_and_flat():

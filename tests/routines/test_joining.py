@@ -64,7 +64,7 @@ def test_corners_that_numpy_handles(expression):
 def test_fft_shifts(shift, rng):
     x = rng.standard_normal((5, 6))
     for axes in (None, 0, (-1,)):
-        assert_identical(shift(afjit.asarray(x), axes), shift(x, axes))
+        assert_identical(shift(afjit.array(x), axes), shift(x, axes))
 
 
 def _periodic(xp, a):
@@ -84,7 +84,7 @@ def _joined(xp, a):
 def test_fuses_both_ways(program, rng, count_launches):
     x = rng.standard_normal((50, 60))
     with count_launches() as counted:
-        assert_identical(program(afjit, afjit.asarray(x)), program(np, x))
+        assert_identical(program(afjit, afjit.array(x)), program(np, x))
     assert counted.launches == 1
 
 
@@ -100,7 +100,7 @@ def test_fuses_both_ways(program, rng, count_launches):
 )
 def test_large_narrow_arrays(program, rng):
     x = rng.integers(0, 256, (300, 300), dtype=np.uint8)
-    assert_identical(program(afjit, afjit.asarray(x)), program(np, x))
+    assert_identical(program(afjit, afjit.array(x)), program(np, x))
 
 
 def test_small_parts_with_a_large_total_are_no_fallback(count_launches):

@@ -32,12 +32,12 @@ def test_an_error_in_a_part_is_raised_by_the_caller():
 
 
 def outcomes(expression, names):
-    ours = {name: afjit.asarray(array) for name, array in names.items()}
+    ours = {name: afjit.array(array) for name, array in names.items()}
     before = afjit.stats().library_calls.total()
     actual = eval(expression, {"np": afjit, **ours})
     assert afjit.stats().library_calls.total() - before == len(actual)
     for got, want in zip(actual, eval(expression, {"np": np, **names}), strict=True):
-        assert isinstance(got, afjit.Array) and got.strides == want.strides
+        assert type(got) is afjit.Array and got.strides == want.strides
         yield got, want
 
 
@@ -73,14 +73,14 @@ def test_errors(expression, names):
     with pytest.raises(Exception) as refusal:
         eval(expression, {"np": np, **names})
     with pytest.raises(refusal.type):
-        eval(expression, {"np": afjit, **{name: afjit.asarray(x) for name, x in names.items()}})
+        eval(expression, {"np": afjit, **{name: afjit.array(x) for name, x in names.items()}})
 
 
 @pytest.mark.parametrize("norm", [None, "ortho", "forward"])
 @pytest.mark.parametrize("dtype", ["f8", "f4", "i4", "?"])
 def test_transforms_have_numpys_bits_and_leave_their_input(dtype, norm, names):
     a = (names["a"] * 3).astype(dtype)
-    x = afjit.asarray(a)
+    x = afjit.array(a)
     for name in ("fftn", "ifftn", "rfftn", "irfftn"):
         assert_identical(
             getattr(afjit.fft, name)(x, norm=norm), getattr(np.fft, name)(a, norm=norm)
@@ -96,5 +96,5 @@ def test_long_convolutions(dtype, taps, mode, rng):
     a, v = ((rng.standard_normal(n) * 9).astype(dtype) for n in (300_001, taps))
     v = v * (1 + 2j) if dtype == "c8" else v
     for name in ("convolve", "correlate"):
-        actual = getattr(afjit, name)(afjit.asarray(a), v, mode)
+        actual = getattr(afjit, name)(afjit.array(a), v, mode)
         assert_identical(actual, getattr(np, name)(a, v, mode))

@@ -13,7 +13,7 @@ import afjit
 
 
 def _table(xp):
-    return xp.asarray(np.array([[3.0, 1, 4, 1], [5, 9, 2, 6], [5, 3, 5, 8]])) * 1.5
+    return xp.array(np.array([[3.0, 1, 4, 1], [5, 9, 2, 6], [5, 3, 5, 8]])) * 1.5
 
 
 def products(xp):

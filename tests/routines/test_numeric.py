@@ -78,5 +78,5 @@ def test_formulas_fuse(threshold, rng, count_launches):
 
     x = rng.standard_normal((50, 60))
     with afjit.options(host_below=threshold), count_launches() as counted:
-        assert_identical(program(afjit, afjit.asarray(x)), program(np, x))
+        assert_identical(program(afjit, afjit.array(x)), program(np, x))
     assert counted.launches <= 2

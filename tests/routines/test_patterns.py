@@ -78,7 +78,7 @@ def test_patterns_take_no_memory(rng, count_launches):
 
     x = rng.standard_normal((40, 40))
     with count_launches() as counted:
-        assert_identical(program(afjit, afjit.asarray(x)), program(np, x))
+        assert_identical(program(afjit, afjit.array(x)), program(np, x))
     assert counted.launches == 1
 
 

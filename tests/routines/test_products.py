@@ -71,7 +71,7 @@ def test_norms(name):
         vector_orders = None, 0, 1, 3, np.inf, -np.inf
         calls += [(np.linalg.norm, {"ord": order, "axis": 1}) for order in vector_orders]
         calls += [(np.linalg.norm, {"ord": order}) for order in ("fro", 1, -np.inf, 2, "nuc")]
-    array = afjit.asarray(x)
+    array = afjit.array(x)
     results = [norm(array, **options) for norm, options in calls]
     afjit.eval(*[result for result in results if isinstance(result, afjit.Array)])
     for result, (norm, options) in zip(results, calls):
@@ -92,14 +92,14 @@ def test_fuses_with_its_operands(program, rng, count_launches):
     x = rng.standard_normal((60, 3))
     before = afjit.stats().library_calls
     with count_launches() as counted:
-        assert_matches(program(afjit, afjit.asarray(x)), program(np, x))
+        assert_matches(program(afjit, afjit.array(x)), program(np, x))
     assert counted.launches == 1
     assert afjit.stats().library_calls == before
 
 
 def test_matrix_products_are_counted_library_calls(rng, count_launches):
     x = rng.standard_normal((200, 200))
-    a, before = afjit.asarray(x), afjit.stats().library_calls
+    a, before = afjit.array(x), afjit.stats().library_calls
     with count_launches() as counted:
         assert_identical(afjit.matmul(a, a), x @ x)
         assert_matches(afjit.einsum("ij,jk", a, a), x @ x)
@@ -109,7 +109,7 @@ def test_matrix_products_are_counted_library_calls(rng, count_launches):
 
 def test_a_product_that_grows_waits_and_keeps_its_operands_values(rng):
     x = rng.standard_normal((100, 2))
-    a, before = afjit.asarray(x), afjit.stats().library_calls
+    a, before = afjit.array(x), afjit.stats().library_calls
     product = afjit.matmul(a, a.T)
     assert afjit.stats().library_calls == before
     a[:] = 0
@@ -119,7 +119,7 @@ def test_a_product_that_grows_waits_and_keeps_its_operands_values(rng):
 
 def test_small_products_stay_on_the_host(default_settings, rng, count_launches):
     x = rng.standard_normal((200, 200))
-    a = afjit.asarray(x)
+    a = afjit.array(x)
     with count_launches() as counted:
         for j in range(5):
             assert afjit.matmul(a[3, :j], a[:j, 4]) == x[3, :j] @ x[:j, 4]
@@ -139,7 +139,7 @@ def test_products_are_traced(rng):
 def test_matmul_is_a_ufunc():
     assert afjit.matmul.signature == np.matmul.signature
     assert pickle.loads(pickle.dumps(afjit.matmul)) is afjit.matmul
-    assert isinstance(np.ones((2, 2)) @ afjit.ones(2), afjit.Array)
+    assert type(np.ones((2, 2)) @ afjit.ones(2)) is afjit.Array
 
 
 @cases("""

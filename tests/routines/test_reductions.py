@@ -14,7 +14,7 @@ nanprod nanmin nanmax nanmean nanvar nanstd nanargmin nanargmax""".split()
 
 def check(calls, a, ulps=256):
     """Each call takes a namespace and an array. All are evaluated together."""
-    x = afjit.asarray(a)
+    x = afjit.array(a)
     results = [call(afjit, x) for call in calls]
     afjit.eval(*results)
     for result, call in zip(results, calls):
@@ -86,13 +86,13 @@ def test_a_long_float32_sum_is_as_accurate_as_numpys(either_schedule):
 
 
 def test_float_sums_repeat_exactly(rng):
-    x = afjit.asarray(rng.standard_normal(1_000_000))
+    x = afjit.array(rng.standard_normal(1_000_000))
     assert len({float(x.sum()) for _ in range(10)}) == 1
 
 
 def test_a_reduction_of_a_selection_needs_no_gather(rng):
     a = rng.integers(-300, 300, 500)
-    x, before = afjit.asarray(a), afjit.stats().library_calls
+    x, before = afjit.array(a), afjit.stats().library_calls
     for name in ("sum", "mean", "max", "std"):
         assert_matches(getattr(x[x > 5] * 2, name)(), getattr(a[a > 5] * 2, name)())
     assert afjit.stats().library_calls == before
@@ -102,11 +102,11 @@ def test_a_reduction_of_a_selection_needs_no_gather(rng):
 
 
 def test_a_short_reduction_to_one_element_compiles():
-    assert afjit.all(abs(afjit.asarray([1j, 1j], "c8")) >= 0.5)
+    assert afjit.all(abs(afjit.array([1j, 1j], "c8")) >= 0.5)
 
 
 def test_empty_axes_behave_as_in_numpy():
-    x = afjit.asarray(np.ones((0, 3)))
+    x = afjit.array(np.ones((0, 3)))
     assert_identical(x.prod(0), np.ones(3))
     assert_identical(x.max(1), np.ones(0))
     assert_identical(x.max(0, initial=2), np.full(3, 2.0))
@@ -123,7 +123,7 @@ def test_empty_axes_behave_as_in_numpy():
 
 def test_positions_of_extremes_are_in_c_order(rng):
     a = np.asfortranarray(rng.random((3, 4, 5)))
-    result = afjit.asarray(a).argmin(1)
+    result = afjit.array(a).argmin(1)
     assert_identical(result, a.argmin(1))
     assert result.strides == a.argmin(1).strides
 
@@ -135,7 +135,7 @@ def test_a_summary_that_a_scan_reads_is_stored_too(shape, axis, rng, either_sche
         return top, (a - top).cumsum(axis)
 
     a = rng.integers(0, 99, shape)
-    results = both(afjit.asarray(a))
+    results = both(afjit.array(a))
     afjit.eval(*results)
     for got, want in zip(results, both(a)):
         assert_identical(got, want)
@@ -146,7 +146,7 @@ def test_a_summary_that_a_scan_reads_is_stored_too(shape, axis, rng, either_sche
 def test_a_reduction_that_needs_no_loop_counts_every_lane(shape, dtype):
     def reductions(xp):
         constant = xp.full(shape, 3, dtype)
-        rows = xp.broadcast_to(xp.asarray(np.arange(3).astype(dtype))[:, None], (3, constant.size))
+        rows = xp.broadcast_to(xp.array(np.arange(3).astype(dtype))[:, None], (3, constant.size))
         return constant.min(keepdims=True) + 0, constant.sum(), rows.sum(1), rows.all(1)
 
     for got, want in zip(reductions(afjit), reductions(np)):
@@ -157,7 +157,7 @@ def test_a_reduction_that_needs_no_loop_counts_every_lane(shape, dtype):
 @pytest.mark.parametrize("length", [20, 1000, 200_000])
 def test_the_first_of_equal_extremes_is_picked(length, rng):
     a = rng.integers(0, 3, length).astype(float)
-    x = afjit.asarray(a)
+    x = afjit.array(a)
     assert (x.argmin(), x.argmax()) == (a.argmin(), a.argmax())
 
 
@@ -179,22 +179,22 @@ def test_a_product_stays_in_range_where_numpys_does(
 ):
     x = np.tile([2, 0.5], 30_000).astype(dtype)
     with count_launches() as counted:
-        assert_matches(product(afjit.asarray(x)), product(x))
+        assert_matches(product(afjit.array(x)), product(x))
     assert counted.launches
 
 
 def test_a_product_leaves_the_range_where_numpys_does(either_schedule):
     x = np.repeat([2, 0.5], 30_000)
     with np.errstate(all="ignore"):
-        assert_identical(afjit.asarray(x).prod(), x.prod())
-        assert_identical(afjit.asarray(x[::-1]).cumprod(), x[::-1].cumprod())
+        assert_identical(afjit.array(x).prod(), x.prod())
+        assert_identical(afjit.array(x[::-1]).cumprod(), x[::-1].cumprod())
 
 
 @pytest.mark.parametrize("rows", [1024, 1031])
 def test_long_wide_columns_are_reduced_in_bands(rows, rng, count_launches):
     a = rng.integers(-999, 999, (2, rows, 600)).astype("f4")
     a[1, -1, 7] = np.nan
-    x = afjit.asarray(a)
+    x = afjit.array(a)
     with count_launches() as counted:
         assert_identical((x * 2).sum(1) - x.max(1), (a * 2).sum(1) - a.max(1))
     assert 2 <= counted.launches <= 4

@@ -42,5 +42,5 @@ def test_errors(expression):
 def test_a_bad_index_changes_nothing():
     x = afjit.zeros((4, 5))
     with pytest.raises(IndexError, match="axis 1"):
-        afjit.add.at(x, (afjit.asarray([0, 1]), afjit.asarray([0, 5])), 1)
+        afjit.add.at(x, (afjit.array([0, 1]), afjit.array([0, 5])), 1)
     assert not np.asarray(x).any()

@@ -40,7 +40,7 @@ def test_a_look_up_fuses_with_its_neighbours(size, rng, count_launches):
     knots, heights, x = np.sort(rng.random(size)), rng.random(size), rng.random(5000)
     x[:size] = knots / 2
     with count_launches() as counted:
-        result = afjit.interp(afjit.asarray(x) * 2, knots, heights) + 1
+        result = afjit.interp(afjit.array(x) * 2, knots, heights) + 1
         assert_identical(result, np.interp(x * 2, knots, heights) + 1)
     assert counted.launches == 1
 

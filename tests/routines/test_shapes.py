@@ -46,7 +46,7 @@ def test_errors(expression):
 def test_a_sliding_window_fuses_into_its_reduction(rng, count_launches):
     x = rng.integers(0, 99, (40, 50))
     slide = np.lib.stride_tricks.sliding_window_view
-    windows = slide(afjit.asarray(x), (3, 4))
+    windows = slide(afjit.array(x), (3, 4))
     with count_launches() as counted:
         assert_identical(windows.sum((2, 3)), slide(x, (3, 4)).sum((2, 3)))
     assert counted.launches == 1

@@ -30,16 +30,16 @@ def everything(xp, a, weights):
 )
 def test_against_numpy(width, dtype, rng):
     a, weights = (rng.integers(0, 5, shape).astype(dtype) for shape in ((23_050, width), width))
-    results = everything(afjit, afjit.asarray(a), afjit.asarray(weights))
+    results = everything(afjit, afjit.array(a), afjit.array(weights))
     afjit.eval(*results)
     for got, want in zip(results, everything(np, a, weights)):
         assert_identical(got, want)
 
 
 def test_one_kernel_serves_every_count_of_points(count_launches):
-    afjit.eval(afjit.asarray(np.ones((5000, 3))) - np.arange(3.0))
+    afjit.eval(afjit.array(np.ones((5000, 3))) - np.arange(3.0))
     with count_launches() as counted:
-        afjit.eval(afjit.asarray(np.ones((70_001, 3))) - np.arange(3.0))
+        afjit.eval(afjit.array(np.ones((70_001, 3))) - np.arange(3.0))
     assert (counted.launches, counted.compiles) == (1, 0)
 
 
@@ -47,7 +47,7 @@ def test_one_kernel_serves_every_count_of_points(count_launches):
 def test_a_stack_of_tiny_matrices_is_multiplied_in_a_kernel(a, b, rng, count_launches):
     a, b = (rng.integers(-9, 9, shape).astype(float) for shape in (a, b))
     with count_launches() as counted:
-        assert_identical(afjit.asarray(a) @ afjit.asarray(b) + 1, a @ b + 1)
+        assert_identical(afjit.array(a) @ afjit.array(b) + 1, a @ b + 1)
     assert counted.launches == 1
 
 
@@ -61,17 +61,17 @@ def test_a_mask_with_a_column_or_a_row_of_factors_needs_no_gather(rng):
 
     a = rng.standard_normal((500, 3))
     before = afjit.stats().library_calls
-    assert_identical(bounce(afjit.asarray(a)), bounce(a))
+    assert_identical(bounce(afjit.array(a)), bounce(a))
     assert afjit.stats().library_calls == before
 
 
 def test_adding_at_repeated_rows_keeps_numpys_order(rng):
     target, rows = rng.random((40, 3)), rng.integers(-40, 40, (100, 2), "int8")
-    more, x = rng.random((100, 2, 3)), afjit.asarray(target)
-    afjit.add.at(x, afjit.asarray(rows), afjit.asarray(more))
+    more, x = rng.random((100, 2, 3)), afjit.array(target)
+    afjit.add.at(x, afjit.array(rows), afjit.array(more))
     np.add.at(target, rows, more)
     with pytest.raises(IndexError):
-        afjit.add.at(x, afjit.asarray(rows + 20), afjit.asarray(more))
+        afjit.add.at(x, afjit.array(rows + 20), afjit.array(more))
     with pytest.raises(ValueError), afjit.options(strict=False):
-        afjit.add.at(afjit.broadcast_to(x, x.shape), afjit.asarray(rows), afjit.asarray(more))
+        afjit.add.at(afjit.broadcast_to(x, x.shape), afjit.array(rows), afjit.array(more))
     assert_identical(x, target)

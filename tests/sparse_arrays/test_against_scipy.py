@@ -82,7 +82,7 @@ def numbers(shape):
 def test_chains(data, shape, steps):
     (x, expected), (y, other) = both(data.draw(matrices(shape))), both(data.draw(matrices(shape)))
     for step in steps:
-        x = STEPS[step](x, y, lambda shape: afjit.asarray(numbers(shape)))
+        x = STEPS[step](x, y, lambda shape: afjit.array(numbers(shape)))
         expected = STEPS[step](expected, other, numbers).tocsr()
     axis = data.draw(st.sampled_from([1, 0, None]))
     assert_matches(x.sum(axis), expected.sum(axis), ulps=1000)
@@ -107,8 +107,8 @@ def test_aggregates(axis, data):
 def test_products_with_dense_arrays(data, shape, width):
     x, expected = both(data.draw(matrices(shape, (np.float64, np.int32))))
     right, left = numbers((shape[1], *width)), numbers((*width, shape[0]))
-    assert_agrees(x @ afjit.asarray(right), expected @ right)
-    assert_agrees(afjit.asarray(left) @ x, left @ expected)
+    assert_agrees(x @ afjit.array(right), expected @ right)
+    assert_agrees(afjit.array(left) @ x, left @ expected)
 
 
 @pytest.fixture
@@ -221,7 +221,7 @@ def test_arrays_with_no_entries(shape):
 
 
 @pytest.mark.parametrize("apply", [operator.mul, np.multiply, afjit.multiply])
-@pytest.mark.parametrize("convert", [np.asarray, afjit.asarray])
+@pytest.mark.parametrize("convert", [np.asarray, afjit.array])
 def test_a_dense_operand_on_either_side_leaves_the_product_sparse(pair, apply, convert):
     (x, expected), dense = pair, convert(numbers((3, 4)))
     for product in (apply(x, dense), apply(dense, x)):

@@ -63,7 +63,7 @@ def test_the_outer_pattern_never_forms_the_product(rng, either_schedule, rank):
     u, v = rng.random((n, rank)), rng.random((n, rank))
     x = csr_array((data, (rows, columns)), shape=(n, n))
     before = afjit.stats().library_calls
-    result = (x * afjit.log(afjit.asarray(u) @ afjit.asarray(v).T + 1e-15)).sum()
+    result = (x * afjit.log(afjit.array(u) @ afjit.array(v).T + 1e-15)).sum()
     assert_matches(result, (data * np.log((u[rows] * v[columns]).sum(1) + 1e-15)).sum())
     assert afjit.stats().library_calls == before
 
@@ -85,19 +85,19 @@ def test_the_outer_pattern_never_forms_the_product(rng, either_schedule, rank):
 )
 def test_any_pending_dense_operand_is_sampled(matrix, rng, dense):
     u, v = rng.random((300, 3)), rng.random((200, 3))
-    result = dense(afjit, afjit.asarray(u), afjit.asarray(v)) * csr_array(matrix)
+    result = dense(afjit, afjit.array(u), afjit.array(v)) * csr_array(matrix)
     assert_matches(result.toarray(), matrix.toarray() * dense(np, u, v))
 
 
 def test_the_gradient_of_a_factorisation(matrix, rng):
     u, v = rng.random((300, 3)), rng.random((200, 3))
-    x, a, b = csr_array(matrix), afjit.asarray(u), afjit.asarray(v)
+    x, a, b = csr_array(matrix), afjit.array(u), afjit.array(v)
     assert_matches((x / (a @ b.T)) @ b, (matrix / (u @ v.T)) @ v)
     assert_matches((x / (a @ b.T)).T @ a, (matrix / (u @ v.T)).T @ u)
 
 
 def test_a_dense_operand_is_read_before_later_writes(matrix):
-    dense = afjit.asarray(np.ones((300, 200)))
+    dense = afjit.array(np.ones((300, 200)))
     result = csr_array(matrix) * dense
     dense[...] = 0
     assert_matches(result.data, matrix.data)
