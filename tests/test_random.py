@@ -55,8 +55,9 @@ def copies_go_on_from_the_same_place(xp):
     drawn = []
     for source in (xp.random.default_rng(2), xp.random.RandomState(2)):
         source.standard_normal()
-        twins = source, copy.deepcopy(source), pickle.loads(pickle.dumps(source))
-        drawn += [twin.standard_normal(2) for twin in twins]
+        loaded = pickle.loads(pickle.dumps(source))
+        drawn += [twin.standard_normal(2) for twin in (source, copy.deepcopy(source))]
+        drawn.append(xp.asarray(loaded.standard_normal(2)))
     return drawn
 
 

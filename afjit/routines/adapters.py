@@ -51,8 +51,8 @@ class vectorize(np.vectorize):
     __module__ = "afjit"  # type: ignore[assignment]
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        # With a signature or exclusions the function gets arrays, and may write to them.
-        writes = (*args, *kwargs.values()) if self.signature or self.excluded else ()
+        # The function gets an excluded array as it is, and may write to it.
+        writes = (*args, *kwargs.values()) if self.excluded else ()
         return fallback.run(super().__call__, args, kwargs, writes, name="vectorize")
 
 

@@ -138,8 +138,8 @@ def einsum(*operands: Any, out: Any = None, optimize: Any = False, **kwargs: Any
         return factors[0] if rank else values.result_of(values.node_of(factors[0]))
     # NumPy's `einsum` gives no floating-point warnings.
     with np.errstate(all="ignore"):
-        if width != 1:
-            result = short_sums.in_lanes(*factors, width)
+        if width is not None and width > 1:
+            result = short_sums.in_lanes(factors[0], factors[1], width)
         else:
             result = sum_of_products(factors, tuple(range(kept, rank)), dtype)
         # It adds each product to zero, which turns -0.0 into 0.0.

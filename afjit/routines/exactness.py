@@ -32,7 +32,7 @@ def in_numpy(function: Callable[..., object], /, *args: object, **kwargs: object
     return fallback.run(direct, args, kwargs, library=True, name=fallback.name_of(function))
 
 
-def is_reversed(array: Array) -> bool:
+def is_reversed(array: Array | np.ndarray) -> bool:
     """Whether an axis runs backwards. NumPy's complex loops then round in another way."""
     shape, strides, _ = values.strided(array)
     return any([extent > 1 and stride < 0 for extent, stride in zip(shape, strides)])

@@ -1,6 +1,7 @@
 """NumPy's random generators, subclassed so that what they draw is an afjit array."""
 
 import sys
+from copy import deepcopy
 from functools import update_wrapper
 from inspect import isroutine
 from threading import get_ident
@@ -163,6 +164,9 @@ class Generator(np.random.Generator):
     def __reduce__(self) -> tuple[Any, ...]:
         return np.random.Generator, (self.bit_generator,)
 
+    def __deepcopy__(self, memo: dict[int, object]) -> "Generator":
+        return Generator(deepcopy(self.bit_generator, memo))
+
 
 @_drawing
 class RandomState(np.random.RandomState):
@@ -173,6 +177,11 @@ class RandomState(np.random.RandomState):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return np.random.RandomState, (self._bit_generator,), self.get_state(legacy=False)
+
+    def __deepcopy__(self, memo: dict[int, object]) -> "RandomState":
+        twin = RandomState(deepcopy(self._bit_generator, memo))
+        twin.set_state(self.get_state(legacy=False))
+        return twin
 
 
 def default_rng(seed: Any = None) -> Generator:

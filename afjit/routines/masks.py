@@ -21,6 +21,7 @@ from afjit.ir.dtypes import NUMBERS
 from afjit.ir.ops import SLOW
 from afjit.ir.slicing import is_basic
 from afjit.routines import exactness, gathers, lanes, ufuncs
+from afjit.routines.lanes import Operand
 
 #: A pending selection holds all of its source, so only the last few stay pending.
 _MAX_PENDING = 8
@@ -62,10 +63,10 @@ class Selection:
             self.source = source
         return out
 
-    def _on_source(self, op: Ufunc, operands: list[Any], like: Array | None) -> Array | None:
+    def _on_source(self, op: Ufunc, operands: list[Operand], like: Array | None) -> Array | None:
         """The ufunc of all that is selected from, with the dtype and order of `like` if given."""
         source, mask = self.source, self.mask
-        if must_check():
+        if op.op is None or must_check():
             return None
         if op.op.cost >= SLOW and op.original not in (np.floor_divide, np.remainder):
             if op.original is not np.power or source.dtype.kind not in "fc":
@@ -75,7 +76,7 @@ class Selection:
         # The gathered elements would run forwards.
         if source.dtype.kind == "c" and exactness.is_reversed(source):
             return None
-        whole = []
+        whole: list[Operand] = []
         for item in operands:
             pending = unselected(item)
             if pending and pending[0].shape == source.shape and _same(mask, pending[1]):

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Callable
 from contextlib import nullcontext
 from math import prod
-from typing import Any
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from afjit.arrays.array import Array, Ours
 from afjit.arrays.errors import must_check
 from afjit.arrays.fallback import Unsupported, as_array
 from afjit.arrays.table import Routine, implements
-from afjit.ir.dtypes import FLOAT16, FLOAT32, FLOAT64
+from afjit.ir.dtypes import FLOAT16, FLOAT32, FLOAT64, DType
 from afjit.routines import exactness, folds, ufunc_names as u
 from afjit.routines.components import real_and_imaginary
 from afjit.routines.folds import MISSING
@@ -25,10 +24,11 @@ __all__ = ["mean", "nanmean", "nanstd", "nanvar", "std", "var"]
 Axis = int | tuple[int, ...] | None
 #: True, or which elements count.
 Where = Array | bool
+Kind = DType | type | str | None
 Result = Array | np.number
 
 
-def _check_inexact(dtype: Any, out: Array | None) -> None:
+def _check_inexact(dtype: Kind, out: Array | None) -> None:
     """A mean or a variance of another type has rules and errors that are left to NumPy."""
     for given in (dtype, getattr(out, "dtype", None)):
         if given is not None and np.dtype(given).char not in "efdFD":
@@ -57,14 +57,14 @@ def _divide(total: Result, count: Result, quietly: bool) -> Result:
     """As NumPy's means do it: in the wider of the two types, then back to that of the total."""
     dtype = total.dtype
     narrow = dtype == FLOAT32 and isinstance(total, Ours) and isinstance(count, np.generic)
-    if narrow and dtype.type(count) == count:
-        count = dtype.type(count)  # the same quotient, without the conversions
+    if narrow and (single := count.astype(FLOAT32)) == count:
+        count = single  # the same quotient, without the conversions
     with np.errstate(invalid="ignore", divide="ignore") if quietly else nullcontext():
         quotient = total / count
     return quotient if quotient.dtype == dtype else quotient.astype(dtype)
 
 
-def _accumulator(a: Array, dtype: object) -> object:
+def _accumulator(a: Array, dtype: Kind) -> Kind:
     return FLOAT64 if dtype is None and a.dtype.kind in "iub" else dtype
 
 
@@ -72,7 +72,7 @@ def _present(a: Array, where: Where) -> Array:
     return ~u.isnan(a) if where is True else ~u.isnan(a) & where
 
 
-def _mean(a: Array, axis: Axis, dtype: object, keepdims: bool, where: Where, nan: bool) -> Result:
+def _mean(a: Array, axis: Axis, dtype: Kind, keepdims: bool, where: Where, nan: bool) -> Result:
     """With `nan`, NaN does not count."""
     count = _count(a, axis, keepdims, _present(a, where) if nan else where)
     half = dtype is None and a.dtype == FLOAT16 and not nan
@@ -89,7 +89,7 @@ def _averaging(original: Callable[..., object], skip_nan: bool) -> Routine:
     def mean(
         a: Array,
         axis: Axis = None,
-        dtype: object = None,
+        dtype: Kind = None,
         out: Array | None = None,
         keepdims: bool = MISSING,
         *,
@@ -122,7 +122,7 @@ def _squares(apart: Array, nan: bool) -> Array:
 def _variance(
     a: Array,
     axis: Axis,
-    dtype: object,
+    dtype: Kind,
     ddof: float,
     keepdims: bool,
     where: Where,
@@ -145,7 +145,7 @@ def _variance(
     freedom = np.maximum(_count(a, axis, keepdims, counted) - ddof, 0)
     result = _divide(total, freedom, nan)
     if nan:
-        result = maps.choose(freedom > 0, result, result.dtype.type(np.nan))
+        result = maps.choose(freedom > 0, result, np.array(np.nan, result.dtype)[()])
     known = isinstance(freedom, np.generic)
     if (known or has_nan(result)) and (freedom <= 0).any():
         message = "Degrees of freedom <= 0 for slice" + "." * nan
@@ -157,7 +157,7 @@ def _spreading(original: Callable[..., object], skip_nan: bool, root: bool) -> R
     def spread(
         a: Array,
         axis: Axis = None,
-        dtype: object = None,
+        dtype: Kind = None,
         out: Array | None = None,
         ddof: float = 0,
         keepdims: bool = MISSING,

@@ -19,6 +19,7 @@ from afjit.ir.dtypes import BOOL, KERNEL_DTYPES, NUMBERS, WEAK, DType, Shape
 from afjit.ir.node import FILL
 from afjit.ir.ops import BY_UFUNC, OPS, Op, Signature, signature
 from afjit.routines import exactness, lanes
+from afjit.routines.lanes import Operand
 from afjit.routines.views import converted
 
 _TWO_RESULTS = {
@@ -144,8 +145,8 @@ def _call(
     if quiet is None or not exact:
         options = {"where": where, "casting": casting, "order": order, "dtype": dtype}
         return exactness.in_numpy(ufunc, *operands, out=outs, **options)
-    operands = quiet
-    own_shape = builders.broadcast_shapes((), *[x.shape for x in operands if type(x) not in WEAK])
+    operands = [*quiet]
+    own_shape = builders.broadcast_shapes((), *[getattr(x, "shape", ()) for x in operands])
     if ufunc.nout > 1:
         own_shape = shape
     results = [_build(ufunc, each, operands, own_shape) for each in typed]
@@ -165,18 +166,18 @@ def _call(
     return results[0] if len(results) == 1 else tuple(results)
 
 
-def _is_exact(ufunc: np.ufunc, operands: list[Any], mask: Array | None, shape: Shape) -> bool:
+def _is_exact(ufunc: np.ufunc, operands: list[Operand], mask: Array | None, shape: Shape) -> bool:
     """Whether the fused form has NumPy's bits and warnings."""
-    arrays = [x for x in operands if type(x) not in NUMBERS]
+    arrays = [x for x in operands if isinstance(x, Ours | np.ndarray)]
     if any([x.dtype.kind == "c" and exactness.is_reversed(x) for x in arrays]):
         return False
     if ufunc is np.divmod:
         # Each half would warn under its own name.
-        whole = all([x.dtype.kind in "iub" for x in arrays])
-        return whole and isinstance(operands[1], int | np.integer) and operands[1] > 0
-    if ufunc is not np.power or type(exponent := operands[1]) in NUMBERS:
+        whole = result_dtype(operands).kind in "iub"
+        return whole and isinstance(operands[1], int | np.integer) and bool(operands[1] > 0)
+    if ufunc is not np.power or not isinstance(exponent := operands[1], Ours | np.ndarray):
         return True
-    if all([x.dtype.kind in "iub" for x in arrays]) and not isinstance(operands[0], float):
+    if result_dtype(operands).kind in "iub":
         return True
     # NumPy's loop has short cuts for an exponent that does not move along the innermost axis.
     if mask is not None or exponent.size == 1:
@@ -221,31 +222,31 @@ def _power(typed: Signature, operands: list[Any], shape: Shape) -> Array:
     return maps.build(typed, operands, shape)
 
 
-def _quick_power(typed: Signature, base: Array, exponent: np.number, shape: Shape) -> Array:
+def _quick_power(typed: Signature, base: Array, exponent: np.generic, shape: Shape) -> Array:
     """A power by cheaper ops. For floats, it is within the device's error of NumPy's."""
-    dtype, operands = typed.output, [base, exponent]
+    dtype, operands, number = typed.output, [base, exponent], exponent.item()
 
     def op(name: str, *args: Any) -> Array:
         return maps.build(signature(OPS[name], (dtype,) * len(args), dtype), args, shape)
 
-    if exponent == 2:
+    if number == 2:
         return op("square", base)
-    if dtype.kind == "f" and exponent in (0.5, -1, 1):
-        return op({0.5: "sqrt", -1: "reciprocal", 1: "positive"}[float(exponent)], base)
+    if dtype.kind == "f" and number in (0.5, -1, 1):
+        return op({0.5: "sqrt", -1: "reciprocal", 1: "positive"}[number.real], base)
     # These stay well inside the error that `pow` is allowed, at a fraction of its cost.
     if dtype != np.float16 and isinstance(base, Ours):
-        if exponent in (3, 4):
+        if number in (3, 4):
             square = op("square", base)
-            return op("multiply", square, base) if exponent == 3 else op("square", square)
-        if exponent in (1.5, -0.5, -1.5) and dtype.kind == "f":
+            return op("multiply", square, base) if number == 3 else op("square", square)
+        if number in (1.5, -0.5, -1.5) and dtype.kind == "f":
             base = op("add", base, dtype.type(0))  # turns -0.0 into 0.0
             base = choose(base == -np.inf, dtype.type(np.inf), base)
             root = op("sqrt", base)
-            if exponent == 1.5:
+            if number == 1.5:
                 return op("multiply", root, base)
             return (
                 op("reciprocal", root)
-                if exponent == -0.5
+                if number == -0.5
                 else op("divide", op("reciprocal", root), base)
             )
     if dtype.kind == "f" and np.isfinite(exponent):

@@ -11,6 +11,7 @@ from afjit.arrays import fallback, values
 from afjit.arrays.array import Array, Ours
 from afjit.arrays.fallback import Unsupported
 from afjit.base.counters import totals
+from afjit.base.threads import lock
 from afjit.ir.dtypes import DType
 from afjit.routines import ufuncs
 from afjit.routines.views import axes_of
@@ -139,8 +140,10 @@ class csr_array:
         return self._entries.data.dtype
 
     def _settled(self) -> Entries:
-        self._entries = self._entries.compacted()
-        return self._entries
+        # Two threads must not each get a `data` of their own, since a write to one would be lost.
+        with lock:
+            self._entries = self._entries.compacted()
+            return self._entries
 
     @property
     def nnz(self) -> int:

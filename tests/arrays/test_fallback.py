@@ -48,6 +48,33 @@ def a_callback_that_writes(xp):
     return a
 
 
+def a_callback_is_called_once_for_each_row(xp):
+    a, calls = -_table(xp), []
+    before = a + 0
+
+    def visit(row):
+        calls.append(float(row[0]))
+        row.sort()
+        return 0
+
+    xp.apply_along_axis(visit, 1, a)
+    xp.vectorize(lambda _, row: visit(row), [int], excluded=[1])([0, 1], a[0, ::-1])
+    return calls, a, before
+
+
+def a_callbacks_own_error_is_not_tried_again(xp):
+    calls = []
+
+    def refuse(part):
+        calls.append(len(part))
+        raise ValueError("the database is read-only")
+
+    a = _table(xp)
+    with pytest.raises(ValueError, match="database"):
+        xp.piecewise(a, [a > 5], [refuse])
+    return calls
+
+
 def callbacks(xp):
     a = _table(xp)
     return (

@@ -63,7 +63,7 @@ def test_a_step_on_two_fields_is_fused(count_launches):
         "xp.asanyarray(z).setflags(write=False), z['mass'].flags.writeable",
         "setattr(z, 'dtype', 'u1'), (z + 1).sum(), xp.ones(1) * z, setattr(z, 'dtype', particle)",
         "copy.copy(z), copy.deepcopy(z), pickle.loads(pickle.dumps(z))",
-        "xp.save(file, z), file.write(z if native else z.data), file.getvalue()",
+        "xp.save(file, z), file.write(z), file.getvalue()",
     ],
 )
 def test_it_acts_as_an_ndarray(use):
@@ -73,7 +73,7 @@ def test_it_acts_as_an_ndarray(use):
         before = z["mass"] * 2
         names = {"xp": xp, "z": z, "copy": copy, "pickle": pickle, "file": io.BytesIO()}
         names["particle"] = PARTICLE
-        shown = repr(eval(use, names | {"native": afjit.host.native.is_compiled()}))
+        shown = repr(eval(use, names))
         outcomes.append((shown, repr(z), repr(z["mass"] + 1), repr(before)))
     assert outcomes[0] == outcomes[1]
 

@@ -85,6 +85,15 @@ def test_an_overlapping_write_gives_numpys_result(write, rng):
             assert_identical(earlier, original)
 
 
+@pytest.mark.parametrize("keys", ["::2 :30000", ":30000 ::2", "::-2 :29999:-1", "::2 :29999:-1"])
+def test_overlapping_vectors_of_different_strides_are_assigned_as_in_numpy(keys, default_settings):
+    target, source = keys.split()
+    x, expected = afjit.arange(60_000.0) + 1, np.arange(60_000.0) + 1
+    for a in (x, expected):
+        exec(f"a[{target}] = a[{source}]", {"a": a})
+    assert_identical(x, expected)
+
+
 def test_a_cached_plan_is_not_used_for_offsets_that_overlap(rng):
     expected = rng.integers(0, 100, 4 * N)
     x = afjit.array(expected)

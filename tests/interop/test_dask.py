@@ -31,7 +31,7 @@ def blur(u):
 
 
 def chunked(array):
-    return da.from_array(array, chunks=(len(array) // 2, -1)).map_blocks(afjit.array)
+    return da.from_array(array, chunks=(len(array) // 2, -1)).map_blocks(afjit.asarray)
 
 
 @pytest.fixture
@@ -117,7 +117,7 @@ def test_workers_launch_kernels_within_their_share_of_the_machine(cluster_client
 
 
 def test_a_task_hands_on_no_pending_work(cluster_client, grid):
-    chunk = cluster_client.submit(afjit.array, grid)
+    chunk = cluster_client.submit(afjit.asarray, grid)
     for _ in range(3):
         chunk = cluster_client.submit(afjit.sin, chunk)
     wait(chunk, PATIENCE)

@@ -3,11 +3,11 @@
 import ctypes
 import hashlib
 import json
-import pickle
 
 import numpy as np
 import pandas
 import pytest
+from hand_made import run_python
 from oracle import assert_identical
 from scipy import ndimage
 
@@ -159,8 +159,15 @@ def test_types_are_numpys():
     assert type(x.mean()) is np.float64 and type(x.argmax()) is np.intp
     assert json.dumps([x[x > 5].min(), afjit.linalg.norm(x), x[0] @ x[1], x.std()])
     assert isinstance(np.ones(3), afjit.ndarray) and not isinstance(x, np.ndarray)
-    for item in (x, afjit.sin, afjit.linalg.solve, afjit.ndarray, afjit.random.default_rng(0)):
-        assert b"afjit" not in pickle.dumps(item)
+
+
+def test_a_pickle_needs_no_afjit():
+    script = """
+import pickle, afjit
+items = afjit.ones(90_000), afjit.sin, afjit.linalg.solve, afjit.random.default_rng(0)
+print(b"afjit" in pickle.dumps([*items, afjit.asarray, afjit.ndarray]))
+"""
+    assert run_python(script) == "False"
 
 
 def test_centring_stays_fused(count_launches):

@@ -81,7 +81,10 @@ def test_every_function_pickles_as_itself_or_as_numpys(suffix):
         if str(getattr(item, "__module__", "")).startswith("afjit") and callable(item):
             theirs = getattr(importlib.import_module(f"numpy{suffix}"), name)
             wanted = theirs if isinstance(item, Routine | Ufunc) or item is afjit.Array else item
-            assert pickle.loads(pickle.dumps(item)) is wanted, name
+            loaded = pickle.loads(pickle.dumps(item))
+            # Once Dask's cluster is imported, these must reach its workers as afjit's.
+            for_dask = name in ("array", "asarray", "ndarray") and "distributed" in sys.modules
+            assert loaded is wanted or (for_dask and loaded is item), name
 
 
 def test_isinstance_knows_both_kinds_of_ufunc_and_flat():

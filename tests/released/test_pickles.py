@@ -1,4 +1,7 @@
-"""`format1.pickle` holds, by name, pickles that commit 6fa621f wrote."""
+"""Each file holds, by name, pickles that a release wrote.
+
+`format1` is from commit 6fa621f. The others are from 1e6f9dc, in each of its two modes.
+"""
 
 import pickle
 import pickletools
@@ -10,7 +13,7 @@ from oracle import assert_identical
 
 import afjit
 
-STORED = pickle.loads(Path(__file__).with_name("format1.pickle").read_bytes())
+FILES = ["format1", "format2", "format2_drop_in"]
 DENSE = np.array([[1.0, 0, 5], [0, 2, 0], [0, 0, 3]])
 USES = {
     "small": (lambda x: x + 0, np.arange(5) * 2),
@@ -25,17 +28,30 @@ USES = {
     "ufunc": (lambda f: f(DENSE, 1), DENSE + 1),
     "function": (lambda f: f(DENSE, 0), DENSE.sum(0)),
     "norm": (lambda f: f(DENSE, 1, 0), DENSE.sum(0)),
-    "class": (lambda cls: np.array(isinstance(afjit.ones(2), cls)), np.array(True)),
+    "class": (lambda cls: np.array(cls in (afjit.Array, np.ndarray)), np.array(True)),
     "special": (lambda f: f(np.zeros(2)), np.zeros(2)),
     "rand": (lambda f: f(3) < 1, np.ones(3, bool)),
 }
 
 
+def stored_in(file):
+    return pickle.loads(Path(__file__).with_name(f"{file}.pickle").read_bytes())
+
+
+@pytest.mark.parametrize("file", FILES)
+def test_a_pickle_loads_as_the_kind_that_it_names(file):
+    stored, kind = stored_in(file), np.ndarray if file.endswith("drop_in") else afjit.Array
+    assert stored.keys() == USES.keys()
+    assert pickle.loads(stored["class"]) is kind
+    assert all(type(pickle.loads(stored[name])) is kind for name in ("small", "part", "transposed"))
+
+
+@pytest.mark.parametrize("file", FILES)
 @pytest.mark.parametrize("name", USES)
-def test_an_old_pickle_loads_and_a_new_one_names_only_public_things(name):
-    use, expected = USES[name]
-    again = pickle.dumps(pickle.loads(STORED[name]))
-    for stored in (STORED[name], again):
+def test_an_old_pickle_loads_and_a_new_one_names_only_public_things(name, file):
+    (use, expected), old = USES[name], stored_in(file)[name]
+    again = pickle.dumps(pickle.loads(old))
+    for stored in (old, again):
         assert_identical(use(pickle.loads(stored)), expected)
     words = {word for _, word, _ in pickletools.genops(again) if isinstance(word, str)}
     public = {"afjit", "afjit.sparse", "afjit.random", "afjit.linalg", "afjit.special"}

@@ -207,6 +207,17 @@ def test_memory_order_of_rearranged_arrays(expression, view, dtype):
     check(expression, taken, a=numbers(shape, dtype))
 
 
+def test_half_precision_sums_round_where_numpys_do():
+    sums = "(x * 1).sum(0), (x * 1).sum(), (x * 2).mean(0), (x * 2).sum(1)"
+    check(sums, a=np.ones((9000, 5), "f2"))
+
+
+@pytest.mark.parametrize("function", [afjit.log, afjit.exp, afjit.sin])
+def test_a_functions_bits_do_not_depend_on_the_size(function, rng):
+    levels, picks = afjit.array(rng.uniform(0.1, 3, 200), "f4"), rng.integers(0, 200, 100_003)
+    assert afjit.isin(function(levels[picks]), function(levels)).all()
+
+
 def test_interpolation_and_fits():
     a, knots = numbers((40_000,), "f8"), np.sort(numbers((50,), "f8", 1))
     check("xp.interp(a, knots, xp.cos(knots)), xp.vander(a, 5)", a=a, knots=knots)

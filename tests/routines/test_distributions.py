@@ -7,7 +7,6 @@ import pytest
 from oracle import assert_identical
 
 import afjit
-from afjit.host import native
 from afjit.routines import distributions
 
 MODERN = """random(n) random(n,"f4") uniform(-2,3,(n,1)) standard_normal(n) normal(1,2,size=n)
@@ -39,7 +38,7 @@ def test_bulk_draws_follow_numpys_stream(kind, call, size):
     with mock.patch.object(distributions, "_filled", wraps=distributions._filled) as filled:
         follow(kind, call, size)
     ours = [given for given in filled.call_args_list if given.args[2].size > 10_000]
-    assert len(ours) == 3 * native.is_compiled()
+    assert len(ours) == 3
 
 
 @pytest.mark.parametrize("call", OTHERS.split())

@@ -9,7 +9,6 @@ from expressions import cases
 from oracle import assert_identical, assert_matches
 
 import afjit
-from afjit.host import native
 from afjit.interpreter import blocks
 
 
@@ -20,7 +19,7 @@ def names(rng):
 
 
 def test_parts_are_shared_among_threads():
-    count = min(len(os.sched_getaffinity(0)), 2) if native.is_compiled() else 1
+    count = min(len(os.sched_getaffinity(0)), 2)
     barrier = threading.Barrier(count, timeout=60)
     blocks.together([barrier.wait] * count)
     assert not barrier.broken

@@ -126,7 +126,7 @@ def setting_the_dtype(xp):
 
 def copies(xp):
     a = _table(xp).T
-    made = [copy.copy(a), copy.deepcopy([a])[0], pickle.loads(pickle.dumps(a))]
+    made = [copy.copy(a), copy.deepcopy([a])[0], xp.asarray(pickle.loads(pickle.dumps(a)))]
     a[0] = 0
     made[2][1] = 1
     return made, [x.strides for x in made], pickle.loads(pickle.dumps(a.sum()))
@@ -183,9 +183,9 @@ def test_views_outlive_an_unchecked_resize():
     assert (row + 0).tolist() == _table(np)[2].tolist()
 
 
-def test_a_pickle_names_only_public_parts_of_afjit():
+def test_a_pickle_names_no_part_of_afjit():
     words = [str(word) for _, word, _ in pickletools.genops(pickle.dumps(_table(afjit)[1:]))]
-    assert [word for word in words if "afjit" in word] == ["afjit"]
+    assert [word for word in words if "afjit" in word] == []
 
 
 def test_tofile(tmp_path):

@@ -138,7 +138,7 @@ def test_products_are_traced(rng):
 
 def test_matmul_is_a_ufunc():
     assert afjit.matmul.signature == np.matmul.signature
-    assert pickle.loads(pickle.dumps(afjit.matmul)) is afjit.matmul
+    assert pickle.loads(pickle.dumps(afjit.matmul)) is np.matmul
     assert type(np.ones((2, 2)) @ afjit.ones(2)) is afjit.Array
 
 

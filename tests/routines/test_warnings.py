@@ -75,6 +75,7 @@ def test_elements_that_numpy_skips_do_not_warn(source):
         "xp.power(x, 0.5), x ** 3, xp.power(xp.full(30_000, -1.0), 1.5)",
         "xp.linalg.norm(x, axis=1), xp.gradient(x, axis=1), xp.trapezoid(x, axis=0)",
         "xp.isclose(x, 1, atol=np.inf)",
+        "xp.fft.fft(x), xp.fft.rfft2(x)",
     ],
 )
 def test_numpys_warnings_are_kept(source):
