@@ -197,6 +197,9 @@ def brought_back(
     if not native.is_ndarray(result):
         if not isinstance(result, (list, tuple)) or arguments.is_data(result):
             return result
+        for place in range(len(hosts)):
+            if hosts[place] is result:
+                return given[place]
         kind = type(result)
         if kind is not list and kind is not tuple and not hasattr(kind, "_fields"):
             return result

@@ -10,6 +10,7 @@ from afjit.arrays import arguments, crossing, fallback, tracing, values
 from afjit.arrays.apply import Ufunc
 from afjit.arrays.array import Ours
 from afjit.arrays.table import implements
+from afjit.ir.dtypes import DType
 from afjit.routines.flat import Flat
 
 __all__ = [
@@ -37,6 +38,12 @@ class flatiter(metaclass=ABCMeta):  # noqa: B024
     """For `isinstance`: the `flat` of an afjit array or of an ndarray."""
 
     __module__ = "afjit"
+
+    def copy(self, /) -> object:
+        return self.copy()
+
+    def __array__(self, dtype: DType | None = None, /, *, copy: bool | None = None) -> np.ndarray:
+        return np.array(self, dtype, copy=copy)
 
 
 ufunc.register(Ufunc)

@@ -182,8 +182,8 @@ def _is_exact(
         return False
     if exactness.is_order_free(ufunc, source, dtype, prod([array.shape[axis] for axis in axes])):
         return True
-    # The strides of `out` have a say in the order of NumPy's loops.
-    if out is not None and sum([extent > 1 for extent in out.shape]) > 1:
+    # The strides of `out` have a say in the order of NumPy's loops, and in 2.0 their direction.
+    if out is not None and (sum([n > 1 for n in out.shape]) > 1 or exactness.is_reversed(array)):
         return False
     return exactness.keeps_order(ufunc, array, axes, dtype, mask)
 

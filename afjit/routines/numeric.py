@@ -62,7 +62,7 @@ def _round(a: Any, decimals: Any, out: Any) -> Any:
     if kind == "b" or abs(decimals) > _EXACT_DECIMALS or (out is not None and out.dtype != a.dtype):
         raise Unsupported
     if kind == "c":
-        a = exactness.as_copied(a)
+        a = exactness.as_copied(a) if exactness.NUMPY >= (2, 4) else a.astype(a.dtype, "C")
         result = complex_of(*[_rounded(part, decimals) for part in real_and_imaginary(a)])
     elif kind == "f":
         result = _rounded(a, decimals)
@@ -194,7 +194,11 @@ def angle(z: Any, deg: bool = False) -> Any:
 
 @implements(np.sinc)
 def sinc(x: Any) -> Any:
-    turned = np.pi * as_array(x)
+    x = as_array(x)
+    # NumPy's releases differ in what stands in for zero, and older ones lose it in half precision.
+    if x.dtype == np.float16 and exactness.is_required():
+        return exactness.in_numpy(np.sinc, x)
+    turned = np.pi * x
     # So near zero the quotient is exactly one.
     tiny = turned.dtype.type(np.finfo(turned.dtype).eps if turned.dtype.kind == "f" else 1e-20)
     turned = choose(turned == 0, tiny, turned)

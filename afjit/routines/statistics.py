@@ -81,7 +81,8 @@ def _mean(a: Array, axis: Axis, dtype: Kind, keepdims: bool, where: Where, nan: 
     # A lone half-precision mean is rounded once, and an array of them twice.
     result = total / count if half and not total.ndim else _divide(total, count, nan)
     if (isinstance(count, np.generic) or has_nan(result)) and (count == 0).any():
-        warnings.warn("Mean of empty slice", RuntimeWarning, stacklevel=3)
+        stop = "." * (exactness.NUMPY < (2, 4) and not nan)
+        warnings.warn(f"Mean of empty slice{stop}", RuntimeWarning, stacklevel=3)
     return result.astype(FLOAT16) if half else result
 
 

@@ -175,12 +175,14 @@ def _is_exact(ufunc: np.ufunc, operands: list[Operand], mask: Array | None, shap
         # Each half would warn under its own name.
         whole = result_dtype(operands).kind in "iub"
         return whole and isinstance(operands[1], int | np.integer) and bool(operands[1] > 0)
-    if ufunc is not np.power or not isinstance(exponent := operands[1], Ours | np.ndarray):
+    if ufunc is not np.power or not arrays or (dtype := result_dtype(operands)).kind in "iub":
         return True
-    if result_dtype(operands).kind in "iub":
-        return True
+    if not isinstance(exponent := operands[1], Ours | np.ndarray):
+        # Before 2.3, an operand that NumPy buffers makes it miss the short cut for a square.
+        direct = arrays[0].dtype == dtype and arrays[0].flags.forc and mask is None
+        return bool(direct or exactness.NUMPY >= (2, 3) or exponent != 2)
     # NumPy's loop has short cuts for an exponent that does not move along the innermost axis.
-    if mask is not None or exponent.size == 1:
+    if mask is not None or exponent.size <= 1:
         return mask is None and not exponent.ndim
     if isinstance(exponent, Ours) and values.storage_of(exponent) is not None:
         if values.node_of(exponent).kind is FILL:

@@ -63,7 +63,10 @@ def extreme(ufunc: Any, entries: Entries, axis: int | None) -> Any:
 def product(entries: Entries, dense: Array) -> Array:
     """The product with a vector or a matrix whose first axis is known to fit."""
     if dense.ndim == 1:
-        return _along_rows(np.add, entries.with_data(entries.data * entries.sampled(dense)))
+        sampled = entries.sampled(dense)
+        # SciPy does this in C++, with no floating-point warnings.
+        with np.errstate(all="ignore"):
+            return _along_rows(np.add, entries.with_data(entries.data * sampled))
     width = dense.shape[1]
     if 0 < width <= _COLUMNS_A_PASS:
         return joining.stack([product(entries, dense[:, k]) for k in range(width)], axis=1)

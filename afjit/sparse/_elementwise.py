@@ -97,7 +97,9 @@ def _both_sparse(ufunc: Any, a: Entries, b: Entries) -> Any:
     if not _keeps_zeros(ufunc, (a, b)):
         return densely(ufunc, (a, b), {})
     structure, x, y = a.aligned(b)
-    return Entries(structure, ufuncs.call(ufunc, (x, y), {})).dropping_zeros()
+    # SciPy does this in C++, with no floating-point warnings.
+    with np.errstate(all="ignore"):
+        return Entries(structure, ufuncs.call(ufunc, (x, y), {})).dropping_zeros()
 
 
 def _multiply(entries: Entries, factor: Any) -> Any:

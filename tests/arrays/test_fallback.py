@@ -75,6 +75,11 @@ def a_callbacks_own_error_is_not_tried_again(xp):
     return calls
 
 
+def an_argument_that_is_returned_is_itself(xp):
+    items = [1, 2, 4]
+    return xp.diff(items, n=0) is items
+
+
 def callbacks(xp):
     a = _table(xp)
     return (

@@ -58,7 +58,8 @@ def test_types_and_constants_are_numpys_own(name):
 
 @pytest.mark.parametrize(
     "name",
-    "testing.overrides typing ma ma.extras polynomial.chebyshev lib.recfunctions exceptions".split(),
+    """testing.overrides typing ma ma.extras polynomial.chebyshev lib.recfunctions
+    exceptions""".split(),
 )
 def test_other_modules_are_numpys_own(name):
     assert importlib.import_module(f"afjit.{name}") is importlib.import_module(f"numpy.{name}")
@@ -91,6 +92,9 @@ def test_isinstance_knows_both_kinds_of_ufunc_and_flat():
     assert isinstance(afjit.add, afjit.ufunc) and isinstance(np.add, afjit.ufunc)
     assert not isinstance(afjit.sum, afjit.ufunc)
     assert isinstance(afjit.ones(3).flat, afjit.flatiter)
+    for flat in (afjit.eye(2).flat, np.eye(2).flat):
+        assert afjit.flatiter.copy(flat).tolist() == [1, 0, 0, 1]
+        assert afjit.flatiter.__array__(flat).tolist() == [1, 0, 0, 1]
 
 
 def test_a_pending_scalar_is_a_scalar():

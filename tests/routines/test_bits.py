@@ -207,6 +207,16 @@ def test_memory_order_of_rearranged_arrays(expression, view, dtype):
     check(expression, taken, a=numbers(shape, dtype))
 
 
+@pytest.mark.parametrize("view", VIEWS)
+def test_powers_of_a_base_that_is_converted(view):
+    shape, taken = VIEWS[view]
+    powers = "[xp.power(x, kind(n)) for n in (2, 0.5, -1, 1.5) for kind in (float, np.float64)]"
+    for dtype in ("i4", "f4"):
+        check(
+            f"{powers} + [x ** np.array(2.0), x ** xp.array(0.5)]", taken, a=numbers(shape, dtype)
+        )
+
+
 def test_half_precision_sums_round_where_numpys_do():
     sums = "(x * 1).sum(0), (x * 1).sum(), (x * 2).mean(0), (x * 2).sum(1)"
     check(sums, a=np.ones((9000, 5), "f2"))

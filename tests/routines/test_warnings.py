@@ -74,7 +74,6 @@ def test_elements_that_numpy_skips_do_not_warn(source):
         "xp.divmod(1, x) + xp.divmod(7, m * 1)",
         "xp.power(x, 0.5), x ** 3, xp.power(xp.full(30_000, -1.0), 1.5)",
         "xp.linalg.norm(x, axis=1), xp.gradient(x, axis=1), xp.trapezoid(x, axis=0)",
-        "xp.isclose(x, 1, atol=np.inf)",
         "xp.fft.fft(x), xp.fft.rfft2(x)",
     ],
 )
@@ -82,6 +81,11 @@ def test_numpys_warnings_are_kept(source):
     given, wanted = compare(source)
     assert wanted and (given == wanted if LAZY_WARNINGS else given <= wanted)
     assert {m for m in wanted if "encountered in" not in m} <= given
+
+
+def test_a_tolerance_that_is_not_finite_warns_if_numpy_does():
+    given, wanted = compare("xp.isclose(x, 1, atol=np.inf)")
+    assert given == wanted
 
 
 def test_special_functions_are_as_quiet_as_scipys():
