@@ -10,6 +10,7 @@ from afjit.arrays import arguments, crossing, fallback, tracing, values
 from afjit.arrays.apply import Ufunc
 from afjit.arrays.array import Ours
 from afjit.arrays.table import implements
+from afjit.ir.dtypes import DType
 from afjit.routines.flat import Flat
 
 __all__ = [
@@ -38,6 +39,12 @@ class flatiter(metaclass=ABCMeta):  # noqa: B024
 
     __module__ = "afjit"
 
+    def copy(self, /) -> object:
+        return self.copy()
+
+    def __array__(self, dtype: DType | None = None, /, *, copy: bool | None = None) -> np.ndarray:
+        return np.array(self, dtype, copy=copy)
+
 
 ufunc.register(Ufunc)
 ufunc.register(np.ufunc)
@@ -51,7 +58,9 @@ class vectorize(np.vectorize):
     __module__ = "afjit"  # type: ignore[assignment]
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return fallback.run(super().__call__, args, kwargs, name="vectorize")
+        # The function gets an excluded array as it is, and may write to it.
+        writes = (*args, *kwargs.values()) if self.excluded else ()
+        return fallback.run(super().__call__, args, kwargs, writes, name="vectorize")
 
 
 class Joiner:
@@ -118,7 +127,7 @@ class Archive(np.lib.npyio.NpzFile):
 
     def __getitem__(self, key: str) -> Any:
         item = super().__getitem__(key)
-        return values.take(item, True) if values.holdable(item) and item.dtype.isnative else item
+        return values.take(item, True) if values.holdable(item) else item
 
 
 @implements(np.load, "library", "unknown", takes_all=True)

@@ -12,7 +12,7 @@ from afjit.arrays.maps import choose
 from afjit.arrays.table import implements
 from afjit.arrays.writes import assign
 from afjit.ir.dtypes import BOOL, FLOAT64, NUMBERS, WEAK
-from afjit.routines import reductions, ufunc_names as u, ufuncs
+from afjit.routines import exactness, reductions, statistics, ufunc_names as u, ufuncs
 from afjit.routines.calculus import cumulative_prod, cumulative_sum, diff, gradient, trapezoid
 from afjit.routines.components import complex_of, real_and_imaginary
 from afjit.routines.folds import MISSING
@@ -62,11 +62,15 @@ def _round(a: Any, decimals: Any, out: Any) -> Any:
     if kind == "b" or abs(decimals) > _EXACT_DECIMALS or (out is not None and out.dtype != a.dtype):
         raise Unsupported
     if kind == "c":
+        a = exactness.as_copied(a) if exactness.NUMPY >= (2, 4) else a.astype(a.dtype, "C")
         result = complex_of(*[_rounded(part, decimals) for part in real_and_imaginary(a)])
     elif kind == "f":
         result = _rounded(a, decimals)
     else:
         result = a.copy("K") if decimals >= 0 else _rounded(a, decimals).astype(a.dtype)
+    scaled = decimals < 0 or (decimals > 0 and kind == "f")
+    if scaled and kind != "c" and a.ndim > 1 and out is None:
+        result = result.astype(a.dtype, "F" if a.flags.fnc else "C", copy=False)
     return result if out is None else store(result, out)
 
 
@@ -107,6 +111,7 @@ def nan_to_num(
     try:
         if not (copy or type(x) is Array) or fallback.is_small([array := as_array(x)]):
             raise Unsupported
+        array = exactness.as_copied(array) if copy else array
         if array.dtype.kind == "c":
             parts = real_and_imaginary(array)
             result = complex_of(*[_finite(part, nan, posinf, neginf) for part in parts])
@@ -124,6 +129,9 @@ def nan_to_num(
 
 def _close(a: Any, b: Any, rtol: Any, atol: Any, equal_nan: bool) -> Any:
     x, y, rtol, atol = map(operand_of, (a, b, rtol, atol))
+    if any([type(limit) in NUMBERS and not np.isfinite(limit) for limit in (rtol, atol)]):
+        # For NumPy's warning.
+        raise Unsupported
     if type(y) is int:
         y = float(y)
     elif type(y) not in WEAK and y.dtype.kind not in "fc":
@@ -186,7 +194,11 @@ def angle(z: Any, deg: bool = False) -> Any:
 
 @implements(np.sinc)
 def sinc(x: Any) -> Any:
-    turned = np.pi * as_array(x)
+    x = as_array(x)
+    # NumPy's releases differ in what stands in for zero, and older ones lose it in half precision.
+    if x.dtype == np.float16 and exactness.is_required():
+        return exactness.in_numpy(np.sinc, x)
+    turned = np.pi * x
     # So near zero the quotient is exactly one.
     tiny = turned.dtype.type(np.finfo(turned.dtype).eps if turned.dtype.kind == "f" else 1e-20)
     turned = choose(turned == 0, tiny, turned)
@@ -258,16 +270,16 @@ def average(
     *,
     keepdims: Any = MISSING,
 ) -> Any:
-    a, keepdims = as_array(a), keepdims is not MISSING and keepdims
+    a, keepdims = exactness.operand(a), keepdims is not MISSING and keepdims
     axis = None if axis is None else axes_of(axis, a.ndim)
     if weights is None:
-        result = reductions.mean(a, axis, keepdims=keepdims)
+        result = statistics.mean(a, axis, keepdims=keepdims)
         total = result.dtype.type(a.size / result.size)
     elif tracing.active:
         # Only NumPy can check, in each replay, that the weights do not sum to zero.
         raise Unsupported
     else:
-        weights = as_array(weights)
+        weights = exactness.operand(weights)
         if weights.shape != a.shape:
             weights = _spread_weights(weights, a, axis)
         dtype = np.result_type(a.dtype, weights.dtype, *["f8"] * (a.dtype.kind in "iub"))
@@ -290,4 +302,4 @@ def average(
 def trace(
     a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1, dtype: Any = None, out: Any = None
 ) -> Any:
-    return reductions.sum(diagonal(as_array(a), offset, axis1, axis2), -1, dtype, out)
+    return reductions.sum(diagonal(exactness.operand(a), offset, axis1, axis2), -1, dtype, out)

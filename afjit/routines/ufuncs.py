@@ -14,9 +14,12 @@ from afjit.arrays.maps import choose
 from afjit.arrays.table import implements
 from afjit.arrays.writes import assign
 from afjit.ir import builders
-from afjit.ir.dtypes import BOOL, KERNEL_DTYPES, NUMBERS, WEAK, DType, Shape, in_native_order
+from afjit.ir.dtypes import BOOL, KERNEL_DTYPES, NUMBERS, WEAK, DType, Shape
+from afjit.ir.graph import FILL
 from afjit.ir.ops import BY_UFUNC, OPS, Op, Signature, signature
 from afjit.ir.sites import must_check
+from afjit.routines import exactness, lanes
+from afjit.routines.lanes import Operand
 from afjit.routines.views import converted
 
 _TWO_RESULTS = {
@@ -43,7 +46,7 @@ def operand_of(item: Any) -> Any:
 
 
 def kind_of(operand: Any) -> Any:
-    return type(operand) if type(operand) in WEAK else in_native_order(operand.dtype)
+    return type(operand) if type(operand) in WEAK else operand.dtype
 
 
 @cache
@@ -133,7 +136,17 @@ def _call(
     if ufunc is np.power and typed[0].output.kind == "i" and type(operands[1]) not in NUMBERS:
         if mask is not None or tracing.here():
             raise Unsupported
-    own_shape = builders.broadcast_shapes((), *[x.shape for x in operands if type(x) not in WEAK])
+    quiet = operands if mask is None else lanes.quietened(ufunc, operands, typed[0].inputs, mask)
+    # Under a mask, NumPy converts all of an output to the loop's type, and may warn of that.
+    converts = mask is not None and any([t.dtype != typed[0].output for t in given])
+    exact = not exactness.is_required() or (
+        not converts and _is_exact(ufunc, operands, mask, shape)
+    )
+    if quiet is None or not exact:
+        options = {"where": where, "casting": casting, "order": order, "dtype": dtype}
+        return exactness.in_numpy(ufunc, *operands, out=outs, **options)
+    operands = [*quiet]
+    own_shape = builders.broadcast_shapes((), *[getattr(x, "shape", ()) for x in operands])
     if ufunc.nout > 1:
         own_shape = shape
     results = [_build(ufunc, each, operands, own_shape) for each in typed]
@@ -141,7 +154,7 @@ def _call(
         result = results[place]
         if mask is not None:
             other = result.dtype.type(0) if target is None else target
-            result = choose(mask, result.astype(other.dtype), other)
+            result = choose(mask, lanes.cast(result, other.dtype, mask), other)
         if isinstance(target, Ours):
             # An output wraps a value that assigning it as a scalar would refuse.
             assign(target, result if result.ndim else result.astype(target.dtype))
@@ -151,6 +164,32 @@ def _call(
             result = converted(result, result.dtype, order)
         results[place] = result if target is None else target
     return results[0] if len(results) == 1 else tuple(results)
+
+
+def _is_exact(ufunc: np.ufunc, operands: list[Operand], mask: Array | None, shape: Shape) -> bool:
+    """Whether the fused form has NumPy's bits and warnings."""
+    arrays = [x for x in operands if isinstance(x, Ours | np.ndarray)]
+    if any([x.dtype.kind == "c" and exactness.is_reversed(x) for x in arrays]):
+        return False
+    if ufunc is np.divmod:
+        # Each half would warn under its own name.
+        whole = result_dtype(operands).kind in "iub"
+        return whole and isinstance(operands[1], int | np.integer) and bool(operands[1] > 0)
+    if ufunc is not np.power or not arrays or (dtype := result_dtype(operands)).kind in "iub":
+        return True
+    if not isinstance(exponent := operands[1], Ours | np.ndarray):
+        # Before 2.3, an operand that NumPy buffers makes it miss the short cut for a square.
+        direct = arrays[0].dtype == dtype and arrays[0].flags.forc and mask is None
+        return bool(direct or exactness.NUMPY >= (2, 3) or exponent != 2)
+    # NumPy's loop has short cuts for an exponent that does not move along the innermost axis.
+    if mask is not None or exponent.size <= 1:
+        return mask is None and not exponent.ndim
+    if isinstance(exponent, Ours) and values.storage_of(exponent) is not None:
+        if values.node_of(exponent).kind is FILL:
+            return False
+    order = maps.common_order(arrays, shape) or range(len(shape))
+    innermost = [axis for axis in order if shape[axis] != 1][-1]
+    return values.strided(exponent).broadcast(shape).strides[innermost] != 0
 
 
 def _build(ufunc: Any, typed: Signature, operands: list[Any], shape: Shape) -> Array:
@@ -174,28 +213,42 @@ def _power(typed: Signature, operands: list[Any], shape: Shape) -> Array:
         raise ValueError("Integers to negative integer powers are not allowed.")
     if not isinstance(exponent, np.generic) or isinstance(base, np.generic):
         return maps.build(typed, operands, shape)
+    if dtype.kind in "iu" or not exactness.is_required():
+        return _quick_power(typed, base, exponent, shape)
+    if isinstance(base, Ours) and values.storage_of(base) is not None and base.size:
+        if (constant := values.node_of(base)).kind is FILL:
+            # Folding constants would miss the short cuts of NumPy's loop for a lone exponent.
+            value = np.power(np.full(2, constant.args[0]), exponent, dtype=dtype)[0]
+            order = maps.common_order([base], shape)
+            return values.result_of(builders.fill(value, values.node_of(base, order).shape), order)
+    return maps.build(typed, operands, shape)
+
+
+def _quick_power(typed: Signature, base: Array, exponent: np.generic, shape: Shape) -> Array:
+    """A power by cheaper ops. For floats, it is within the device's error of NumPy's."""
+    dtype, operands, number = typed.output, [base, exponent], exponent.item()
 
     def op(name: str, *args: Any) -> Array:
         return maps.build(signature(OPS[name], (dtype,) * len(args), dtype), args, shape)
 
-    if exponent == 2:
+    if number == 2:
         return op("square", base)
-    if dtype.kind == "f" and exponent in (0.5, -1, 1):
-        return op({0.5: "sqrt", -1: "reciprocal", 1: "positive"}[float(exponent)], base)
+    if dtype.kind == "f" and number in (0.5, -1, 1):
+        return op({0.5: "sqrt", -1: "reciprocal", 1: "positive"}[number.real], base)
     # These stay well inside the error that `pow` is allowed, at a fraction of its cost.
     if dtype != np.float16 and isinstance(base, Ours):
-        if exponent in (3, 4):
+        if number in (3, 4):
             square = op("square", base)
-            return op("multiply", square, base) if exponent == 3 else op("square", square)
-        if exponent in (1.5, -0.5, -1.5) and dtype.kind == "f":
+            return op("multiply", square, base) if number == 3 else op("square", square)
+        if number in (1.5, -0.5, -1.5) and dtype.kind == "f":
             base = op("add", base, dtype.type(0))  # turns -0.0 into 0.0
             base = choose(base == -np.inf, dtype.type(np.inf), base)
             root = op("sqrt", base)
-            if exponent == 1.5:
+            if number == 1.5:
                 return op("multiply", root, base)
             return (
                 op("reciprocal", root)
-                if exponent == -0.5
+                if number == -0.5
                 else op("divide", op("reciprocal", root), base)
             )
     if dtype.kind == "f" and np.isfinite(exponent):

@@ -48,6 +48,38 @@ def a_callback_that_writes(xp):
     return a
 
 
+def a_callback_is_called_once_for_each_row(xp):
+    a, calls = -_table(xp), []
+    before = a + 0
+
+    def visit(row):
+        calls.append(float(row[0]))
+        row.sort()
+        return 0
+
+    xp.apply_along_axis(visit, 1, a)
+    xp.vectorize(lambda _, row: visit(row), [int], excluded=[1])([0, 1], a[0, ::-1])
+    return calls, a, before
+
+
+def a_callbacks_own_error_is_not_tried_again(xp):
+    calls = []
+
+    def refuse(part):
+        calls.append(len(part))
+        raise ValueError("the database is read-only")
+
+    a = _table(xp)
+    with pytest.raises(ValueError, match="database"):
+        xp.piecewise(a, [a > 5], [refuse])
+    return calls
+
+
+def an_argument_that_is_returned_is_itself(xp):
+    items = [1, 2, 4]
+    return xp.diff(items, n=0) is items
+
+
 def callbacks(xp):
     a = _table(xp)
     return (
@@ -209,7 +241,7 @@ def test_odd_inputs_give_what_clean_ones_do(kind, host_below, rng, tmp_path):
     clean = rng.standard_normal((5, 5))
     odd = ODD_INPUTS[kind](clean, tmp_path)
     with afjit.options(host_below=host_below, strict=False):
-        for x in (odd, afjit.asarray(odd), afjit.asarray(odd, copy=False)):
+        for x in (odd, afjit.array(odd), afjit.asarray(odd, copy=False)):
             assert_identical(afjit.multiply(x, 2) + x, clean * 3)
             assert_matches(afjit.sum(x, axis=0), clean.sum(axis=0))
             assert_matches(afjit.linalg.inv(x), np.linalg.inv(clean))
