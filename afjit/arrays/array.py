@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copyreg
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 from weakref import ref
 
@@ -39,23 +39,36 @@ _PYTHON = {
 }
 #: An array whose export was interrupted, and by what.
 _refusal: list[Any] = []
+_with_a_library: list[Callable[[Any, Any, Any, bool], Any]] = []
+_UPDATES = [f"__i{function.__name__.rstrip('_')}__" for function in _PYTHON.values()]
 
 
 def _operate(op: Ufunc, a: Any, b: Any, other: Any) -> Any:
     """`a op b`, of which `other` may not be ours."""
     if not (isinstance(other, Value) or native.is_number(other) or values.holdable(other)):
         handler = getattr(type(other), "__array_ufunc__", NotImplemented)
+        python = _PYTHON[op.original]
         if handler is None or _outranks(other):
-            return NotImplemented
+            return _with_a_library[0](python, a, b, other is a)
         plain = handler is NotImplemented or isinstance(other, np.ndarray)
         if plain and not isinstance(other, (list, tuple)):
             # Masked arrays, matrices, strings and the like: NumPy's operator knows their ways.
-            python = _PYTHON[op.original]
+            if other is a and handler is NotImplemented and _updates_in_place(other):
+                return _with_a_library[0](python, a, b, True)
             result = (
                 python(a, crossing.snapshot(b)) if other is a else python(crossing.snapshot(a), b)
             )
             return values.take(result, True) if values.holdable(result) else result
     return apply.apply(op, a, b, None) if op.arity == 2 else op.routine.call((a, b), None)
+
+
+def leave_other_types_to(operate: Callable[[Any, Any, Any, bool], Any]) -> None:
+    """Name the function that applies an operator for which NumPy defers to the other operand."""
+    _with_a_library[:] = [operate]
+
+
+def _updates_in_place(other: object) -> bool:
+    return any([hasattr(type(other), name) for name in _UPDATES])
 
 
 def _outranks(other: Any) -> bool:

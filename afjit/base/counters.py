@@ -42,6 +42,8 @@ class Totals:
         self.library_calls: Counter[str] = Counter()
         self.fallbacks: Counter[str] = Counter()
         self.pool_bytes = self.live_bytes = 0
+        #: The time in sweeps and kernels.
+        self.fused_seconds = 0.0
         #: The bytes in use at which to look again for memory that only pending work holds.
         self.next_review = 64 << 20
 

@@ -1,93 +1,77 @@
-"""Which modules are the user's, and what they get when they import NumPy."""
+"""What the user's modules get when they import NumPy."""
 
 import builtins
-import os
 import sys
-from collections.abc import Callable, Collection, Sequence
-from importlib.machinery import ModuleSpec, SourceFileLoader
-from types import CodeType, ModuleType
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from importlib import import_module
+from threading import get_ident, main_thread
+from time import perf_counter
+from types import ModuleType
 
 import afjit
 from afjit.arrays import records
-from afjit.interop import rewriting
-from afjit.interop.foreign import HOOKS, MARK
+from afjit.cli import loading
+from afjit.cli.project import Project
+from afjit.interop import foreign, patches
+from afjit.interop.after_import import after_import
+from afjit.interop.ownership import MARK, users_modules
+
+Scope = Mapping[str, object] | None
 
 
-class Loader(SourceFileLoader):
-    """Rewrites a module, and so neither reads nor writes its cached bytecode."""
+class Redirection:
+    """Takes the place of `__import__`."""
 
-    def get_code(self, name: str) -> CodeType:
-        return rewriting.compiled(self.get_data(self.path), self.path)
+    def __init__(self) -> None:
+        self.original, self.active = builtins.__import__, True
+        #: The main thread's time in importing libraries for the user's code.
+        self.seconds = 0.0
 
-    def exec_module(self, module: ModuleType) -> None:
-        vars(module).update(HOOKS)
-        super().exec_module(module)
-
-
-class Users:
-    """The modules in one folder, and these installed packages. Also the finder for them."""
-
-    def __init__(self, folder: str, packages: Collection[str]) -> None:
-        self.folder, self.packages = folder, packages
-
-    def include(self, name: str, file: str | None) -> bool:
-        top = name.partition(".")[0]
-        if top in ("afjit", "numpy") or file is None:
-            return False
-        if top in self.packages:
-            return True
-        own = os.path.join(self.folder, top)
-        return self._may_include(top) and (
-            os.path.realpath(file) == f"{own}.py" or os.path.realpath(file).startswith(own + os.sep)
-        )
-
-    def _may_include(self, top: str) -> bool:
-        own = os.path.join(self.folder, top)
-        return top in self.packages or os.path.exists(f"{own}.py") or os.path.isdir(own)
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        if not self._may_include(name.partition(".")[0]):
-            return None
-        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
-            spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
-            if spec is not None:
-                if type(spec.loader) is SourceFileLoader and self.include(name, spec.origin):
-                    spec.loader = Loader(name, spec.loader.path)
-                return spec
-        return None
-
-
-def _redirecting(users: Users) -> Callable[..., Any]:
-    original, known = builtins.__import__, {}
-
-    def is_the_users(scope: dict[str, Any]) -> bool:
-        key = scope.get("__name__") or "", scope.get("__file__")
-        if key not in known:
-            known[key] = key[0] == "__main__" or users.include(*key)
-        return MARK in scope or known[key]
-
-    def redirected(
-        name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
-    ) -> Any:
-        module = original(name, globals, locals, fromlist, level)
+    def __call__(
+        self,
+        name: str,
+        globals: Scope = None,
+        locals: Scope = None,
+        fromlist: Sequence[str] | None = (),
+        level: int = 0,
+    ) -> ModuleType:
+        if level or not globals or not (MARK in globals or globals.get("__name__") == "__main__"):
+            return self.original(name, globals, locals, fromlist, level)
+        start, loaded, before = perf_counter(), len(sys.modules), self.seconds
+        module = self.original(name, globals, locals, fromlist, level)
+        if len(sys.modules) != loaded and name not in users_modules:
+            if get_ident() == main_thread().ident:
+                self.seconds = before + perf_counter() - start
         # C code imports with an empty list, and in the name of whoever called it.
-        if level or name.partition(".")[0] != "numpy" or fromlist == []:
+        if name.partition(".")[0] != "numpy" or fromlist == [] or not self.active:
             return module
-        if not is_the_users(globals or {}):
-            return module
-        found: Any = afjit
+        found = afjit
         for part in name.split(".")[1:] if fromlist else ():
-            found = getattr(found, part, None)
+            found = getattr(found, part, None)  # type: ignore[assignment]
         complete = found and all(n == "*" or hasattr(found, n) for n in fromlist or ())
         return found if complete else module
 
-    return redirected
+
+@cache
+def _adapt_compilers() -> None:
+    after_import("torch._dynamo", lambda: import_module("afjit.interop.bytecode").adapt_dynamo())
 
 
-def install(folder: str, packages: Sequence[str]) -> None:
-    """From now on the user's modules get afjit when they import NumPy."""
-    users = Users(folder, packages)
+def install(project: Project) -> tuple[Redirection, Callable[[], None]]:
+    """From now on the user's modules get afjit for NumPy. Also gives the function that ends it."""
+    redirection, stop_rewriting = Redirection(), loading.install(project)
+    # Unlike the object's, a bound method's call is one that Python makes quickly.
+    builtins.__import__ = replacement = redirection.__call__
     records.policy.wanted = True
-    sys.meta_path.insert(0, users)
-    builtins.__import__ = _redirecting(users)
+    foreign.watch_modules(patches.mirror)
+    _adapt_compilers()
+
+    def uninstall() -> None:
+        stop_rewriting()
+        foreign.watch_modules(None)
+        redirection.active = records.policy.wanted = False
+        if builtins.__import__ is replacement:
+            builtins.__import__ = redirection.original
+
+    return redirection, uninstall

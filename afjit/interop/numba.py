@@ -46,7 +46,7 @@ def adapt() -> None:
     from numba.np.ufunc.dufunc import DUFunc
     from numba.np.ufunc.gufunc import GUFunc
 
-    from afjit.interop.rewriting import as_written
+    from afjit.interop.bytecode import as_written
 
     def identify(function: Any, original: Any = FunctionIdentity.from_function) -> Any:
         identity = original(function)

@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 
 from afjit.arrays import arguments, crossing, devices, values
-from afjit.arrays.array import Array, Ours
+from afjit.arrays.array import Array, Ours, leave_other_types_to
 from afjit.arrays.table import implements, routine
-from afjit.interop import standard
+from afjit.interop import operators, standard
+
+leave_other_types_to(operators.operate)
 
 
 @implements("__array_function__")

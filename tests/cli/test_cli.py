@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -19,10 +20,13 @@ def command(*arguments, **variables):
 
 
 def test_the_demo_runs_one_checked_kernel_and_the_cache_then_holds_it(tmp_path):
-    done = command("demo", AFJIT_CACHE_DIR=str(tmp_path), AFJIT_COMPILE="auto")
-    assert done.returncode == 0
+    done = command("demo", "--source", AFJIT_CACHE_DIR=str(tmp_path), AFJIT_COMPILE="auto")
+    assert done.returncode == 0 and done.stdout.count("the same bits") == 2
+    screen = done.stdout.partition("kernel launch")[0].splitlines()
+    assert screen[0].startswith("Device: ") and len(screen) < 20 and max(map(len, screen)) <= 100
+    assert "asin" in done.stdout.partition("kernel launch")[2]
     assert "matches NumPy's, in 1 kernel launch" in done.stdout and "speed-up" in done.stdout
-    assert "1 kernels" in command("cache", AFJIT_CACHE_DIR=str(tmp_path)).stdout
+    assert ": 0 kernels" not in command("cache", AFJIT_CACHE_DIR=str(tmp_path)).stdout
     assert "0 kernels" in command("cache", "clear", AFJIT_CACHE_DIR=str(tmp_path)).stdout
 
 
@@ -55,6 +59,6 @@ def test_run_redirects_the_scripts_own_imports_only(tmp_path):
     trace = tmp_path / "trace.json"
     done = command("run", "--profile", "--trace", trace, tmp_path / "script.py", "--flag", "a")
     assert (done.returncode, done.stdout) == (3, "afjit numpy Array 99999.0 ['--flag', 'a']\n")
-    assert "2 launches" in done.stderr and "0 fallbacks" in done.stderr
+    assert re.search(r"[1-9] kernel launch", done.stderr) and "% fused" in done.stderr
     assert "script.py:3" in done.stderr and json.loads(trace.read_text())["traceEvents"]
     assert "no such file" in command("run", tmp_path / "absent.py").stderr

@@ -1,8 +1,5 @@
 """`afjit run` beside `python`, and `%load_ext afjit`."""
 
-import os
-import subprocess
-import sys
 from textwrap import dedent
 
 import pytest
@@ -12,19 +9,14 @@ OURS = ["-m", "afjit", "run"]
 
 
 @pytest.fixture
-def run(tmp_path):
+def run(folder):
     """Runs a script from outside its folder. `site` is a folder of installed packages."""
 
     def launch(launcher, *words, **files):
         for name, text in files.items():
-            path = tmp_path / f"{name.replace('_in_', '/')}.py"
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(dedent(text))
-        variables = {"PYTHONPATH": str(tmp_path / "site"), "AFJIT_COMPILE": "auto"}
-        command = [sys.executable, *launcher, *words]
-        return subprocess.run(
-            command, cwd=tmp_path, env=os.environ | variables, capture_output=True, text=True
-        )
+            path = name.replace("site_in_", "site-packages/").replace("_in_", "/")
+            folder.write({f"{path}.py": text})
+        return folder.python(*launcher, *words)
 
     return launch
 
@@ -173,15 +165,15 @@ def test_a_module_runs_and_an_installed_package_is_fused_on_request(run):
     assert "no module named absent.part" in run(OURS, "-m", "absent.part").stderr
 
 
-def test_asarray_aliases_as_numpy_and_copies_as_afjit(run):
+def test_asarray_aliases_by_either_name(run):
     script = """
     import afjit, numpy as np, pickle
     theirs = pickle.loads(pickle.dumps(np.zeros(3)))
-    alias, copy = np.asarray(theirs), afjit.asarray(theirs)
+    first, second = np.asarray(theirs), afjit.asarray(theirs)
     theirs[0] = 1
-    print(type(theirs).__name__, alias[0], copy[0])
+    print(type(theirs).__name__, first[0], second[0])
     """
-    assert run(OURS, "script.py", script=script).stdout == "ndarray 1.0 0.0\n"
+    assert run(OURS, "script.py", script=script).stdout == "ndarray 1.0 1.0\n"
 
 
 def test_the_notebook_extension():

@@ -1,32 +1,21 @@
-"""`afjit.profile`: where a run's time goes, and which way each line ran."""
+"""`afjit.profile`: what afjit does, by the line that caused it."""
 
 import json
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from time import perf_counter
-from typing import NamedTuple
 
+from afjit._profile.findings import Findings
+from afjit._profile.rows import BACKGROUND, Key, Row, callers_frame, users_frame
 from afjit.base.observers import watching
-from afjit.runtime.storage import user_frame
 
 #: Past this many events the totals go on, and the trace does not.
 MAX_EVENTS = 1_000_000
-_BACKGROUND = "in the background"
-
-
-class Row(NamedTuple):
-    file: str
-    line: int
-    #: "small", "interpreter", "launch", "wait", "library", "fallback", "driver", "plan", "load"
-    #: or "compile". The name is the function that was called, or why no kernel ran.
-    kind: str
-    name: str
-    calls: int
-    seconds: float
 
 
 class Profile:
@@ -36,17 +25,18 @@ class Profile:
     """
 
     def __init__(self) -> None:
-        self._totals: dict[tuple[str, int, str, str], tuple[int, float]] = {}
-        self._events: list[tuple[tuple[str, int, str, str], float, float, int]] = []
+        self._totals: dict[Key, tuple[int, float]] = {}
+        self._events: list[tuple[Key, float, float, int]] = []
         self._start, self._end = perf_counter(), 0.0
         #: By thread: the start and the length of events that a later one may turn out to contain.
         self._recent: dict[int, deque[tuple[float, float]]] = {}
 
     def _observe(self, kind: str, name: str, start: float, end: float) -> None:
-        frame = user_frame()
-        where = frame.f_code.co_filename, frame.f_lineno
+        here = sys._getframe(0)
+        frame = users_frame(here) or callers_frame(here)
+        where = frame.f_code.co_filename, frame.f_lineno or 0
         if threading.current_thread().name == "afjit-build":
-            where = _BACKGROUND, 0
+            where = BACKGROUND, 0
         key, own = (*where, kind, name), end - start
         recent = self._recent.setdefault(threading.get_ident(), deque(maxlen=4096))
         while recent and recent[-1][0] >= start:
@@ -76,11 +66,14 @@ class Profile:
             what = f"{kind} ({name})" if kind == "interpreter" else f"{kind} {name}"
             where = f"{file}:{line}" if line else file
             lines.append(f"{seconds * 1e3:10.2f} {calls:8}  {what:<{width}} {where}")
-        rest = self.total - sum([row.seconds for row in rows if row.file != _BACKGROUND])
+        rest = self.total - sum([row.seconds for row in rows if row.file != BACKGROUND])
         lines.append(f"{max(rest, 0) * 1e3:10.2f} {'':8}  Python, and other libraries")
         return "\n".join([*lines, f"{self.total * 1e3:10.2f} {'':8}  total"])
 
     __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        return Findings(self.rows, self.total)._repr_html_()
 
     def write_trace(self, path: str | os.PathLike[str]) -> None:
         """Write the events in the JSON trace format, which Perfetto opens."""
