@@ -24,17 +24,17 @@ _running: list["Recording"] = []
 class Recording:
     """It starts at once. A worker is given its parent's `folder`."""
 
-    def __init__(self, folder: str | None, start_up: float = 0.0) -> None:
+    def __init__(self, folder: str | None, start_up: float = 0.0, is_traced: bool = False) -> None:
         self.folder = folder or tempfile.mkdtemp(prefix="afjit-profile-")
         self._start_up = start_up
-        self._begin(folder is not None)
+        self._begin(folder is not None, is_traced)
         _running.append(self)
         atexit.register(self._clear_up)
 
-    def _begin(self, is_worker: bool) -> None:
+    def _begin(self, is_worker: bool, is_traced: bool = False) -> None:
         self._launches, self._is_worker = totals.launches, is_worker
         self._name = f"{os.getpid()}-{os.urandom(4).hex()}"
-        self.profile = SampledProfile(self._save if is_worker else None)
+        self.profile = SampledProfile(self._save if is_worker else None, is_traced)
         watching.append(self.profile._observe)
         self.profile.resume()
         if is_worker:

@@ -52,6 +52,13 @@ class _Sample:
     seconds: float
 
 
+@dataclass(slots=True)
+class _Tally:
+    calls: int = 0
+    seconds: float = 0.0
+    overhead: float = 0.0
+
+
 class _Timeline:
     """One thread's. An event is known only once it ends, and then takes its time from samples."""
 
@@ -60,13 +67,17 @@ class _Timeline:
         self.samples: deque[_Sample] = deque(maxlen=1 << 14)
         #: The start and the length of each event since the last sample.
         self.events: list[tuple[float, float]] = []
+        #: The time since then in small calls, which hold no other event.
+        self.small = 0.0
 
 
 class SampledProfile(Profile):
     """Its rows add up to the time of the thread that made it, and of others in the user's code."""
 
-    def __init__(self, periodically: Callable[[], None] | None = None) -> None:
+    def __init__(self, periodically: Callable[[], None] | None, is_traced: bool) -> None:
         super().__init__()
+        self._is_traced = is_traced
+        self._small: defaultdict[tuple[str, int], _Tally] = defaultdict(_Tally)
         self._periodically, self._thread = periodically, _thread.get_ident()
         self._sampled: defaultdict[Key, float] = defaultdict(float)
         self._timelines = {self._thread: _Timeline(self._start)}
@@ -111,6 +122,7 @@ class SampledProfile(Profile):
                     continue
                 start, timeline.sampled = timeline.sampled, now
                 seconds = max(now - start - sum([length for _, length in timeline.events]), 0.0)
+                seconds, timeline.small = max(seconds - timeline.small, 0.0), 0.0
                 timeline.events.clear()
                 users = users_frame(frame)
                 if users is not None or thread == self._thread:
@@ -122,6 +134,21 @@ class SampledProfile(Profile):
                     timeline.samples.append(_Sample(key, start, now, seconds))
 
     def _observe(self, kind: str, name: str, start: float, end: float) -> None:
+        if kind != "small" or self._is_traced:
+            return self._observe_fully(kind, name, start, end)
+        # These come by the million, and each takes less time than a full record would.
+        frame = users_frame(sys._getframe(1))
+        timeline = self._timelines.get(_thread.get_ident())
+        if frame is None or timeline is None:
+            return self._observe_fully(kind, name, start, end)
+        tally = self._small[frame.f_code.co_filename, frame.f_lineno or 0]
+        tally.calls += 1
+        tally.seconds += end - start
+        now = perf_counter()
+        tally.overhead += now - end
+        timeline.small += now - start
+
+    def _observe_fully(self, kind: str, name: str, start: float, end: float) -> None:
         with self._mutex:
             super()._observe(kind, name, start, end)
             timeline = self._timelines.get(_thread.get_ident())
@@ -146,5 +173,8 @@ class SampledProfile(Profile):
     def rows(self) -> list[Row]:
         with self._mutex:
             sampled = [Row(*key, 0, seconds) for key, seconds in self._sampled.items()]
+            for where, tally in self._small.copy().items():
+                sampled.append(Row(*where, "small", "", tally.calls, tally.seconds))
+                sampled.append(Row(*_OVERHEAD, 0, tally.overhead))
             rows = [*super().rows, *[row for row in sampled if row.seconds > 1e-6]]
         return sorted(rows, key=lambda row: -row.seconds)

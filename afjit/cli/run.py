@@ -73,7 +73,7 @@ class _Run:
         if self.prints_profile or self.page or self.trace:
             from afjit._profile import processes
 
-            self.recording = processes.Recording(None, start_up=self.start_up)
+            self.recording = processes.Recording(None, self.start_up, bool(self.trace))
         self.imports = workers.prepare(program, self.recording.folder if self.recording else None)
 
     def report(self) -> None:

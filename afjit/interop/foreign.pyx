@@ -312,6 +312,8 @@ cdef holder(target):
 
 
 def items(container, /):
+    if type(container) is list or type(container) is dict:
+        return container
     return holder(container) if traits_of(Py_TYPE(container)) & ITEMS else container
 
 

@@ -55,14 +55,14 @@ class Inference:
             for place in survey.places
             if type(place.node) is ast.Attribute and type(place.node.ctx) is ast.Store
         }
-        reflective = "__main__" in survey.imports or any(
+        self.is_reflective = "__main__" in survey.imports or any(
             [
                 variable is None and isinstance(name, ast.Name) and name.id in _REFLECTION
                 for name, variable in survey.variable_of.items()
             ]
         )
-        self._sealed = unit is Unit.SCRIPT and not reflective and not survey.has_star_import
-        if not reflective:
+        self._sealed = unit is Unit.SCRIPT and not self.is_reflective and not survey.has_star_import
+        if not self.is_reflective:
             self._follow_calls()
         self._solve()
 

@@ -9,7 +9,8 @@
 | `f()`, `a[:]`, `a @ b` | `adopted(f())` |
 
 A hook is left out wherever `inference` shows that it would do nothing. Operators need none: the
-array's own methods see to them.
+array's own methods see to them. A function's variable that is bound once passes through `items`
+once, however often it is subscripted.
 """
 
 import ast
@@ -23,7 +24,7 @@ from types import CodeType
 from afjit.interop import ownership
 from afjit.interop.foreign import HOOKS
 from afjit.interop.inference import OWN, PLAIN, Inference, Unit
-from afjit.interop.scopes import Place, Survey
+from afjit.interop.scopes import Place, Scope, Survey
 
 _CALLEE, _ITEMS, _ATTRIBUTES, _RETURNED, _ADOPTED, _PLAIN = HOOKS
 _BEGIN = "__afjit_begin__"
@@ -63,6 +64,9 @@ class _Hooks:
             [top != "numpy" and ownership.is_foreign(top) for top in self.survey.imports]
         )
 
+        #: The subscripts that need `items`, of each variable that a function binds once.
+        self.subscripts: dict[tuple[Scope, str], list[ast.Subscript]] = {}
+
     def changes(self) -> Iterator[Change]:
         for place in self.survey.places:
             node = place.node
@@ -80,8 +84,19 @@ class _Hooks:
             if hook is _ADOPTED:
                 if place.key != "func" and type(place.parent) not in (ast.Expr, ast.Attribute):
                     yield hook, place.holder, place.key
+            elif hook is _ITEMS and self._is_bound_once(node.value, place.scope):
+                self.subscripts.setdefault((place.scope, node.value.id), []).append(node)
             elif hook is not None:
                 yield hook, node.__dict__, field
+
+    def _is_bound_once(self, node: ast.expr, scope: Scope) -> bool:
+        if not isinstance(node, ast.Name) or not isinstance(scope.node, ast.FunctionDef):
+            return False
+        variable = scope.variables.get(node.id)
+        if variable is None or variable is not self.survey.variable_of[node]:
+            return False
+        # `locals()` would show the name that the hook's result is given.
+        return variable.bindings == 1 and not self.known.is_reflective
 
     def _for_a_call(self, place: Place) -> str | None:
         call: ast.Call = place.node
@@ -155,12 +170,49 @@ def _call(name: str, arguments: list[ast.expr], where: ast.AST) -> ast.Call:
 
 def rewrite(tree: ast.Module, unit: Unit) -> ast.Module:
     """Change a syntax tree in place."""
+    hooks = _Hooks(tree, unit)
     # Where two hooks meet at one expression, the parent's must be the outer.
-    for hook, holder, key in reversed(list(_Hooks(tree, unit).changes())):
+    for hook, holder, key in reversed(list(hooks.changes())):
         holder[key] = _call(hook, [holder[key]], holder[key])
+    for (scope, name), subscripts in hooks.subscripts.items():
+        _hook_subscripts(scope, name, subscripts)
     if unit is Unit.MODULE:
         _mark_when_run(tree)
     return tree
+
+
+def _after_binding(function: ast.FunctionDef, name: str) -> int | None:
+    """The place in its body from which this variable is sure to be bound."""
+    parameters = function.args
+    if name in [
+        each.arg for each in parameters.posonlyargs + parameters.args + parameters.kwonlyargs
+    ]:
+        return int(ast.get_docstring(function, clean=False) is not None)
+    for place, statement in enumerate(function.body, 1):
+        if isinstance(statement, ast.Assign) and len(statement.targets) == 1:
+            target = statement.targets[0]
+            parts = target.elts if isinstance(target, ast.Tuple) else [target]
+            names = [part.id for part in parts if isinstance(part, ast.Name)]
+            # Another kind of target could subscript it in this very statement.
+            if name in names and len(names) == len(parts):
+                return place
+    return None
+
+
+def _hook_subscripts(scope: Scope, name: str, subscripts: list[ast.Subscript]) -> None:
+    function, alias = scope.node, f"__afjit_items_{name}__"
+    assert isinstance(function, ast.FunctionDef)
+    place = _after_binding(function, name) if scope.has_loop or len(subscripts) > 1 else None
+    if place is None or place == len(function.body):
+        for node in subscripts:
+            node.value = _call(_ITEMS, [node.value], node.value)
+        return
+    where = function.body[place]
+    value = _call(_ITEMS, [ast.copy_location(ast.Name(name, ast.Load()), where)], where)
+    target = ast.copy_location(ast.Name(alias, ast.Store()), where)
+    function.body.insert(place, ast.copy_location(ast.Assign([target], value), where))
+    for node in subscripts:
+        node.value = ast.copy_location(ast.Name(alias, ast.Load()), node.value)
 
 
 def _mark_when_run(tree: ast.Module) -> None:

@@ -28,10 +28,12 @@ Source = ast.expr | ast.FunctionDef | ast.arg | Each | Imported | Instance | Non
 
 
 class Variable:
-    __slots__ = ("sources", "is_global", "kind")
+    __slots__ = ("sources", "bindings", "is_global", "kind")
 
     def __init__(self, is_global: bool = False) -> None:
         self.sources: list[Source] = []
+        #: How many places in the text bind or delete it.
+        self.bindings = 0
         self.is_global = is_global
         #: What `inference` knows of all its values.
         self.kind = 0
@@ -42,6 +44,7 @@ class Scope:
         self.node, self.outer = node, outer
         self.variables: dict[str, Variable] = {}
         self.globals: set[str] = set()
+        self.has_loop = False
 
     def find(self, name: str) -> Variable | None:
         """None for a built-in name."""
@@ -112,6 +115,7 @@ class Survey:
             if name not in scope.variables:
                 scope.variables[name] = Variable(scope is self.module)
                 self.variables.append(scope.variables[name])
+            scope.variables[name].bindings += 1
             unknown = name in self._roaming or type(scope.node) is ast.ClassDef
             scope.variables[name].sources.append(None if unknown else source)
         anything = Variable()
@@ -136,7 +140,7 @@ class Survey:
         if kind is ast.Name:
             if type(node.ctx) is ast.Load:
                 self._reads.append((node, scope))
-            elif type(node.ctx) is ast.Store:
+            else:
                 self._bindings.append((node.id, scope, self.given.get(node)))
         elif kind is not ast.Constant and isinstance(node, ast.AST):
             if kind in _SITES and (kind is not ast.BinOp or type(node.op) is ast.MatMult):  # type: ignore[attr-defined]
@@ -157,6 +161,8 @@ class Survey:
             self._bindings.append((node.name, scope, None))
             self._enter(node, ["bases", "keywords", "decorator_list"], scope, False)
             return self._enter(node, ["body"], Scope(node, scope), False)
+        if kind in _LOOPS:
+            scope.has_loop = True
         if kind is ast.NamedExpr:
             self._roaming.add(node.target.id)
         elif kind is ast.Yield or kind is ast.YieldFrom:

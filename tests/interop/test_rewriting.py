@@ -3,6 +3,7 @@
 import ast
 import re
 from textwrap import dedent
+from types import SimpleNamespace
 
 import pytest
 
@@ -112,6 +113,26 @@ def test_a_call_that_may_be_a_librarys_has_one(source):
 def test_others_may_rebind_the_globals_of_a_module_or_a_cell():
     source = "cache = {}\ndef g(x): pass\ndef f(x):\n    cache[x]\n    g(x)"
     assert [hooks(source, unit) for unit in Unit] == [[], ["items"], ["items", "callee"]]
+
+
+def test_a_variable_that_is_bound_once_is_hooked_once():
+    source = """
+    def f(owner, a, i):
+        "Text."
+        b, c = owner.b, owner.c
+        while i:
+            a[i], b[i] = b[i], a[i]
+            c = c[i]
+            i = c[i]
+    keep(f)
+    """
+    tree, seen = rewrite(ast.parse(dedent(source)), Unit.SCRIPT), []
+    scope = {"__afjit_items__": lambda x: seen.append(x) or x, "keep": None}
+    exec(compile(tree, "script", "exec"), scope | {"__afjit_callee__": lambda _: seen.append})
+    a, b, c = [0, 1], [2, 3], [0, [0, 0]]
+    function = seen.pop()
+    function(SimpleNamespace(b=b, c=c), a, 1)
+    assert (a, b, function.__doc__) == ([0, 3], [2, 1], "Text.") and seen == [a, b, c, c[1]]
 
 
 def test_a_result_is_adopted_before_it_is_handed_to_the_caller():
