@@ -24,9 +24,11 @@ from random_programs import run
 
 import afjit
 from afjit.arrays import crossing, records
+from afjit.base.settings import settings
 from afjit.interpreter import blocks
 from afjit.kernels import costs, stored_plans
-from afjit.runtime import evaluation, heat
+from afjit.plan import plans
+from afjit.runtime.policy import policy
 from afjit.runtime.queue import current
 
 #: `k` and `alias`.
@@ -44,28 +46,33 @@ _OF_ONE_SIZE = 14
 
 def conditions(seed, way):
     """Where small work ends, which schedule runs, and whether storing is decided by chance."""
-    on_device = way != INTERPRETER
     chance = random.Random(seed)
     stack = ExitStack()
-    host_below = chance.choice([0, 0, 0, 20] if on_device else [0, 20, 300, 25_000])
+    limits = {INTERPRETER: [0, 20, 300, 25_000, None], KERNELS: [0, 0, 0, 20], SWITCHING: [1, 20]}
+    host_below = chance.choice(limits[way])
     stack.enter_context(afjit.options(host_below=host_below, strict=False))
+    if host_below is None:
+        # Between the two thresholds, only what is recorded natively is lazy.
+        stack.callback(setattr, policy, "least_fused", policy.least_fused)
+        policy.least_fused, settings.host_below = chance.choice([(2, 300), (20, 25_000), (2, 30)])
     stack.enter_context(mock.patch.object(records.policy, "wanted", True))
     stack.enter_context(mock.patch.object(random_programs, "snapshot", crossing.snapshot))
+    stack.callback(plans.forget, plans.forget(chance.choice([0, 0, 1 << 19])))
     if chance.random() < 0.7:
         # A sum has NumPy's order only in blocks of more than 128.
         lengths = [16, 17, 64, 200, 4096] if way == KERNELS else [129, 200, 4096]
         tuning = lengths, [1, 999], [16, 32, 64]
         stack.callback(blocks.tune, *blocks.tune(*map(chance.choice, tuning)))
-    if not on_device:
+    if way == INTERPRETER:
         stack.enter_context(afjit.options(compile="never"))
         return stack
-    stack.enter_context(mock.patch.object(evaluation, "_entries", {}))
+    if way == SWITCHING:
+        stack.enter_context(afjit.options(compile="auto"))
+        stack.callback(setattr, policy, "force", None)
+        policy.force = lambda: chance.random() < 0.7
+        return stack
     stack.enter_context(mock.patch.object(stored_plans, "read", lambda key: None))
     stack.enter_context(afjit.options(compile="always"))
-    if chance.random() < 0.3 or way == SWITCHING:
-        # Graphs change tier at random points.
-        stack.enter_context(afjit.options(compile="auto", host_below=max(host_below, 1)))
-        stack.enter_context(mock.patch.object(heat, "due", lambda *_: chance.choice([None, 0, 0])))
     stack.callback(setattr, current(), "device", current().device)
     current().device = current().device._replace(gpu=chance.random() < 0.5)
     if chance.random() < 0.3:
@@ -92,7 +99,7 @@ def difference(lines, variant, way):
         expected = run(with_named_operands(lines), np, *variant)
         if found := compare(actual.values, expected.values, way):
             return found
-    if not oracle.LAZY_WARNINGS or actual.warnings == expected.warnings:
+    if way == KERNELS or actual.warnings == expected.warnings:
         return ""
     if stray := actual.warnings - expected.warnings:
         return f"NumPy does not warn of {sorted(stray)}"
@@ -189,14 +196,12 @@ def main():
     parser.add_argument("--programs", type=int, default=2000, help="how many in the interpreter")
     parser.add_argument("--on-device", type=int, default=200, help="how many that launch kernels")
     parser.add_argument("--switching", type=int, default=0, help="how many that change tier")
-    parser.add_argument("--warnings", action="store_true", help="compare warnings too")
     parser.add_argument("--siblings", type=int, default=40, help="for each seed on the device")
     parser.add_argument("--seed", type=int, default=0, help="the first")
     parser.add_argument("--length", type=int, help="write short programs, of so many lines")
     parser.add_argument("--failures", type=int, default=1, help="stop after this many")
     args = parser.parse_args()
     seed, failures = args.seed, 0
-    oracle.LAZY_WARNINGS |= args.warnings
     for way, counted, wanted, siblings in (
         (KERNELS, "on the device", args.on_device, args.siblings),
         (SWITCHING, "on the device", args.switching, args.siblings),

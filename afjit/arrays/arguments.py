@@ -130,7 +130,7 @@ def for_numpy(items: tuple[Any, ...], guarded: bool, but_first: bool = False) ->
 
 
 def read_if_small(item: object) -> Any:
-    """As `values.small`, but a pending array is evaluated, unless kernels are to fuse it further."""
+    """As `values.small`, but a pending array is evaluated, unless kernels are asked for."""
     host = values.small(item)
     if host is None and values.is_array(item) and values.selection_of(item) is None:
         array: Value = item  # type: ignore[assignment]

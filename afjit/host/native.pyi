@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from afjit.ir import layout as layouts
 from afjit.ir.dtypes import Shape
 

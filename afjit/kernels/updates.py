@@ -15,7 +15,7 @@ MAX_REGIONS = 32
 
 
 def merge_updates(graph: Graph, stored: Collection[int]) -> Graph:
-    """The vertices keep their numbers. An update that is merged into the next has no reader left."""
+    """The vertices keep their numbers. An update that is merged into the next loses its readers."""
     vertices = list(graph.vertices)
     readers: dict[int, set[int]] = defaultdict(set)
     for number, vertex in enumerate(vertices):

@@ -167,8 +167,8 @@ cdef _sweep(Plan plan, Step* step, Flat flat, Workspace space):
                 space.addresses[n] = _memory(_buffer_of(slot.vertex, flat, space))
                 if slot.anchor >= 0:
                     space.addresses[n] += flat.anchors[slot.anchor] * plan.steps.graph.vertices[slot.vertex].itemsize
-        if step.work < _WORTH_TIMING and not watching:
-            has_errors = blocks.sweep(&plan.steps, step, space.addresses, flat.watched, space.errors, 1, NULL)
+        if step.work < _WORTH_TIMING and not watching and policy.force is None:
+            has_errors = blocks.sweep(&plan.steps, step, space.addresses, flat.watched, space.errors, max(policy._available, 1), NULL)
         else:
             has_errors = _in_its_tier(plan, step, flat, space)
         try:
