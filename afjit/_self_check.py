@@ -20,7 +20,7 @@ def _work(xp: Any, backend: Backend) -> dict[str, Any]:
     """Every result is exact, and each has a shape of its own so that it gets its own kernel."""
 
     def numbers(shape: tuple[int, ...], dtype: str) -> Any:
-        return xp.asarray((np.arange(np.prod(shape)) * 7919 % 251).reshape(shape).astype(dtype))
+        return xp.array((np.arange(np.prod(shape)) * 7919 % 251).reshape(shape).astype(dtype))
 
     device = backend.device
     real = "float64" if device.float64 else "float32"

@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 
 #: Whether tests expect the floating-point warnings of lazy operations.
-LAZY_WARNINGS = False
+LAZY_WARNINGS = True
 
 
 def assert_identical(actual, expected):

@@ -1,4 +1,5 @@
 import ast
+import re
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -15,7 +16,7 @@ FLOORS = "base ir host interpreter kernels runtime arrays routines interop".spli
 def modules():
     found = {}
     for root, prefix in ((PACKAGE, ["afjit"]), (BACKENDS, ["afjit", "backends"])):
-        for path in root.rglob("*.py"):
+        for path in sorted(root.rglob("*.py")) + sorted(root.rglob("*.pyx")):
             parts = [*prefix, *path.relative_to(root).with_suffix("").parts]
             found[".".join(parts).removesuffix(".__init__")] = path
     return found
@@ -26,7 +27,11 @@ MODULES = modules()
 
 def imports(name):
     """Every module that one imports, inside functions too."""
-    for statement in ast.walk(ast.parse(MODULES[name].read_text())):
+    text = MODULES[name].read_text()
+    if MODULES[name].suffix == ".pyx":
+        found = re.findall(r"^ *(from \S+ c?import [\w, ]+)$", text, re.MULTILINE)
+        text = "\n".join(found).replace(" cimport ", " import ")
+    for statement in ast.walk(ast.parse(text)):
         if isinstance(statement, ast.Import):
             yield from (alias.name for alias in statement.names)
         elif isinstance(statement, ast.ImportFrom):
@@ -44,6 +49,12 @@ def test_imports_run_one_way_between_floors(floor):
     for name in members:
         for module in imports(name):
             assert module.startswith(allowed) or not module.startswith("afjit."), (name, module)
+
+
+def test_routines_do_not_reach_into_the_runtime():
+    for name in MODULES:
+        if name.startswith("afjit.routines."):
+            assert not [module for module in imports(name) if "afjit.runtime" in module], name
 
 
 def test_no_modules_import_each_other_in_a_circle():

@@ -12,8 +12,8 @@ from oracle import assert_matches
 import afjit
 from afjit.ir.ops import OPS
 from afjit.ir.program import Apply
-from afjit.kernels import schedule, stored_plans
-from afjit.runtime import builder, evaluation
+from afjit.kernels import builder, schedule, stored_plans
+from afjit.plan import plans
 
 
 def here():
@@ -68,7 +68,7 @@ def test_a_profile_accounts_for_the_whole_block_and_says_why_no_kernel_ran():
     assert str(profile).endswith("total") and "other libraries" in str(profile)
 
 
-def test_verify_names_the_line_of_a_wrong_op(monkeypatch):
+def test_verify_names_the_line_of_a_wrong_op(monkeypatch, request):
     def wrong(typed, operands):
         if typed.op.name == "sin":
             typed = type(typed)(OPS["cos"], typed.inputs, typed.output)
@@ -78,7 +78,8 @@ def test_verify_names_the_line_of_a_wrong_op(monkeypatch):
     monkeypatch.setattr(builder, "program_of", schedule.schedule)
     monkeypatch.setattr(stored_plans, "read", lambda key: None)
     monkeypatch.setattr(stored_plans, "write", lambda key, recipe: None)
-    monkeypatch.setattr(evaluation, "_entries", {})
+    plans.forget()
+    request.addfinalizer(plans.forget)
     with afjit.options(verify=True):
         x = afjit.array(np.arange(9.0)) * 2
         y, line = afjit.sin(x), here()

@@ -51,8 +51,8 @@ class _Call:
         if not isinstance(array, Value):
             return array
         if id(array) not in self.pairs:
-            if self.given_ours:
-                return array
+            if self.given_ours or not self.borrowed:
+                return values.finished(array)
             plain = crossing.lend(array) if values.is_mutable(array) else values.read(array)[()]
             self.pairs[id(array)] = array, plain
         return self.pairs[id(array)][1]
@@ -61,11 +61,13 @@ class _Call:
         found: list[Any] = []
         _converted(everything, lambda array: found.append(array) or array, set())  # type: ignore[func-returns-value]
         try:
-            values.realise([array for array in found if isinstance(array, Value)])
+            ours = [array for array in found if isinstance(array, Value)]
+            values.realise([x for x in ours if self.borrowed or not values.is_mutable(x)])
             return _converted(everything, self.outward, set())
         finally:
             # The caller is free to change an ndarray as soon as we return.
-            sync()
+            if self.borrowed:
+                sync()
             for array in self.borrowed:
                 values.stop_borrowing(array)
                 given = self.pairs[id(array)][1]
@@ -76,10 +78,12 @@ class _Call:
 def call_across(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
     call, result = _Call(), None
     args, kwargs = _converted((args, kwargs), call.inward, set())
+    outside = values.inside_jit.set(True)
     try:
         result = function(*args, **kwargs)
     finally:
-        if call.borrowed:
-            held = [x for x in (*args, *kwargs.values()) if not isinstance(x, Value)]
+        values.inside_jit.reset(outside)
+        held = [x for x in (*args, *kwargs.values()) if not isinstance(x, Value)]
+        if call.borrowed or not values.keeps_scalars_lazy():
             result = call.finish([result, *held])[0]
     return result

@@ -106,7 +106,7 @@ def apply(op: Ufunc, a: Any, b: Any, out: Any) -> Any:
     result = _lazily(op, operands, out)
     if result is None:
         return op.routine.general(tuple(operands), None if out is None else {"out": out})
-    return result
+    return values.finished(result)
 
 
 def _fits(x: Any, y: Any, out: Any, limit: Integer) -> bool:

@@ -109,7 +109,7 @@ cdef Layout _layout(item):
     if not isinstance(item, Value):
         layout = native.layout_in(item, native.address(item)) if native.holdable(item) else None
     elif (<Value>item)._whole and not (<Value>item)._scalar:
-        return placed((<Value>item)._storage.node.geometry, 0)
+        layout = placed((<Value>item)._storage.node.geometry, 0)
     elif (<Value>item)._scalar or values.selection_of(item) is not None:
         return None
     elif values.storage_of(<Value>item) is not None:

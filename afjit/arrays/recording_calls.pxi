@@ -6,8 +6,6 @@ cdef extern from "numpy/arrayobject.h":
 cdef dict _BY_NAME = {}, _REDUCTIONS = {}
 cdef tuple _REDUCERS = tuple([OPS[name] for name in ("add", "maximum", "minimum", "logical_or", "logical_and")])
 cdef Signatures _DIVIDE = Signatures(OPS["divide"])
-#: Older releases sum so many elements at a time.
-cdef npy_intp _LONGEST_SUM = 2**62 if np.lib.NumpyVersion(np.__version__) >= "2.3.0" else 8192
 
 
 cdef Typed _named(str name, dtype, given):
@@ -101,7 +99,7 @@ cdef _reduced(int which, Node node, axis, keepdims):
         place = <int>axis + (axes.rank if axis < 0 else 0)
         length = axes.shape[place]
     cdef Handling how = sites.handling()
-    if length < 2 or node.tag == FILL_NODE or (rounds and (length > _LONGEST_SUM or how.at_once)):
+    if length < 2 or node.tag == FILL_NODE or (rounds and how.at_once):
         return None
     for n in range(axes.rank):
         if keepdims or (place >= 0 and n != place):
@@ -115,6 +113,9 @@ cdef _reduced(int which, Node node, axis, keepdims):
     cdef PyObject* operand = <PyObject*>node
     node = nodes.make(REDUCE_NODE, reduction, dense(rank, shape), node.dtype, 1, &operand)
     node.site = sites.watching(how) if rounds else None
+    if not rank and values.keeps_scalars_lazy():
+        result = values.owner(node, True)
+        return result / length if which == MEAN else result
     if rank:
         result = values.owner(node)
         return _divided(result, length) if which == MEAN else result

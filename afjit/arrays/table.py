@@ -24,7 +24,6 @@ from afjit.base.observers import watching
 from afjit.base.settings import settings
 from afjit.host import native
 from afjit.host.native import Method
-from afjit.runtime.storage import policy
 
 #: By NumPy's function or ufunc, or by the name of a method.
 TABLE: dict[Any, "Routine"] = {}
@@ -166,8 +165,7 @@ class Routine(Method):
             except Unsupported:
                 pass
             else:
-                is_scalar = isinstance(result, Value) and not values.is_mutable(result)
-                return values.read(result)[()] if is_scalar and not policy.suspended else result
+                return values.finished(result)
         return self.in_numpy(args, named, self.original)
 
     def _implement(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

@@ -69,3 +69,5 @@ cpdef bint is_part_of_a_huge_range(Value array) except -1
 cpdef promote(Value array)
 cpdef base_of(Value array)
 cpdef bint is_private(Value array) except -1
+cpdef finished(result)
+cpdef bint keeps_scalars_lazy() except -1

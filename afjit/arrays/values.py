@@ -12,6 +12,7 @@ An array is in one of these states.
 
 from __future__ import annotations
 
+from contextvars import ContextVar
 from typing import Any
 from weakref import ref
 
@@ -33,6 +34,7 @@ HOST, SHARED, BORROWED, STORED, SELECTED = range(5)
 
 #: The kinds of ndarray that hold nothing but their elements.
 PLAIN_ARRAYS = (np.ndarray, np.memmap)
+inside_jit = ContextVar("inside_jit", default=False)
 _array_class: Any = None
 _scalar_classes: dict[str, Any] = {}
 
@@ -151,6 +153,17 @@ def owner(node: Node, scalar: bool = False) -> Any:
 def result_of(node: Node, order: Any = None) -> Any:
     """The result of an operation: a scalar if it has no axes. `node` has the axes in `order`."""
     return ordered(node, order) if node.shape else owner(node, True)
+
+
+def finished(result: Any) -> Any:
+    """A result as the user gets it: a lazy scalar becomes NumPy's, except inside `jit`."""
+    if not isinstance(result, Value) or is_mutable(result) or keeps_scalars_lazy():
+        return result
+    return read(result)[()]
+
+
+def keeps_scalars_lazy() -> bool:
+    return policy.suspended or inside_jit.get()
 
 
 def ordered(node: Node, order: Any) -> Any:

@@ -120,7 +120,7 @@ static int run_long_rows(Sweep *sweep, int workers) {
         if (sweep->decided) return 0;
     }
     for (sweep->depth = 0; workers > 1 && !fold->in_order; sweep->depth++)
-        if ((fold->outer << sweep->depth >= 4 * workers && fold->length >> sweep->depth < 1 << 24) || fold->length >> sweep->depth < sweep->block) break;
+        if ((fold->outer << sweep->depth >= 4 * workers && fold->length >> sweep->depth < 1 << 24) || fold->length >> sweep->depth < most(sweep->block, 2 * LONGEST_SHORT_ROW)) break;
     npy_intp parts = (npy_intp)1 << sweep->depth;
     Cell *partials = sweep->partials = malloc(fold->outer * parts * sizeof(Cell));
     if (!partials) return -1;

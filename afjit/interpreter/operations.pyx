@@ -54,6 +54,8 @@ _MOVES = {"where": WHERE, "bitcast": COPY, "real": COPY, "imag": IMAG, "complex"
 _OF_ALL = {"add": ADD, "multiply": MULTIPLY, "subtract": SUBTRACT, "square": SQUARE, "negative": NEGATIVE}
 _OF_FLOATS = _OF_ALL | {"divide": DIVIDE, "absolute": ABSOLUTE, "sqrt": ROOT, "reciprocal": RECIPROCAL}
 _OF_INTEGERS = _OF_ALL | {"bitwise_and": AND, "bitwise_or": OR, "bitwise_xor": XOR}
+#: Older releases sum so many elements at a time.
+cdef npy_intp _LONGEST_SUM = 2**62 if np.lib.NumpyVersion(np.__version__) >= "2.3.0" else 8192
 _FROM_LIBM = ("exp", "log", "sin", "cos", "power")
 _CLIP = (np._core if np.__version__ >= "2" else np.core).umath.clip
 
@@ -181,6 +183,8 @@ cdef Loops _new_for_reduction(Node node, Node operand):
         return None
     fold.function, fold.data, fold.is_complex = pairwise.code.function, pairwise.code.data, dtype.kind == "c"
     fold.sums, fold.in_order = dtype.kind in "fc" and name == "add", dtype.kind in "fc" and name == "multiply"
+    if fold.sums and fold.inner == 1 and fold.length > _LONGEST_SUM:
+        return None
     if name == "add" and fold.size == 8 and dtype.kind != "c":
         fold.add_rows = add_rows_double if letter == "d" else add_rows_npy_uint64
         fold.sum_rows = sum_rows_double if letter == "d" else sum_rows_npy_uint64

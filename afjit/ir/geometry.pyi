@@ -31,8 +31,10 @@ class Layout:
     def transposed(self, axes: Sequence[int]) -> Layout: ...
     def broadcast(self, shape: Shape) -> Layout:
         """Stretch to `shape`, which must be compatible."""
+    def merged(self) -> Layout:
+        """The same positions in the same order, on as few axes as possible."""
     def ascending(self) -> Layout:
-        """The same positions with positive strides, the largest first, on as few axes as can be."""
+        """The same positions with positive strides, the largest first, merged."""
     def reshaped(self, shape: Shape) -> Layout | None:
         """The same elements in C order under `shape`, or None where NumPy would copy."""
 

@@ -245,13 +245,15 @@ cdef class Layout:
     def broadcast(self, shape):
         return stretched(self, dense_of(shape))
 
-    def ascending(self):
+    def merged(self):
         cdef npy_intp shape[MAX_RANK]
         cdef npy_intp strides[MAX_RANK]
+        cdef int rank = merged(walk_of(&self.geometry.axes, 0), shape, strides).rank
+        return placed(geometry(rank, shape, strides), self.offset)
+
+    def ascending(self):
         axes = sorted(zip(map(abs, self.strides), self.shape), reverse=True)
-        cdef Layout turned = Layout([n for _, n in axes], [s for s, _ in axes])
-        cdef int rank = merged(walk_of(&turned.geometry.axes, 0), shape, strides).rank
-        return placed(geometry(rank, shape, strides), self.offset + self.geometry.axes.low)
+        return Layout([n for _, n in axes], [s for s, _ in axes], self.bounds()[0]).merged()
 
     def reshaped(self, shape):
         cdef Layout whole = contiguous(shape)

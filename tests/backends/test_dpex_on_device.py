@@ -148,7 +148,7 @@ EXACT = {
     "stencil": stencil,
     "masked write": masked_write,
     "views": lambda xp, x: x.T[::-1, 3:] * x[3:, None, 0].T + x.reshape(x.shape[::-1])[:, 3:],
-    "gather": lambda xp, x: x[xp.asarray([5, -1, 5, 0])] + 1,
+    "gather": lambda xp, x: x[xp.array([5, -1, 5, 0])] + 1,
     "float32 stays float32": lambda xp, x: x.astype("float32") * 0.1 + np.float32(3) / 7,
     "narrow integers wrap": lambda xp, x: (x * 40).astype("int8") * 77 // 3,
     "extremes": lambda xp, x: xp.where(x > 3, np.nan, x).max(1) - x.min(),
@@ -169,7 +169,7 @@ def test_programs_match_numpy(launches_kernels, either_schedule, rng, name):
         (EXACT[name], assert_identical) if name in EXACT else (ROUNDED[name], assert_matches)
     )
     x = rng.standard_normal((70, 1031))
-    compare(program(afjit, afjit.asarray(x)), program(np, x.copy()))
+    compare(program(afjit, afjit.array(x)), program(np, x.copy()))
 
 
 @pytest.mark.parametrize("first", range(0, 30, 10))
@@ -183,7 +183,7 @@ def test_random_programs_match_numpy(backend, count_launches, first):
 
 def test_numpy_promotes_as_version_2_does(launches_kernels):
     x = np.arange(3, dtype=FLOAT32)
-    for xp, a in ((np, x), (afjit, afjit.asarray(x))):
+    for xp, a in ((np, x), (afjit, afjit.array(x))):
         assert np.asarray(a + np.float64(1)).dtype == np.float64
         assert_identical(xp.where(a > 1, 0, a), np.array([0, 1, 0], FLOAT32))
     assert isinstance(np.where(a > 1, 0, a), afjit.Array)
@@ -193,7 +193,7 @@ def test_float16_is_a_counted_fallback(backend, count_launches):
     x = np.arange(9, dtype=FLOAT16)
     before = afjit.stats().fallbacks.get("float16", 0)
     with afjit.options(strict=False), count_launches() as counted:
-        assert_identical(afjit.asarray(x) / 3, x / 3)
+        assert_identical(afjit.array(x) / 3, x / 3)
     assert (counted.launches, afjit.stats().fallbacks["float16"]) == (0, before + 1)
 
 
@@ -215,5 +215,5 @@ def test_it_needs_no_variable_and_a_second_run_needs_no_numba(tmp_path):
 @pytest.mark.parametrize("length", [96, 100])
 def test_a_sum_that_needs_no_loop_counts_every_lane(backend, length):
     assert afjit.full(length, 3).sum() == 3 * length
-    rows = afjit.broadcast_to(afjit.asarray(np.arange(3))[:, None], (3, length))
+    rows = afjit.broadcast_to(afjit.array(np.arange(3))[:, None], (3, length))
     assert rows.sum(1, "int32").tolist() == [0, length, 2 * length]

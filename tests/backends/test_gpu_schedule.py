@@ -55,7 +55,7 @@ def test_the_result_is_numpys(name, rng, count_launches):
     shape, work = CASES[name]
     a = rng.random(shape)
     with count_launches() as counted:
-        assert_matches(work(afjit, afjit.asarray(a)), work(np, a.copy()))
+        assert_matches(work(afjit, afjit.array(a)), work(np, a.copy()))
     assert counted.launches
 
 

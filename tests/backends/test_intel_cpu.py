@@ -35,7 +35,7 @@ def test_kernels_run_with_a_named_target_and_children_do_not_inherit_it(tmp_path
         from afjit.backends import intel_cpu
         intel_cpu._family = lambda: 99
         x = numpy.linspace(0, 9, 100_000)
-        assert numpy.allclose(afjit.sin(afjit.asarray(x)), numpy.sin(x))
+        assert numpy.allclose(afjit.sin(afjit.array(x)), numpy.sin(x))
         print(afjit.stats().launches > 0, os.popen("printenv {VARIABLE}").read())
     """
     assert run_python(script, AFJIT_CACHE_DIR=tmp_path, **{VARIABLE: None}) == "True"

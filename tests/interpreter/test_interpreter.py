@@ -1,15 +1,15 @@
-"""The block interpreter gives NumPy's bits, with no plan and no launch."""
+"""The block interpreter gives NumPy's bits, with no launch."""
 
 from types import SimpleNamespace
-from unittest import mock
 
 import numpy as np
 import pytest
 from oracle import assert_identical
 
 import afjit
+from afjit.base import observers
 from afjit.interpreter import blocks
-from afjit.runtime import evaluation, interpreter
+from afjit.plan import plans
 
 WORK = {
     "formula": lambda xp, a, b: xp.exp(-a) * xp.sin(b) + xp.sqrt(abs(a)) / (b * b + 1),
@@ -31,17 +31,19 @@ WORK = {
     "nearest": lambda xp, a, b: xp.where(a > 2, np.nan, b)[:, :1000].reshape(-1, 5).argmin(1),
     "greatest": lambda xp, a, b: xp.where(a > 3, np.nan, xp.floor(b)).argmax(0),
     "rolled both ways": lambda xp, a, b: xp.roll(a, (3, -2), (0, 1)) + xp.pad(b[2:, 2:], 1),
-    "stacked": lambda xp, a, b: xp.stack([a, b * 2, a - b], -1) * xp.asarray([1, 2, 3], a.dtype),
+    "stacked": lambda xp, a, b: xp.stack([a, b * 2, a - b], -1) * xp.array([1, 2, 3], a.dtype),
     "repeated work": lambda xp, a, b: xp.sin(a[1:] + 1) * xp.sin(a[1:] + 1) - xp.sin(a[:-1] + 1),
     "centred": lambda xp, a, b: a - a.mean(1, keepdims=True),
 }
 
 
-@pytest.fixture(autouse=True, params=[None, (128, 1)], ids=["usual blocks", "short blocks"])
+@pytest.fixture(autouse=True, params=[None, (129, 1)], ids=["usual blocks", "short blocks"])
 def interpreted(request, on_device, count_launches):
+    plans.forget()
     before = request.param and blocks.tune(*request.param)
     with afjit.options(host_below=25_000, compile="never"), count_launches() as counted:
         yield
+    plans.forget()
     if before:
         blocks.tune(*before)
     assert counted.interpreted and not counted.launches and not counted.compiles
@@ -51,14 +53,14 @@ def interpreted(request, on_device, count_launches):
 @pytest.mark.parametrize("name", WORK)
 def test_results_have_numpys_bits(name, dtype, rng):
     a, b = rng.standard_normal((2, 701, 1003)).astype(dtype)
-    actual = WORK[name](afjit, afjit.asarray(a), afjit.asarray(b))
+    actual = WORK[name](afjit, afjit.array(a), afjit.array(b))
     assert_identical(actual, WORK[name](np, a, b))
 
 
 @pytest.mark.parametrize("size", [25_000, 32_769, 131_079, 1_000_003])
 def test_a_long_sum_is_taken_in_numpys_order(size, rng):
     a = rng.standard_normal(size).astype("f4") * 1000
-    assert_identical((afjit.asarray(a) * 3).sum(), (a * 3).sum())
+    assert_identical((afjit.array(a) * 3).sum(), (a * 3).sum())
 
 
 def test_writes_into_views_that_overlap_what_they_read(rng):
@@ -71,11 +73,11 @@ def test_writes_into_views_that_overlap_what_they_read(rng):
         return u
 
     a = rng.random((400, 300))
-    assert_identical(steps(afjit.asarray(a)), steps(a))
+    assert_identical(steps(afjit.array(a)), steps(a))
 
 
 def test_temporaries_take_no_memory():
-    x = afjit.asarray(np.arange(1_000_000.0))
+    x = afjit.array(np.arange(1_000_000.0))
     before = afjit.stats().live_bytes
     total = ((x * 2 + 1) ** 2 - x / 3).sum()
     assert float(total) > 0 and afjit.stats().live_bytes - before < 1000
@@ -93,7 +95,8 @@ def arithmetic(xp, u, v):
 def test_chains_have_numpys_bits_at_any_width(width, dtype, vector, rng):
     a = rng.standard_normal((2, 30_000 // width + 2, width + 1)).astype(dtype)
     a.flat[:6] = np.nan, np.inf, -np.inf, 0, -0.0, np.finfo(dtype).smallest_subnormal
-    ours = afjit.asarray(a)
+    ours = afjit.array(a)
+    plans.forget()
     before = blocks.tune(4096, 1, vector)
     try:
         with np.errstate(all="ignore"):
@@ -109,7 +112,7 @@ def test_chains_have_numpys_bits_at_any_width(width, dtype, vector, rng):
 def test_short_rows_are_summed_in_numpys_order(length, dtype, rng):
     a = (rng.standard_normal((30_000 // length, length)) * 1000).astype(dtype)
     a[0] = -0.0
-    assert_identical((afjit.asarray(a) * 3).sum(1), (a * 3).sum(1))
+    assert_identical((afjit.array(a) * 3).sum(1), (a * 3).sum(1))
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8", "i8"])
@@ -120,12 +123,12 @@ def test_remainders_are_exact(divisor, dtype, rng):
     far = rng.standard_normal(20_000) * np.logspace(-30, 18, 20_000)
     with np.errstate(all="ignore"):
         a = np.concatenate([near, np.nextafter(near, 0), far, [-0.0, np.inf, np.nan]]).astype(dtype)
-        assert_identical(afjit.asarray(a) % divisor, a % divisor)
-        assert_identical((afjit.asarray(a) + 0) % divisor, (a + 0) % divisor)
+        assert_identical(afjit.array(a) % divisor, a % divisor)
+        assert_identical((afjit.array(a) + 0) % divisor, (a + 0) % divisor)
 
 
 def test_a_dead_input_is_overwritten_only_after_its_last_read():
-    a, dead = afjit.asarray(np.arange(60_000.0)), afjit.asarray(np.ones(60_000))
+    a, dead = afjit.array(np.arange(60_000.0)), afjit.array(np.ones(60_000))
     first, second = a + 1, dead * 2
     reshaped, later = first.reshape(300, 200).copy(), second + 5
     del dead, first, second
@@ -143,7 +146,7 @@ def test_borrowed_memory_is_never_dead():
 
 @pytest.mark.parametrize("write", [False, True], ids=["dropped", "written"])
 def test_memory_that_a_library_keeps_is_not_reused(write):
-    x = afjit.asarray(np.ones(60_000))
+    x = afjit.array(np.ones(60_000))
     kept = np.asarray(SimpleNamespace(__array_interface__=x.__array_interface__))
     if write:
         x[0] = 2
@@ -152,10 +155,9 @@ def test_memory_that_a_library_keeps_is_not_reused(write):
     assert (x.max(), kept.max()) == (2, 1)
 
 
-def test_a_loop_stops_storing_the_names_that_it_never_reads(rng, monkeypatch):
-    monkeypatch.setattr(evaluation, "_entries", {})
+def test_a_loop_stops_storing_the_names_that_it_never_reads(rng):
     a = rng.random(100_000)
-    x = afjit.asarray(a)
+    x = afjit.array(a)
     before = afjit.stats().live_bytes
     for _ in range(5):
         shifted = x + 0.125
@@ -167,17 +169,19 @@ def test_a_loop_stops_storing_the_names_that_it_never_reads(rng, monkeypatch):
 
 def test_sums_that_wait_for_one_formula_do_not_all_stay_in_memory(rng):
     a = rng.random((1 << 21, 2), "f4")
-    x, held, total = afjit.asarray(a), [], 0
+    x, held, total = afjit.array(a), [], 0
     for n in range(24):
         total = total + (x * n).sum(1)
 
     def watch(*_):
         held.append(afjit.stats().live_bytes)
-        return 1
 
     before = afjit.stats().live_bytes
-    with mock.patch.object(interpreter, "cores", watch):
+    observers.watching.append(watch)
+    try:
         assert_identical(total, sum((a * n).sum(1) for n in range(24)))
+    finally:
+        observers.watching.remove(watch)
     assert max(held) - before < 10 * total.nbytes
 
 
@@ -193,6 +197,6 @@ def test_a_running_total_does_not_keep_the_arrays_of_every_turn(rng):
     a = rng.random(100_000)
     before = afjit.stats().live_bytes
     with afjit.options(compile="auto"):
-        total, most = steps(afjit.asarray(a))
+        total, most = steps(afjit.array(a))
         assert_identical(total, steps(a)[0])
     assert most - before <= 5 * a.nbytes

@@ -10,9 +10,10 @@ from random_programs import generate, run
 import afjit
 from afjit.ir import program as ir
 from afjit.ir.device import Device
+from afjit.kernels import builder
 from afjit.kernels.plan import make_plan
 from afjit.kernels.schedule import schedule
-from afjit.runtime import builder, evaluation
+from afjit.plan import plans
 
 CPU = Device("cpu", False, True, 2, 8192, (8192,) * 3, 3840, 1 << 40, sub_group=16)
 DEVICES = {
@@ -27,21 +28,20 @@ DEVICES = {
 def graphs():
     found = {}
 
-    def without_kernels(tasks):
-        found.update(tasks)
-        return [builder.Lack(None, "no device")]
+    def without_kernels(graph, request, *_):
+        found[graph] = request
+        return "kernels here"
 
-    with mock.patch.object(evaluation, "_entries", {}):
-        with (
-            mock.patch.object(builder, "build", without_kernels),
-            afjit.options(host_below=0, strict=False),
-        ):
+    plans.forget()
+    with mock.patch.object(builder, "build", without_kernels):
+        with afjit.options(host_below=0, strict=False):
             for seed in range(250):
                 with suppress(NameError):  # Some programs use a name that they have deleted.
                     run(generate(seed, 6), afjit)
             x = afjit.ones((1009, 100)) + afjit.arange(100)
             e = afjit.exp(x - x.max(1, keepdims=True))
             afjit.eval(e / e.sum(1, keepdims=True), x.argmax(1), x.cumsum(1), x.sum(0))
+    plans.forget()
     return list(found)
 
 

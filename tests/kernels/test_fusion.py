@@ -34,7 +34,7 @@ def test_a_product_and_a_sum_are_one_exact_launch_for_every_size_and_scalar(rng,
         [(1000, 2.0), (1, -7.5), (100_003, np.inf), ((30, 7), 0.0)]
     ):
         a, b, c = (rng.standard_normal(shape) for _ in range(3))
-        x, y, z = map(afjit.asarray, (a, b, c))
+        x, y, z = map(afjit.array, (a, b, c))
         with count_launches() as counted:
             assert_identical((x * y + z) * scale, (a * b + c) * scale)
         assert counted.launches == 1
@@ -43,7 +43,7 @@ def test_a_product_and_a_sum_are_one_exact_launch_for_every_size_and_scalar(rng,
 
 def test_outputs_of_different_dtypes_share_a_kernel(rng, count_launches):
     a = rng.standard_normal(500)
-    shared = afjit.asarray(a) * 3
+    shared = afjit.array(a) * 3
     results = [shared > 0, shared.astype("f4"), shared + 1j]
     with count_launches() as counted:
         afjit.eval(*results)
@@ -59,14 +59,14 @@ def test_views_fuse_through_pending_values(rng, count_launches):
 
     z = rng.standard_normal((24, 5)) + 1j
     with count_launches() as counted:
-        assert_identical(work(afjit.asarray(z)), work(z))
+        assert_identical(work(afjit.array(z)), work(z))
     assert counted.launches == 1
 
 
 def test_empty_results_launch_nothing(count_launches):
-    x = afjit.asarray(np.ones((0, 5)))
+    x = afjit.array(np.ones((0, 5)))
     with count_launches() as counted:
-        assert_identical(afjit.exp(x) + afjit.asarray(np.ones(5)), np.ones((0, 5)))
+        assert_identical(afjit.exp(x) + afjit.array(np.ones(5)), np.ones((0, 5)))
         assert_identical(x.sum(0), np.zeros(5))
     assert counted.launches == 0
 
@@ -76,19 +76,19 @@ def test_empty_results_launch_nothing(count_launches):
 def test_row_patterns_are_one_kernel(function, shape, rng, count_launches, either_schedule):
     x = rng.standard_normal(shape)
     with count_launches() as counted:
-        assert_matches(function(afjit, afjit.asarray(x)), function(np, x))
+        assert_matches(function(afjit, afjit.array(x)), function(np, x))
     assert counted.launches == 1
 
 
 def test_softmax_takes_each_exponential_once():
-    (kernel,) = afjit.explain(softmax(afjit, afjit.asarray(np.ones((50, 100))))).kernels
-    (alone,) = afjit.explain(afjit.exp(afjit.asarray(np.ones((50, 100)))).sum(1)).kernels
+    (kernel,) = afjit.explain(softmax(afjit, afjit.array(np.ones((50, 100))))).kernels
+    (alone,) = afjit.explain(afjit.exp(afjit.array(np.ones((50, 100)))).sum(1)).kernels
     assert kernel.source.count("exp(") == alone.source.count("exp(")
 
 
 def test_a_sum_of_squared_differences_has_no_temporary(rng, count_launches, either_schedule):
     a, b = rng.standard_normal((2, 1_000_003))
-    total = afjit.sum((afjit.asarray(a) - afjit.asarray(b)) ** 2)
+    total = afjit.sum((afjit.array(a) - afjit.array(b)) ** 2)
     assert sum(kernel.bytes_moved for kernel in afjit.explain(total).kernels) < 2.01 * a.nbytes
     with count_launches() as counted:
         assert_matches(total, np.sum((a - b) ** 2))
@@ -97,7 +97,7 @@ def test_a_sum_of_squared_differences_has_no_temporary(rng, count_launches, eith
 
 def test_several_reductions_read_their_data_once(rng, count_launches, either_schedule):
     a = rng.standard_normal(300_000)
-    x = afjit.asarray(a)
+    x = afjit.array(a)
     results = x.sum(), x.min(), x.max()
     with count_launches() as counted:
         afjit.eval(*results)
@@ -107,7 +107,7 @@ def test_several_reductions_read_their_data_once(rng, count_launches, either_sch
 
 def test_many_reductions_are_spread_over_a_few_like_kernels(rng):
     a = rng.integers(0, 9, 30_000).astype(float)
-    x = afjit.asarray(a)
+    x = afjit.array(a)
     total = sum((x * k).sum() for k in range(64))
     kernels = afjit.explain(total).kernels
     assert max(kernel.ops.count("add.reduce") for kernel in kernels) == 8
@@ -118,7 +118,7 @@ def test_many_reductions_are_spread_over_a_few_like_kernels(rng):
 @pytest.mark.parametrize("width", [3, 100])
 def test_pairwise_distances_never_hold_the_differences(width, rng):
     a, b = rng.standard_normal((200, width)), rng.standard_normal((150, width))
-    nearest = ((afjit.asarray(a)[:, None] - afjit.asarray(b)[None]) ** 2).sum(-1).argmin(1)
+    nearest = ((afjit.array(a)[:, None] - afjit.array(b)[None]) ** 2).sum(-1).argmin(1)
     moved = max(kernel.bytes_moved for kernel in afjit.explain(nearest).kernels)
     assert moved <= a.nbytes + b.nbytes + 200 * 150 * 8
     assert_identical(nearest, ((a[:, None] - b[None]) ** 2).sum(-1).argmin(1))
@@ -133,7 +133,7 @@ def test_a_long_formula_with_every_step_named_is_one_kernel_with_one_output(rng,
         return steps
 
     a = rng.standard_normal(1000)
-    steps, expected = formula(afjit.asarray(a)), formula(a)
+    steps, expected = formula(afjit.array(a)), formula(a)
     before = afjit.stats().live_bytes
     with count_launches() as counted:
         assert_identical(steps[-1], expected[-1])
@@ -143,14 +143,14 @@ def test_a_long_formula_with_every_step_named_is_one_kernel_with_one_output(rng,
 
 
 def test_a_value_that_is_asked_for_twice_is_stored(rng):
-    costly = afjit.exp(afjit.asarray(rng.standard_normal(100)))
+    costly = afjit.exp(afjit.array(rng.standard_normal(100)))
     afjit.eval(costly + 1)
     afjit.eval(costly + 2)
     assert afjit.explain(costly + 3).kernels[0].ops == ("add",)
 
 
 def test_a_costly_value_under_a_broadcast_is_stored_and_a_cheap_one_is_not(rng):
-    column, row = afjit.asarray(rng.random((50, 1))), afjit.asarray(rng.random(60))
+    column, row = afjit.array(rng.random((50, 1))), afjit.array(rng.random(60))
     assert len(afjit.explain(column * 2 + row).kernels) == 1
     first, _ = afjit.explain(afjit.exp(column) + row).kernels
     assert "broadcast" in first.stored[0][1]
@@ -158,7 +158,7 @@ def test_a_costly_value_under_a_broadcast_is_stored_and_a_cheap_one_is_not(rng):
 
 def test_chained_stencils_cost_in_proportion_to_their_number(rng):
     u = rng.standard_normal((60, 60))
-    v = afjit.asarray(u)
+    v = afjit.array(u)
     for _ in range(16):
         u, v = stencil(u), stencil(v)
     assert sum(kernel.source.count("\n") for kernel in afjit.explain(v).kernels) < 16 * 80
@@ -174,13 +174,13 @@ def test_writes_that_fill_an_array_between_them_are_one_kernel(rng, count_launch
 
     a = rng.standard_normal((30, 40))
     with count_launches() as counted:
-        assert_identical(work(afjit, afjit.asarray(a)), work(np, a))
+        assert_identical(work(afjit, afjit.array(a)), work(np, a))
     assert counted.launches == 1
 
 
 def assert_settles(step, state, warm_up, more, count_launches):
     """After `warm_up` steps nothing compiles, and in the end the state is NumPy's."""
-    ours = afjit.asarray(state)
+    ours = afjit.array(state)
     for n in range(warm_up):
         ours = step(ours, n)
     with count_launches() as counted:
@@ -226,5 +226,5 @@ def test_a_loop_that_reads_a_residual_settles_and_computes_each_step_once(rng, c
         return following
 
     assert_settles(step, rng.random(50_000) + 1, 2, 20, count_launches)
-    x = step(afjit.asarray(rng.random(50_000) + 1), 0)
+    x = step(afjit.array(rng.random(50_000) + 1), 0)
     assert not afjit.explain(x).kernels

@@ -9,7 +9,7 @@ from oracle import assert_identical, assert_matches
 import afjit
 from afjit._control import roots_of
 from afjit.ir.device import Device
-from afjit.ir.flatten import flatten, graph_of
+from afjit.ir.flatten import flatten
 from afjit.kernels.plan import make_plan
 from afjit.runtime import queue as queues
 
@@ -17,12 +17,12 @@ LARGE_GPU = Device("gpu", True, True, 132, 1024, (1024, 1024, 64), 4096, 2**40, 
 
 
 def work_items(array):
-    plan = make_plan(graph_of(flatten(roots_of([array]))), frozenset(), LARGE_GPU)
+    plan = make_plan(flatten(roots_of([array])).described(), frozenset(), LARGE_GPU)
     return [sum(prod(grid.extent) for grid in step.launch.grids) for step in plan.steps]
 
 
 def given(*shape):
-    return afjit.asarray(np.zeros(shape, "f4"))
+    return afjit.array(np.zeros(shape, "f4"))
 
 
 @pytest.mark.parametrize(
@@ -55,7 +55,7 @@ def as_large_gpu(monkeypatch):
 )
 def test_a_scan_in_pieces_has_numpys_values(shape, axis, as_large_gpu, rng, count_launches):
     a = rng.standard_normal(shape)
-    whole, x = (a * 99).astype(int), afjit.asarray(a)
+    whole, x = (a * 99).astype(int), afjit.array(a)
     with count_launches() as counted:
         assert_identical((x * 99).astype(int).cumsum(axis) + 1, whole.cumsum(axis) + 1)
     assert counted.launches >= 3
@@ -65,7 +65,7 @@ def test_a_scan_in_pieces_has_numpys_values(shape, axis, as_large_gpu, rng, coun
 
 def test_short_rows_have_numpys_values(as_large_gpu, rng):
     a = rng.integers(-99, 99, (2100, 40))
-    x = afjit.asarray(a)
+    x = afjit.array(a)
     assert_identical((x - x.max(1, keepdims=True)).cumsum(1), (a - a.max(1)[:, None]).cumsum(1))
     assert_identical(x.argmin(1) + x.sum(1), a.argmin(1) + a.sum(1))
 

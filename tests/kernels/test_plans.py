@@ -8,7 +8,7 @@ import pytest
 import afjit
 from afjit._control import roots_of
 from afjit.ir.device import Device
-from afjit.ir.flatten import flatten, graph_of
+from afjit.ir.flatten import flatten
 from afjit.kernels.fusion import MAX_OPERATIONS
 from afjit.kernels.plan import make_plan
 
@@ -17,12 +17,12 @@ SMALL_GPU = Device("gpu", True, True, 20, 64, (64, 64, 16), 1024, 2**40, 0)
 
 
 def launches(*arrays, device=CPU):
-    plan = make_plan(graph_of(flatten(roots_of(arrays))), frozenset(), device)
+    plan = make_plan(flatten(roots_of(arrays)).described(), frozenset(), device)
     return [step.launch for step in plan.steps]
 
 
 def given(*shape, dtype=float):
-    return afjit.asarray(np.zeros(shape, dtype))
+    return afjit.array(np.zeros(shape, dtype))
 
 
 def test_linear_operands_collapse_to_one_axis():

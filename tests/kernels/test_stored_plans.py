@@ -8,8 +8,9 @@ from hand_made import DAMAGES
 from oracle import assert_identical
 
 import afjit
+from afjit.kernels import builder
 from afjit.kernels.cache import KernelCache
-from afjit.runtime import builder, evaluation
+from afjit.plan import plans
 from afjit.runtime.queue import current
 
 GRID = np.arange(1200.0).reshape(30, 40)
@@ -32,17 +33,17 @@ def folder(tmp_path):
 @pytest.fixture
 def planned(monkeypatch, count_launches):
     """Whether a new process would plan a formula. Its result is checked either way."""
-    plans, make_plan = [], builder.make_plan
-    monkeypatch.setattr(builder, "make_plan", lambda *args: plans.append(1) or make_plan(*args))
+    made, make_plan = [], builder.make_plan
+    monkeypatch.setattr(builder, "make_plan", lambda *args: made.append(1) or make_plan(*args))
 
     def run(formula, grid=GRID):
-        plans.clear()
-        monkeypatch.setattr(evaluation, "_entries", {})
+        made.clear()
+        plans.forget()
         monkeypatch.setattr(current(), "kernels", KernelCache(current().backend))
         with count_launches() as counted:
-            assert_identical(formula(afjit.asarray(grid)), formula(grid))
+            assert_identical(formula(afjit.array(grid)), formula(grid))
         assert counted.launches
-        return bool(plans)
+        return bool(made)
 
     return run
 

@@ -15,7 +15,7 @@ PROGRAM = """
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         for _ in range(2):
-            assert (np.asarray(afjit.asarray(x).sum(1)) == x.sum(1)).all()
+            assert (np.asarray(afjit.array(x).sum(1)) == x.sum(1)).all()
     print(f"{afjit.stats().launches} launches, {len(caught)} warnings")
     print(*[warning.message for warning in caught])
     cli.main(["info"])

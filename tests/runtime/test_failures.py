@@ -12,7 +12,8 @@ from oracle import assert_identical
 import afjit
 from afjit.interop import dask as _dask
 from afjit.ir.backend import CompileError, DeviceError, LaunchFailure
-from afjit.runtime import builder, evaluation
+from afjit.kernels import builder
+from afjit.plan import plans
 from afjit.runtime.queue import current
 from afjit.runtime.storage import policy
 
@@ -25,7 +26,7 @@ def uncut(monkeypatch):
 
 def work(xp):
     """Several kernels, some of which overwrite their inputs."""
-    u = xp.asarray(np.arange(600.0).reshape(20, 30))
+    u = xp.array(np.arange(600.0).reshape(20, 30))
     for _ in range(3):
         u += 1
         u[1:-1, 1:-1] = u[2:, 1:-1] - u[1:-1, :-2]
@@ -89,7 +90,7 @@ def lose(monkeypatch, lost):
 
 def test_the_outputs_of_a_failed_launch_raise_whenever_they_are_read(monkeypatch):
     a = np.arange(1000.0)
-    x, overwritten = afjit.asarray(a), afjit.asarray(a)
+    x, overwritten = afjit.array(a), afjit.array(a)
     lose(monkeypatch, 3)
     afjit.eval(earlier := x + 1)
     afjit.eval(spoilt := x * 2)
@@ -131,7 +132,7 @@ def test_a_failed_build(monkeypatch):
         monkeypatch.undo()
         raise CompileError("refused")
 
-    evaluation._entries.clear()
+    plans.forget()
     monkeypatch.setattr(current().kernels, "get", refuse)
     assert_recovers(CompileError)
 
@@ -148,17 +149,25 @@ def test_out_of_memory_empties_the_pool_and_tries_again(monkeypatch):
     assert afjit.stats().pool_bytes < held and x[-1] == 7_654_321
 
 
-def test_out_of_memory_names_the_size_and_loses_nothing(monkeypatch):
+def test_work_that_the_device_has_no_room_for_runs_in_the_interpreter(monkeypatch, count_launches):
     def refuse(_):
         raise MemoryError
 
     current().empty_pool()
-    x = afjit.arange(123_456) * 2
-    with monkeypatch.context() as patch, pytest.raises(MemoryError, match="987,648 bytes"):
-        patch.setattr(current().backend, "allocate", refuse)
-        afjit.eval(x)
-    assert_identical(x, np.arange(123_456) * 2)
-    with pytest.raises(MemoryError, match="8,000,000,000,000 bytes"):
+    monkeypatch.setattr(current().backend, "allocate", refuse)
+    with count_launches() as counted:
+        assert_identical(afjit.arange(123_456) * 2, np.arange(123_456) * 2)
+    assert (counted.launches, counted.interpreted) == (0, 1)
+
+
+def test_work_that_is_too_large_for_the_device_runs_in_the_interpreter(monkeypatch):
+    monkeypatch.setattr(current(), "device", current().device._replace(max_allocation=3000))
+    for actual, expected in zip(work(afjit), work(np)):
+        assert_identical(actual, expected)
+
+
+def test_work_that_is_too_large_for_the_host_too_names_its_size():
+    with pytest.raises(MemoryError, match="7.28 TiB"):
         afjit.eval(afjit.arange(10**12) + 1)
 
 
@@ -167,9 +176,9 @@ def test_a_device_without_float64_says_so_and_never_narrows(monkeypatch, count_l
     a = np.array([1, 1 + 2**-40])
     builder._say_that_it_lacks_float64.cache_clear()
     with pytest.raises(RuntimeError, match="has no float64"), pytest.warns(match="afjit info"):
-        afjit.eval(afjit.asarray(a) * 3)
+        afjit.eval(afjit.array(a) * 3)
     before = afjit.stats().fallbacks["float64"]
     with afjit.options(strict=False), count_launches() as counted:
-        assert_identical(afjit.asarray(a) * 3, a * 3)
-        assert_identical(afjit.asarray(a, "f4").mean(), np.float32(1))
+        assert_identical(afjit.array(a) * 3, a * 3)
+        assert_identical(afjit.array(a, "f4").mean(), np.float32(1))
     assert (afjit.stats().fallbacks["float64"] - before, counted.launches) == (1, 1)

@@ -8,7 +8,8 @@ from oracle import assert_identical
 
 import afjit
 from afjit.arrays import values
-from afjit.runtime import evaluation, queue, storage
+from afjit.plan import plans
+from afjit.runtime import queue
 
 MB = 2**20
 
@@ -33,7 +34,7 @@ def test_a_dead_input_is_overwritten_and_a_live_one_is_not():
 
 
 def test_two_results_that_share_a_buffer_do_not_share_writes():
-    x = afjit.asarray(np.arange(9.0))
+    x = afjit.array(np.arange(9.0))
     a, b = -x, -x
     afjit.eval(a, b)
     a += 1
@@ -43,7 +44,7 @@ def test_two_results_that_share_a_buffer_do_not_share_writes():
 
 
 def test_a_write_to_a_row_copies_a_pending_reader_and_not_the_array():
-    a = afjit.asarray(np.ones((50, 1000)))
+    a = afjit.array(np.ones((50, 1000)))
     afjit.eval(a[:1].sum())
     block = handle(a)
     row = a[3] + 1
@@ -73,13 +74,13 @@ def test_pending_work_does_not_pin_dropped_inputs(summaries):
     start = peak = afjit.stats().live_bytes
     total, sums = afjit.zeros(MB), []
     for n in range(80):
-        fresh = afjit.asarray(np.full(MB, float(n)))
+        fresh = afjit.array(np.full(MB, float(n)))
         if summaries:
-            sums.append(fresh.max())
+            sums.append(fresh.max(keepdims=True))
         else:
             total = total + fresh
         peak = max(peak, afjit.stats().live_bytes)
-    assert peak - start < 3 * storage.MAX_PINNED_BYTES < 80 * fresh.nbytes
+    assert peak - start < 10 * fresh.nbytes
     assert sum(sums) + total[5] == sum(range(80))
 
 
@@ -96,7 +97,7 @@ def test_selections_do_not_pin_their_sources():
 
 def test_a_long_loop_holds_no_more_than_a_short_one():
     def peak(steps):
-        x = afjit.asarray(np.ones(16))
+        x = afjit.array(np.ones(16))
         tracemalloc.start()
         for _ in range(steps):
             x = x * 0.5 + 1
@@ -111,11 +112,11 @@ def test_a_long_loop_holds_no_more_than_a_short_one():
 
 
 def test_the_queue_and_the_plan_cache_are_bounded():
-    x = afjit.asarray(np.ones(2000))
-    for n in range(2, evaluation.MAX_PLANS + 100):
+    x = afjit.array(np.ones(2000))
+    for n in range(2, 1200):
         afjit.eval(x[:n] * 2)
         assert queue.current().submitted - queue.current().completed <= queue.MAX_IN_FLIGHT
-    assert len(evaluation._entries) <= evaluation.MAX_PLANS
+    assert plans.count() <= 1024
 
 
 @pytest.mark.parametrize("size", [2**31 + 77, 2**32 + 77])

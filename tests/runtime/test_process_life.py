@@ -26,7 +26,7 @@ def long_work():
 def test_threads_share_pending_arrays(rng):
     a = rng.integers(0, 9, (40, 500))
     for _ in range(5):
-        shared = (afjit.asarray(a) * 3).cumsum(0) + 1
+        shared = (afjit.array(a) * 3).cumsum(0) + 1
 
         def work(k, shared=shared):
             own = shared - k

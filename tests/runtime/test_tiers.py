@@ -6,38 +6,40 @@ from textwrap import dedent
 import pytest
 from hand_made import run_python
 
-#: A loop that is hot after a few turns, since everything is made cheap.
+#: A loop that is hot after a few turns, since a build is made to look cheap.
 LOOP = """
 import os, random, signal, sys, threading, time, warnings
 import afjit, numpy
-from afjit.runtime import builder, heat
-from afjit.kernels import kernels
+from afjit.kernels import background
+from afjit.runtime import queue, step_kernels
+from afjit.runtime.policy import policy
 
-heat.DRIVER, heat.KERNEL, heat.COMPILE, heat.PLAN = 4e7, 1e6, 1e4, 1e4
+costs = step_kernels.DRIVER, step_kernels.COMPILE
+step_kernels.DRIVER = step_kernels.COMPILE = 1e-3
 building = threading.Event()
 
 def before_each_build(action):
-    def build(tasks, original=builder.build):
+    def opened(original=queue.on_host_memory):
         building.set()
         action()
-        return original(tasks)
-    builder.build = build
+        return original()
+    queue.on_host_memory = opened
 
 def turn(xp, x):
-    x = xp.sin(x) * 1.5 + xp.exp(-x * x)
-    return x, float(x.sum())
+    x = 3.9 * x * (1 - x) / (1 + 1e-9 * xp.sqrt(xp.roll(x, 1) + 1))
+    return x, float(xp.exp(x[:2000]).sum())
 
-def loop(xp, turns=30):
-    x, totals = xp.linspace(0, 1, 100_000), []
+def loop(xp, turns=60):
+    x, totals = xp.linspace(0, 1, 300_000), []
     for _ in range(turns):
         x, total = turn(xp, x)
         totals.append(total)
     return totals
 
-def until_it_builds():
-    x = afjit.linspace(0, 1, 100_000)
-    while not building.wait(0.05):
-        x, _ = turn(afjit, x)
+def until(done):
+    expected = loop(numpy)
+    while not done():
+        assert loop(afjit) == expected
 """
 
 
@@ -49,32 +51,48 @@ def run(tmp_path):
     return partial(with_loop, AFJIT_COMPILE=None, AFJIT_CACHE_DIR=tmp_path / "cache")
 
 
-def test_a_program_repeats_whatever_the_timing_and_the_cache(run):
+def test_a_hot_loop_reaches_a_kernel_and_keeps_numpys_bits(run):
     script = """
-    before_each_build(lambda: time.sleep(random.random() * float(os.environ["DELAY"])))
-    totals = loop(afjit)
-    assert numpy.allclose(totals, loop(numpy), rtol=1e-9)
-    stats = afjit.stats()
-    assert stats.launches and stats.interpreted
-    print(stats.launches, stats.interpreted, *map(float.hex, totals))
+    until(lambda: any(choice.saving >= 0 for choice in policy.choices.values()))
+    print(afjit.stats().launches > 0, afjit.stats().compiles, loop(afjit) == loop(numpy))
     """
-    assert len({run(script, DELAY=delay) for delay in (0.3, 0, 1)}) == 1
+    assert run(script) == "True 1 True"
 
 
-def test_a_second_process_neither_plans_nor_prints_source(run, tmp_path):
-    script = """
-    from afjit.backends import from_source
-    if "SECOND" in os.environ:
-        builder.make_plan = from_source.render = None
-    warnings.simplefilter("error")
-    print(loop(afjit)[-1], afjit.stats().launches, afjit.stats().compiles > 0)
+@pytest.mark.parametrize("delay", [0, 0.02])
+def test_the_faster_tier_gets_the_step(run, delay):
+    script = f"""
+    from afjit.interpreter import blocks
+
+    backend = queue.on_host_memory().backend
+    backend.wait = lambda wait=backend.wait: (wait(), time.sleep({delay}))
+    if not {delay}:
+        blocks.tune(16, 10**9)
+    until(lambda: any(choice.saving >= 0 for choice in policy.choices.values()))
+    print(any(choice.uses_kernel for choice in policy.choices.values()))
     """
-    first = run(script)
-    assert first.endswith("True") and run(script, SECOND=1) == first.replace("True", "False")
+    assert run(script) == str(not delay)
+
+
+def test_a_second_run_loads_what_was_hot_as_soon_as_it_sees_it(run, tmp_path):
+    first = """
+    until(lambda: afjit.stats().launches)
+    step_kernels.policy = type("Remembered", (), {"choices": {
+        name: type("Measured", (), dict(name=name, obstacle=None, saving=0.5, spent=9))
+        for name in policy.choices
+    }})
+    print(afjit.stats().compiles)
+    """
+    second = """
+    step_kernels.DRIVER, step_kernels.COMPILE = costs
+    until(lambda: any(choice.spent for choice in policy.choices.values()))
+    background.wait()
+    print(afjit.stats().compiles, afjit.stats().disk_hits)
+    """
+    assert (run(first), run(second)) == ("1", "0 1")
     for path in (tmp_path / "cache").rglob("*"):
-        if path.is_file():
-            path.write_bytes(path.read_bytes()[:-9] + b"damaged!!")
-    assert run(script) == first
+        path.write_bytes(path.read_bytes()[:-9] + b"damaged!!")
+    assert run(second) == "0 0"
 
 
 @pytest.mark.parametrize("error", ["ValueError", "MemoryError"])
@@ -86,35 +104,54 @@ def test_a_failed_build_leaves_the_program_in_the_interpreter_with_one_warning(r
     before_each_build(fail)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        assert loop(afjit, 60) == loop(numpy, 60)
+        until(lambda: caught)
+        assert loop(afjit) == loop(numpy)
     print(afjit.stats().launches, *[warning.message for warning in caught])
     """
     printed = run(script)
     assert printed.startswith("0 afjit goes on") and printed.count("no kernel today") == 1
 
 
-def test_a_machine_with_no_device_says_so_once(run):
+def test_a_machine_with_no_device_stays_in_the_interpreter(run):
     script = """
     sys.modules["dpctl"] = sys.modules["pyopencl"] = None
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        assert loop(afjit, 60) == loop(numpy, 60)
-    print(afjit.stats().launches, len(caught), "device" in str(caught[0].message))
+    warnings.simplefilter("error")
+    until(lambda: any("no CPU" in (choice.obstacle or "") for choice in policy.choices.values()))
+    print(afjit.stats().launches)
     """
-    assert run(script, AFJIT_BACKEND=None, AFJIT_DEVICE=None) == "0 1 True"
+    assert run(script, AFJIT_BACKEND=None, AFJIT_DEVICE=None) == "0"
+
+
+def test_a_launch_that_the_device_refuses_runs_in_the_interpreter(run):
+    script = """
+    from afjit.ir.backend import DeviceError
+
+    def refuse(*_):
+        refused.append(1)
+        raise DeviceError("full")
+
+    refused, queue.on_host_memory().backend.launch = [], refuse
+    until(lambda: refused)
+    print(afjit.stats().launches)
+    """
+    assert run(script) == "0"
 
 
 def test_exit_during_a_build(run):
-    assert run("before_each_build(list); until_it_builds(); print('end')") == "end"
+    assert run("before_each_build(list); until(building.is_set); print('end')") == "end"
 
 
-def test_fork_during_a_build(run):
-    script = """
-    before_each_build(lambda: time.sleep(0.2))
-    until_it_builds()
+@pytest.mark.parametrize("delay", [0, 0.05, 0.3])
+def test_fork_while_the_driver_opens(run, delay):
+    script = f"""
+    before_each_build(list)
+    x = afjit.linspace(0, 1, 300_000)
+    while not building.is_set():
+        x, _ = turn(afjit, x)
+    time.sleep({delay})
     warnings.simplefilter("ignore")
     child = os.fork()
-    right = numpy.allclose(loop(afjit), loop(numpy), rtol=1e-9)
+    right = loop(afjit, 200) == loop(numpy, 200)
     if not child:
         os._exit(not right)
     print(right, os.waitstatus_to_exitcode(os.wait()[1]))
@@ -122,24 +159,17 @@ def test_fork_during_a_build(run):
     assert run(script) == "True 0"
 
 
-def test_ctrl_c_ends_a_wait_for_a_build_and_loses_nothing(run):
-    script = """
-    interrupted = threading.Event()
+@pytest.mark.parametrize("megabytes", [550, 700, 1500])
+def test_a_loop_that_gets_hot_under_a_memory_cap_never_opens_the_driver(run, megabytes):
+    script = f"""
+    import resource
 
-    def interrupt():
-        if not interrupted.is_set():
-            time.sleep(0.5)
-            os.kill(os.getpid(), signal.SIGINT)
-            interrupted.wait()
-
-    before_each_build(interrupt)
-    try:
-        loop(afjit, 10**6)
-    except KeyboardInterrupt:
-        interrupted.set()
-    print(numpy.allclose(loop(afjit), loop(numpy), rtol=1e-9), afjit.stats().launches > 0)
+    resource.setrlimit(resource.RLIMIT_AS, ({megabytes} << 20,) * 2)
+    until(lambda: any(choice.is_requested for choice in policy.choices.values()))
+    background.wait()
+    print("dpctl" in sys.modules)
     """
-    assert run(script) == "True True"
+    assert run(script, OPENBLAS_NUM_THREADS=1, AFJIT_THREADS=2) == "False"
 
 
 def test_threads_compute_and_write_while_their_kernels_build(run):
@@ -150,11 +180,11 @@ def test_threads_compute_and_write_while_their_kernels_build(run):
     sys.setswitchinterval(1e-5)
 
     def solve(xp):
-        grid = xp.arange(400_000).reshape(4, -1) % 1009
+        grid = xp.arange(1_200_000).reshape(4, -1) % 1009
 
         def step(row):
             totals = []
-            for turn in range(150):
+            for turn in range(40):
                 grid[row] = (grid[row] * (row + 2) + turn) % 1009
                 totals.append(int(grid[row].sum()))
             return totals
@@ -174,6 +204,8 @@ def test_threads_compute_and_write_while_their_kernels_build(run):
 @pytest.mark.parametrize("compile", ["never", "auto", "always"])
 def test_a_write_that_a_signal_interrupts_happens_whole_or_not_at_all(run, compile):
     script = """
+    policy.force = __import__("itertools").cycle([True, False, True]).__next__
+
     class Interrupt(BaseException):
         pass
 
@@ -189,7 +221,7 @@ def test_a_write_that_a_signal_interrupts_happens_whole_or_not_at_all(run, compi
     sys.unraisablehook = lambda _: None
     random.seed(0)
     model, interrupts, armed = numpy.arange(60_000), 0, False
-    x = afjit.asarray(model)
+    x = afjit.array(model)
     for turn in range(1500):
         before = model.copy()
         step(model)
@@ -250,25 +282,14 @@ def test_a_short_program_never_opens_the_driver(size):
     assert run_python(script, AFJIT_COMPILE=None, AFJIT_BACKEND=None, AFJIT_DEVICE=None) == "set()"
 
 
-@pytest.mark.parametrize("threshold", [None, 25_000])
-def test_a_small_grid_that_is_stepped_for_long_fuses_unless_the_user_set_a_threshold(threshold):
+def test_ctrl_c_ends_a_long_sweep_at_once_and_loses_nothing(run):
     script = """
-    import afjit, numpy
-
-    def solve(xp):
-        u = xp.ones((128, 128)) * xp.arange(128)
-        for _ in range(1500):
-            around = xp.roll(u, 1, 0) + xp.roll(u, -1, 0) + xp.roll(u, 1, 1) + xp.roll(u, -1, 1)
-            u = u + 0.1 * (around - 4 * u) + 0.01 * u / (1 + u * u)
-            peak = u.max()
-        try:
-            with xp.errstate(divide="raise"):
-                1 / (u - u)
-        except FloatingPointError:
-            return type(peak), peak, u.tolist()
-
-    assert solve(afjit) == solve(numpy) != None
-    print(afjit.stats().interpreted > 100)
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    x = afjit.arange(10**13) < 0
+    signal.setitimer(signal.ITIMER_REAL, 0.2)
+    try:
+        x.any()
+    except KeyboardInterrupt:
+        print(x[5:9].tolist() == [False] * 4, loop(afjit, 3) == loop(numpy, 3))
     """
-    printed = run_python(script, AFJIT_COMPILE=None, AFJIT_HOST_BELOW=threshold)
-    assert printed == str(threshold is None)
+    assert run(script) == "True True"

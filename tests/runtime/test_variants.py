@@ -5,29 +5,36 @@ import pytest
 from oracle import assert_identical
 
 import afjit
-from afjit.runtime import builder, evaluation, heat
+from afjit.kernels import background, builder
+from afjit.plan import plans
+from afjit.runtime import variants
+
+BUILT = []
 
 
 @pytest.fixture(autouse=True)
 def soon_hot(monkeypatch):
-    monkeypatch.setattr(evaluation, "_entries", {})
-    monkeypatch.setattr(heat, "KERNEL", 0)
-    monkeypatch.setattr(heat, "COMPILE", 1)
+    def build(graph, *args, original=builder.build):
+        built = original(graph, *args)
+        assert not isinstance(built, str)
+        BUILT.append(graph)
+        return built
+
+    plans.forget()
+    monkeypatch.setattr(builder, "build", build)
+    monkeypatch.setattr(variants, "WORTH_BUILDING", 0)
 
 
 def literals():
-    """Wait for the variant of the one graph, and give its literals."""
-    (entry,) = evaluation._entries.values()
-    if entry.variant.job is None:
-        return None
-    assert not isinstance(entry.variant.job.result(), builder.Lack)
-    return [value for _, value in entry.variant.job.graph.literals]
+    """Wait for the latest variant, and give its literals."""
+    background.wait()
+    return [value for _, value in BUILT[-1].literals] or None
 
 
 @pytest.mark.parametrize("dtype", ["int64", "uint64", "int32", "int8"])
 def test_a_changed_integer_goes_back_to_being_an_argument(dtype, rng, count_launches):
     a = rng.integers(-(2**63), 2**63, 70_000).astype(dtype)
-    x = afjit.asarray(a)
+    x = afjit.array(a)
 
     def check(divisor):
         assert_identical((x * 77 >> 2) // divisor % 7, (a * 77 >> 2) // divisor % 7)
@@ -46,7 +53,7 @@ def test_a_changed_integer_goes_back_to_being_an_argument(dtype, rng, count_laun
 @pytest.mark.parametrize("divisor", [0, -1, 1, -(2**63)])
 def test_literals_at_the_edges_of_division(divisor):
     a = np.resize([0, 1, -1, 7, -7, 2**63 - 1, -(2**63)], 70_000)
-    x = afjit.asarray(a)
+    x = afjit.array(a)
     for _ in range(2):
         with np.errstate(all="ignore"):
             actual = x // divisor ^ x % divisor ^ x << divisor
@@ -55,6 +62,6 @@ def test_literals_at_the_edges_of_division(divisor):
 
 
 def test_floats_stay_arguments():
-    x = afjit.asarray(np.ones(70_000))
+    x = afjit.array(np.ones(70_000))
     afjit.eval(x * 2 + 1)
     assert literals() is None

@@ -48,7 +48,7 @@ def overlap(xp, f):
 @pytest.mark.parametrize("writes", [add_to_each, add_to_some, stream, swap, read_between, overlap])
 def test_values_are_numpys(writes, tier, rng):
     a = rng.integers(0, 99, (40, 70, 9)).astype(float)
-    x = afjit.asarray(a)
+    x = afjit.array(a)
     with afjit.options(compile=tier):
         for xp, f in ((afjit, x), (np, a)):
             writes(xp, f)
@@ -57,7 +57,7 @@ def test_values_are_numpys(writes, tier, rng):
 
 @pytest.mark.parametrize("writes", [add_to_each, add_to_some, stream])
 def test_a_loop_over_a_short_axis_is_one_launch(writes, rng, count_launches):
-    x = afjit.asarray(rng.random((40, 70, 9)))
+    x = afjit.array(rng.random((40, 70, 9)))
     with count_launches() as counted:
         writes(afjit, x)
         afjit.eval(x)
@@ -67,7 +67,7 @@ def test_a_loop_over_a_short_axis_is_one_launch(writes, rng, count_launches):
 def test_a_device_with_few_arguments_takes_the_regions_in_turns(rng, monkeypatch, count_launches):
     monkeypatch.setattr(current(), "device", current().device._replace(max_parameter_bytes=1024))
     a = rng.random((32, 5, 6, 7))
-    x, parts = afjit.asarray(a), [afjit.asarray(part) for part in a]
+    x, parts = afjit.array(a), [afjit.array(part) for part in a]
     with count_launches() as counted:
         for i in range(32):
             x[i] = parts[-1 - i] + x[i]
@@ -84,4 +84,4 @@ def test_what_a_write_leaves_alone_is_kept_as_its_region_moves(tier):
 
     a = np.arange(10_000.0)
     with afjit.options(compile=tier):
-        assert_identical(np.stack([*shift(afjit.asarray(a))]), np.stack([*shift(a)]))
+        assert_identical(np.stack([*shift(afjit.array(a))]), np.stack([*shift(a)]))
