@@ -25,8 +25,8 @@ EXTENTS = [0, 1, 1, 2, 2, 3, 3, 4, 5, 7, 8, 15, 16, 17, 31, 32, 33, 40, 64, 65, 
 LONG = [1023, 1025, 4096, 8191, 8193, 16384, 16385, 24999, 25000, 40001]
 MAX_SIZE = 90_000
 ERRORS = (ValueError, TypeError, IndexError, ArithmeticError, AttributeError, NameError)
-UNARY = """exp exp2 expm1 log log2 log10 log1p sin cos tan tanh sinh cosh arcsin arccos arctan arcsinh
-    arctanh cbrt sqrt reciprocal sinc""".split()
+UNARY = """exp exp2 expm1 log log2 log10 log1p sin cos tan tanh sinh cosh arcsin arccos arctan
+    arcsinh arctanh cbrt sqrt reciprocal sinc""".split()
 #: How a library function would keep an array that it is shown. `fuzz.conditions` sets afjit's way.
 snapshot = np.array
 

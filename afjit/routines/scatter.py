@@ -1,5 +1,6 @@
 """`ufunc.at` on several axes as one on the flat array, for which NumPy's loop is far faster."""
 
+from contextlib import nullcontext
 from math import prod
 from typing import Any
 
@@ -16,6 +17,7 @@ from afjit.routines import gathers
 
 #: They compute in the common type of their operands.
 _ALIKE = (np.add, np.subtract, np.multiply, np.minimum, np.maximum)
+_EXTREMES = (np.minimum, np.maximum, np.fmin, np.fmax)
 
 
 @implements(np.ufunc.at)
@@ -60,4 +62,6 @@ def _at(ufunc: Any, target: Any, key: Any, operand: Any = None, *more: Any) -> N
         term = gathers.checked(index, axis, target.shape[axis]) * steps[axis]
         places = places + term[(..., *[None] * len(after))]
     flat, given = target.reshape(-1), np.broadcast_to(operand, shape).flatten()
-    fallback.run(ufunc.at, (flat, places.ravel(), given), {}, [flat], library=True)
+    # Only NumPy's flat loop takes the comparison with a NaN for an invalid operation.
+    with np.errstate(invalid="ignore") if ufunc in _EXTREMES else nullcontext():
+        fallback.run(ufunc.at, (flat, places.ravel(), given), {}, [flat], library=True)

@@ -41,6 +41,7 @@ def compare(source):
         "y = xp.ones(x.shape, 'f4'); y[m] *= x[m]; y",
         "n = m * 3; n[m] = 7 // n[m]; n",
         "xp.divide(1, x, out=out, where=m), xp.log(x, out=out.copy(), where=m)",
+        "y = xp.where(m, x, np.nan); xp.maximum.at(y, (slice(None), xp.arange(100)), 3); y",
         "xp.arctanh(x, out=out, where=(x > 0) & (x < 1))",
         "xp.divide(x, 0.0, out=out, where=x > np.inf)",
         "xp.add(x, 1, out=xp.zeros(x.shape, 'f4'), where=m)",
