@@ -4,9 +4,6 @@ import warnings
 
 import numpy as np
 
-#: Whether tests expect the floating-point warnings of lazy operations.
-LAZY_WARNINGS = True
-
 
 def assert_identical(actual, expected):
     """Same shape, dtype and bits, except that any NaN equals any other."""

@@ -162,6 +162,11 @@ def _lazily(op: Ufunc, operands: list[Any], out: Any) -> Any:
         typed = _resolve(op, key)
     if typed is None or sites.must_check():
         return None
+    if typed.inputs[0].kind == "c":
+        # NumPy's complex loops round in another way on an axis that runs backwards.
+        for item in operands:
+            if not native.is_number(item) and min(values.strided(item)[1], default=0) < 0:
+                return None
     if out is not None and (typed.output != values.dtype_of(out) or not writes.is_allowed(out)):
         return None
     exact: list[Any] = []

@@ -3,6 +3,7 @@ from afjit.arrays.table cimport Routine
 from afjit.arrays.values cimport Value
 from afjit.ir cimport slicing
 from afjit.host cimport native
+from afjit.runtime.policy cimport Policy
 from afjit.base.settings cimport Settings
 
 cdef Settings settings
@@ -14,3 +15,5 @@ cpdef set_item(Value array, key, value)
 cdef class Items:
     cdef Value array
     cdef Py_ssize_t place
+
+cdef Policy policy

@@ -47,7 +47,7 @@ def get_item(array: Value, key: Any) -> Any:
     view = values.view_of(array, layout, values.dtype_of(array))
     if policy.suspended or (not values.shape_of(array) and array._storage.is_pending()):
         return values.result_of(values.node_of(view))
-    return remote.read(view)[()]
+    return (remote.read(view) if policy.has_remote_memory else values.read(view))[()]
 
 
 def _picks_little(host: Any, index: Any) -> bool:

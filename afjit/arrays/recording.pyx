@@ -206,6 +206,9 @@ cpdef mapped(Signatures signatures, a, b, out):
     cdef Typed typed = _typed(signatures, left, right)
     if typed is None or (signatures.op is _POWER and settings.asks_for_kernels()):
         return None
+    # NumPy's complex loops round in another way on an axis that runs backwards.
+    if cnp.PyTypeNum_ISCOMPLEX(typed.types[0]) and (_runs_backwards(first) or _runs_backwards(second)):
+        return None
     if out is not None:
         target = _target(<Value>out) if isinstance(out, Value) else None
         if target is None or packed(target.geometry) is not shape or (<Value>out)._dtype is not typed.output:
@@ -225,6 +228,10 @@ cpdef mapped(Signatures signatures, a, b, out):
         return values.owner(node)
     _write((<Value>out)._storage, target, node)
     return out
+
+
+cdef inline bint _runs_backwards(Layout layout) noexcept:
+    return layout is not None and layout.geometry.axes.low < 0
 
 
 cdef object _POWER = OPS["power"]
@@ -274,6 +281,9 @@ cdef bint _assigned_at(Value array, Layout region, value) except -1:
     if isinstance(value, Value) and (<Value>value)._storage is array._storage and (<Value>value)._dtype is array._dtype:
         if (<Layout>values.layout_of(<Value>value)).geometry is region.geometry and (<Layout>values.layout_of(<Value>value)).offset == region.offset:
             return True
+        # NumPy may miss that two such vectors overlap.
+        if region.geometry.axes.rank == 1 and (<Layout>values.layout_of(<Value>value)).geometry is not region.geometry:
+            return False
     if region.geometry.axes.size < policy.fuse_from():
         return False
     cdef Node source = _source(value, packed(region.geometry), array._dtype)

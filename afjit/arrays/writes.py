@@ -14,7 +14,7 @@ from afjit.base.threads import lock
 from afjit.host import native
 from afjit.ir import builders, sites
 from afjit.ir.dtypes import DType, Shape, in_native_order
-from afjit.ir.layout import Layout, contiguous, in_c_order
+from afjit.ir.layout import Layout, contiguous, in_c_order, may_overlap
 from afjit.ir.node import Node
 from afjit.runtime import storage as storages
 from afjit.runtime.storage import Storage, policy
@@ -55,7 +55,7 @@ def assign(target: Value, value: Any) -> None:
             if operands is not None:
                 crossing.repay((value,), operands, target)
     totals.host_runs += 1
-    if storage is not None and totals.launches and remote.write(target, value):
+    if storage is not None and policy.has_remote_memory and remote.write(target, value):
         return
     if isinstance(value, Value):
         # In this order: the value may need the target's old contents, and may be a view of it.
@@ -75,6 +75,12 @@ def _assign_lazily(target: Value, storage: Storage, value: Any) -> bool:
         # The second half of `a[key] += x`.
         if values.layout_of(value) == layout and values.dtype_of(value) == dtype:
             return True
+        # NumPy misses that two vectors with different strides overlap, so it has to do this.
+        given = values.layout_of(value)
+        if len(shape) == len(given.shape) == 1 and given.strides != strides:
+            overlaps = values.dtype_of(value) != dtype or may_overlap(given, layout)
+            if overlaps and given.strides[0] * strides[0] >= 0:
+                return False
     old: Node = storage.node
     size, total = prod(shape), prod(old.shape)
     whole = target._whole or (size == total and dtype == old.dtype and layout.fills(total))

@@ -1,5 +1,6 @@
 """afjit arrays as Dask chunks. Importing Dask calls `register`, through an entry point."""
 
+import copyreg
 import os
 import sys
 from contextlib import suppress
@@ -9,6 +10,7 @@ import numpy as np
 
 from afjit.arrays import values
 from afjit.arrays.array import Array
+from afjit.arrays.table import Builtin, routine
 from afjit.base import threads
 from afjit.interop.after_import import after_import
 from afjit.runtime import queue
@@ -29,6 +31,11 @@ def register(sizeof: Any) -> None:
 def _register_serializers() -> None:
     """A cluster may forbid pickle. An array then travels as an ndarray does."""
     from distributed.protocol import dask_deserialize, dask_serialize
+
+    # Elsewhere these pickle as NumPy's, but a worker needs ours to make its chunks afjit's.
+    ways_in = [routine(np.asarray), routine(np.array)]
+    copyreg.pickle(Builtin, lambda f: f.__name__ if f in ways_in else f.__reduce__())
+    copyreg.pickle(type(Array), lambda cls: cls.__qualname__)
 
     @dask_serialize.register(Array)
     def serialize(array: Array) -> Any:

@@ -36,7 +36,7 @@ cdef extern from "interpreter/sweeps.h":
         npy_intp outer, inner, tasks
         npy_intp lengths[2]
         npy_intp sizes[2]
-        int starved
+        int failed
     void lines_task(void* job, int worker, npy_intp task) noexcept nogil
 
 cnp.import_array()
@@ -128,7 +128,7 @@ def each_line(ufunc, ndarray source, ndarray factor, ndarray target, int axis, i
     cdef Lines lines
     cdef int types[3]
     types[0], types[1], types[2] = [each.dtype.num for each in (source, factor, target)]
-    lines.function, lines.starved = ufunc_loop(ufunc, types, &lines.data), False
+    lines.function, lines.failed = ufunc_loop(ufunc, types, &lines.data), False
     if lines.function == NULL or not (source.flags.c_contiguous and source.flags.aligned):
         return False
     lines.source, lines.factor, lines.target = source.data, factor.data, target.data
@@ -142,4 +142,4 @@ def each_line(ufunc, ndarray source, ndarray factor, ndarray target, int axis, i
     with nogil:
         share_out(lines_task, &lines, lines.tasks, workers)
     PyErr_Clear()
-    return not lines.starved
+    return not lines.failed

@@ -8,7 +8,8 @@ typedef struct {
     void *data;
     char *source, *factor, *target;
     npy_intp outer, inner, lengths[2], sizes[2], tasks;
-    atomic_int starved;
+    /* NumPy has to do it again itself, to raise or to warn. */
+    atomic_int failed;
 } Lines;
 
 static void lines_task(void *job, int worker, npy_intp task) {
@@ -18,13 +19,14 @@ static void lines_task(void *job, int worker, npy_intp task) {
     npy_intp *apart = inner > 1 ? sizes : rows, steps[] = {apart[0], 0, apart[1], inner * sizes[0], inner * sizes[1]};
     /* The loop tells of a lack of memory by a Python exception, which a worker cannot see. */
     errno = 0;
+    clear_errors();
     for (npy_intp line = total * task / lines->tasks, end = total * (task + 1) / lines->tasks; line < end;) {
         npy_intp column = line % inner, first = line - column;
         npy_intp counts[] = {inner > 1 ? least(inner - column, end - line) : end - line, lines->lengths[0], lines->lengths[1]};
         char *operands[] = {lines->source + first * rows[0] + column * sizes[0], lines->factor,
                             lines->target + first * rows[1] + column * sizes[1]};
         lines->function(operands, counts, steps, lines->data);
-        if (errno == ENOMEM) lines->starved = 1;
+        if (errno == ENOMEM || raised_errors() & (FE_INVALID | FE_OVERFLOW)) lines->failed = 1;
         line += counts[0];
     }
 }

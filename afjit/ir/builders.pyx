@@ -108,8 +108,11 @@ cdef bint has_exact_reciprocal(double divisor) noexcept:
 
 cdef _fold(typed, list scalars):
     operands = [np.array([scalar]) for scalar in scalars]
+    # With no Python in between, a warning names the user's line.
+    if typed.warns and typed.op.converts:
+        return (operands[0] if typed.output.kind == "c" else operands[0].real).astype(typed.output)[0]
     if typed.warns:
-        return np.asarray(typed.on_host(*operands))[0]
+        return typed.op.host(*operands)[0]
     with np.errstate(all="ignore"):
         return np.asarray(typed.on_host(*operands))[0]
 

@@ -14,6 +14,7 @@ from afjit.ir.graph import CONCAT, FILL, UPDATE
 from afjit.ir.layout import Layout, contiguous, memory_order
 from afjit.ir.node import Node
 from afjit.kernels.axes import NARROW
+from afjit.routines import exactness
 
 #: Each part costs every element of the result a guarded load.
 MAX_PARTS = 8
@@ -124,7 +125,8 @@ def _written(parts: Sequence[Node], axis: int, shape: Shape, dtype: DType) -> No
 
 
 def _order_of_join(arrays: Sequence[Array], shape: Shape) -> tuple[int, ...] | None:
-    if maps.common_order(arrays, shape) is None:
+    repeats = len(shape) > 1 and any([exactness.is_broadcast(array) for array in arrays])
+    if not repeats and maps.common_order(arrays, shape) is None:
         return None
     # NumPy sorts these axes from the slowest, and a ufunc's from the fastest. That decides where
     # an axis of length one ends up, so the ufuncs' rule is applied to a mirror image.

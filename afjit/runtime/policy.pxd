@@ -14,6 +14,7 @@ cdef class Choice:
     cdef readonly double spent, saving
     cdef readonly bint uses_kernel, is_requested
     cdef public bint moves
+    cdef object __weakref__
     cdef double next_trial, last_start
     cdef int turn, turns
     cdef double times[2][SAMPLES]
@@ -23,7 +24,7 @@ cdef class Choice:
 
 @cython.final
 cdef class Policy:
-    cdef public bint suspended
+    cdef public bint suspended, has_remote_memory
     cdef public object force
     cdef public Py_ssize_t least_fused
     cdef Py_ssize_t newest_evaluated

@@ -23,6 +23,8 @@ class Choice:
 class Policy:
     #: Nothing is evaluated unasked, and no value is looked at, as while a graph is traced.
     suspended: bool
+    #: A device with memory of its own is in use.
+    has_remote_memory: bool
     #: For tests: every step gets its kernel at once, and this says whether to use it.
     force: Callable[[], bool] | None
     least_fused: int

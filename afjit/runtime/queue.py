@@ -214,7 +214,9 @@ def is_open() -> bool:
 def on_host_memory() -> Queue | None:
     """The queue for the kernels that afjit chooses by itself: a CPU's, which needs no transfers."""
     with suppress(DeviceError):
-        queue = opened(settings.backend, settings.device or "cpu")
+        queue = _queues.get((settings.backend, settings.device))
+        if queue is None or queue.device.gpu:
+            queue = opened(settings.backend, settings.device or "cpu")
         if queue and not queue.device.gpu and queue.backend.wrap(np.zeros(1, np.uint8)):
             return queue
     return None

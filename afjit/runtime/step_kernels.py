@@ -5,6 +5,8 @@ import json
 import os
 import sys
 from functools import cache
+from typing import Protocol
+from weakref import WeakValueDictionary
 from zlib import crc32
 
 import numpy as np
@@ -12,20 +14,36 @@ import numpy as np
 from afjit.base.settings import settings
 from afjit.base.threads import building
 from afjit.kernels import background, disk_cache
+from afjit.plan.description import Step
 from afjit.runtime import queue as queues
 from afjit.runtime.launcher import Launcher
-from afjit.runtime.policy import Choice, policy
 
 #: The seconds that the program loses while the driver opens, and while one kernel is built.
 DRIVER, COMPILE = 0.25, 0.05
 #: The share of a step's time that its kernel is expected to save, before it has been measured.
 _GUESS = 0.3
+
+
+class Choice(Protocol):
+    """What this module needs of `policy.Choice`."""
+
+    step: Step
+    name: str
+    moves: bool
+    launcher: Launcher | None
+    obstacle: str | None
+    spent: float
+    saving: float
+
+
 _requested: list[Choice] = []
+#: By name: each step that has been considered.
+_seen: WeakValueDictionary[str, Choice] = WeakValueDictionary()
 
 
 def consider(choice: Choice, spent_on_all: float, at_once: bool) -> bool:
     """Have a step's kernel built, if the time seen so far, or in the last run, would pay for it."""
-    remembered = _last_run()
+    remembered, _seen[choice.name] = _last_run(), choice
     gain = remembered.get(_short(choice), _GUESS * choice.spent)
     if choice.spent * _GUESS > 10 * COMPILE:
         gain = max(gain, _GUESS * choice.spent)
@@ -85,7 +103,7 @@ def _last_run() -> dict[str, float]:
 
 def _remember(name: str) -> None:
     gains = {}
-    for choice in policy.choices.values():
+    for choice in list(_seen.values()):
         if choice.obstacle is None and choice.saving >= 0:
             gains[_short(choice)] = choice.saving * choice.spent
         elif choice.obstacle is None and _GUESS * choice.spent > COMPILE:

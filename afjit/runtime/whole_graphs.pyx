@@ -20,6 +20,7 @@ from afjit.base import settings as _settings
 from afjit.base.counters import count_fallback
 from afjit.ir.flatten import flatten
 from afjit.ir.ops import has_numpys_bits
+from afjit.runtime.policy import policy
 from afjit.runtime.queue import opened
 
 cdef Settings settings = _settings.settings
@@ -137,6 +138,7 @@ def _launch(Plan plan, Kernels kernels, bindings):
         if kernels.graph.vertices[number].external:
             node.passed_over, node.number_there = plan.history, number
     node = None
+    policy.has_remote_memory |= not executable.queue.shares_memory
     launching.run(executable, bindings)
 
 

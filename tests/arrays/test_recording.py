@@ -42,9 +42,9 @@ def test_an_ndarray_that_nobody_else_holds_is_ours(view, rng):
     a = rng.random(60_000)
     address, expected = a.ctypes.data, view(a) * 2 + 1
     x = afjit.asarray(view(a))
-    assert not afjit.explain(x * 2 + 1).steps
+    assert not afjit.explain(x * 2).steps
     del a
-    assert len(afjit.explain(x * 2 + 1).steps) == 1
+    assert [step.ops for step in afjit.explain(x * 2 + 1).steps] == [("multiply", "add")]
     assert_identical(x * 2 + 1, expected)
     assert np.asarray(x).ctypes.data == address
 

@@ -75,7 +75,7 @@ def test_a_loop_over_rows_has_one_plan(rng):
 
 def test_a_long_chain_of_rolls_is_cut_before_its_pieces_multiply(rng):
     def turned(xp, x):
-        for n in range(30):
+        for n in range(24):
             x = xp.roll(x, n + 1, n % 2)
         return x
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from oracle import LAZY_WARNINGS, assert_identical, with_warnings
+from oracle import assert_identical, with_warnings
 
 import afjit
 
@@ -80,7 +80,7 @@ def test_elements_that_numpy_skips_do_not_warn(source):
 )
 def test_numpys_warnings_are_kept(source):
     given, wanted = compare(source)
-    assert wanted and (given == wanted if LAZY_WARNINGS else given <= wanted)
+    assert wanted and given == wanted
     assert {m for m in wanted if "encountered in" not in m} <= given
 
 

@@ -77,10 +77,10 @@ def test_the_faster_tier_gets_the_step(run, delay):
 def test_a_second_run_loads_what_was_hot_as_soon_as_it_sees_it(run, tmp_path):
     first = """
     until(lambda: afjit.stats().launches)
-    step_kernels.policy = type("Remembered", (), {"choices": {
+    step_kernels._seen = {
         name: type("Measured", (), dict(name=name, obstacle=None, saving=0.5, spent=9))
         for name in policy.choices
-    }})
+    }
     print(afjit.stats().compiles)
     """
     second = """
