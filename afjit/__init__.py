@@ -13,9 +13,8 @@ from afjit import _numpy1
 from afjit.arrays import scalars as _scalars
 
 # isort: split
-from afjit._control import eval as eval
+from afjit._control import eval as eval, stats as stats
 from afjit.arrays.array import Array as Array
-from afjit.base.counters import stats as stats
 from afjit.base.settings import options as options
 from afjit.interop import namespace as _namespace, protocols as _protocols
 from afjit.interop.after_import import after_import as _after_import
@@ -104,6 +103,7 @@ else:
     _sys.meta_path.insert(0, _namespace.NumpyModules())
     _after_import("numba", lambda: _import_module("afjit.interop.numba").adapt())
     _after_import("numpy.random", _shuffling.guard)
+    _after_import("threadpoolctl", lambda: _import_module("afjit.interop.threadpools").register())
     # It came with the ufuncs.
     globals().pop("np", None)
 

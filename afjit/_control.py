@@ -1,14 +1,25 @@
-"""Starting pending work by hand."""
+"""Starting pending work by hand, and counting what has run."""
 
+from copy import copy
+from dataclasses import fields
 from typing import Any
 
 from afjit.arrays import tracing, values
 from afjit.arrays.arguments import arrays_in
 from afjit.arrays.values import Value
+from afjit.base.counters import Stats, totals
 from afjit.base.threads import lock
+from afjit.host import native
 from afjit.ir.graph import FILL
 from afjit.ir.node import Node
 from afjit.runtime.evaluation import eval_nodes
+
+
+def stats() -> Stats:
+    """A snapshot of the running totals."""
+    found = Stats(**{each.name: copy(getattr(totals, each.name)) for each in fields(Stats)})
+    found.pool_bytes += native.pooled_bytes()
+    return found
 
 
 def roots_of(arrays: tuple[Any, ...]) -> list[Node]:

@@ -204,7 +204,10 @@ cpdef mapped(Signatures signatures, a, b, out):
     if shape is None or not shape.axes.rank or left == NO_KIND or right == NO_KIND or not _is_lazy(shape.axes.size, a, b):
         return None
     cdef Typed typed = _typed(signatures, left, right)
-    if typed is None or (signatures.op is _POWER and settings.asks_for_kernels()):
+    if typed is None:
+        return None
+    # The short cuts of NumPy's loop are for a lone exponent, and the device has others.
+    if signatures.op is _POWER and (second is not None or _is_constant(a) or settings.asks_for_kernels()):
         return None
     # NumPy's complex loops round in another way on an axis that runs backwards.
     if cnp.PyTypeNum_ISCOMPLEX(typed.types[0]) and (_runs_backwards(first) or _runs_backwards(second)):
@@ -228,6 +231,10 @@ cpdef mapped(Signatures signatures, a, b, out):
         return values.owner(node)
     _write((<Value>out)._storage, target, node)
     return out
+
+
+cdef inline bint _is_constant(item) noexcept:
+    return isinstance(item, Value) and (<Value>item)._storage is not None and (<Value>item)._storage.node.tag == FILL_NODE
 
 
 cdef inline bint _runs_backwards(Layout layout) noexcept:

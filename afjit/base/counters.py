@@ -1,8 +1,7 @@
 """Running totals of what afjit has done."""
 
 from collections import Counter
-from copy import copy
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any
 
 from afjit.base.settings import settings
@@ -49,11 +48,6 @@ class Totals:
 
 
 totals = Totals()
-
-
-def stats() -> Stats:
-    """A snapshot of the running totals."""
-    return Stats(**{each.name: copy(getattr(totals, each.name)) for each in fields(Stats)})
 
 
 def count_fallback(name: str, reason: str = "it has no kernel") -> None:

@@ -39,7 +39,14 @@ static int native_init(void) {
         sizes[type] = held ? (int)PyDataType_ELSIZE(dtypes[type]) : 0;
     }
     handler_capsule = PyCapsule_New(&handler, "mem_handler", NULL);
-    return handler_capsule ? 0 : -1;
+    if (!handler_capsule) return -1;
+    pthread_atfork(lock_for_fork, unlock_after_fork, unlock_after_fork);
+    /* The temporaries and results of NumPy's own calls come from the pool too, unless the program
+       has an allocator of its own. */
+    PyObject *former = PyDataMem_GetHandler(), *replaced = former == PyDataMem_DefaultHandler ? PyDataMem_SetHandler(handler_capsule) : NULL;
+    Py_XDECREF(former);
+    Py_XDECREF(replaced);
+    return PyErr_Occurred() ? -1 : 0;
 }
 
 static inline int kind_of(PyObject *item) {

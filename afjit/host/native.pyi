@@ -52,6 +52,9 @@ def blank(shape: tuple[int, ...], dtype: Any) -> Any:
 def pooled(nbytes: int) -> Any:
     """An ndarray of bytes, if possible in pages that have been touched before."""
 
+def pooled_bytes() -> int:
+    """How much the pool holds for reuse."""
+
 def release(nbytes: int) -> None:
     """Give so many bytes of the pool back to the system."""
 

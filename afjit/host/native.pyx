@@ -57,6 +57,7 @@ cdef extern from "native.h":
     object in_one_call(object ufunc, int loop, object a, object b)
     void offer_shell "offer"(object array)
     void pool_release(size_t size)
+    size_t pool_bytes()
     void recycle_shell "recycle"()
     void set_class(object cls, object meta, const char* name, object new, object export)
     void buffer_by_method(object cls)
@@ -262,6 +263,10 @@ def blank(tuple shape, cnp.dtype dtype):
     for axis, extent in enumerate(shape[:64]):
         extents[axis] = extent
     return new_array(dtype.type_num, len(shape), extents) if len(shape) <= RANK else empty(shape, dtype)
+
+
+def pooled_bytes():
+    return pool_bytes()
 
 
 def release(size_t nbytes):

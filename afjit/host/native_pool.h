@@ -1,102 +1,188 @@
-/* Results come from free lists. Giving their pages back to the system and faulting them in again
-   is half of NumPy's time on arrays of 100 kB and more. The GIL guards the lists. */
-
+/* Memory comes from free lists. Giving its pages back to the system and faulting them in again is
+   half of NumPy's time on arrays of 100 kB and more. */
+#include <pthread.h>
+#include <signal.h>
 #include <sys/mman.h>
+#include <time.h>
 
-enum { HEADER = 64, CLASSES = 232, LARGE = 1 << 21, SMALL_POOL = 1 << 25, LARGE_POOL = 1 << 30 };
+/* The GIL guards the lists of small blocks, and a mutex those of the others. */
+enum { HEADER = 64, CLASSES = 232, MEDIUM = 1 << 16, FIRST_MEDIUM_CLASS = 32, LARGE = 1 << 21, UNLISTED = -1 };
+/* The most in the lists of small blocks, and what the others keep however little is in use. */
+enum { SMALL_POOL = 1 << 22, ALWAYS_KEPT = 1 << 23 };
 
 typedef struct Block {
     struct Block *next;
     void *start;
     size_t size;
     int size_class;
+    /* The reaper's count of its rounds when this was freed. */
+    unsigned round;
 } Block;
 
-static Block *free_blocks[CLASSES];
-/* Bytes in the lists, of small blocks and of large; and of large ones in use, now and at most. */
-static size_t pooled_bytes[2], large_in_use, large_peak;
+static struct {
+    pthread_mutex_t mutex;
+    pthread_cond_t dismissed;
+    Block *lists[CLASSES];
+    /* Bytes in the lists of small blocks and of the others; and of the others in use, now and at most. */
+    size_t small, listed, in_use, peak;
+    unsigned round;
+    pthread_t reaper;
+    int is_reaping, has_reaper;
+} pool = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
 
-/* Give so many bytes of large blocks back to the system, the largest first. */
-static void pool_release(size_t size) {
-    size_t keep = size < pooled_bytes[1] ? pooled_bytes[1] - size : 0;
-    for (int size_class = CLASSES - 1; pooled_bytes[1] > keep;) {
-        Block *block = free_blocks[size_class];
-        if (!block) {
-            size_class--;
-            continue;
+static inline Block *block_of(void *data) { return (Block *)((char *)data - HEADER); }
+
+/* With the mutex held: free blocks from before a round, the largest first, until `keep` bytes are left. */
+static void trim(size_t keep, unsigned before) {
+    for (int size_class = CLASSES; size_class-- > FIRST_MEDIUM_CLASS && pool.listed > keep;) {
+        for (Block **place = pool.lists + size_class, *block; (block = *place) && pool.listed > keep;) {
+            if (block->round >= before) {
+                place = &block->next;
+                continue;
+            }
+            *place = block->next, pool.listed -= block->size;
+            /* The allocator would keep the pages of a block that is not a mapping of its own. */
+            if (block->size < LARGE) free(block->start);
+            else munmap(block->start, block->size + 2 * LARGE);
         }
-        free_blocks[size_class] = block->next;
-        pooled_bytes[1] -= block->size;
-        free(block->start);
     }
 }
 
+/* Gives back what has not been used for a second, and ends when there is little left. */
+static void *reap(void *unused) {
+    pthread_mutex_lock(&pool.mutex);
+    while (pool.is_reaping && pool.listed > ALWAYS_KEPT) {
+        struct timespec until;
+        clock_gettime(CLOCK_REALTIME, &until);
+        until.tv_sec += until.tv_nsec >= 500000000, until.tv_nsec = (until.tv_nsec + 500000000) % 1000000000;
+        if (pthread_cond_timedwait(&pool.dismissed, &pool.mutex, &until) && ++pool.round > 2) trim(0, pool.round - 2);
+    }
+    pool.is_reaping = 0;
+    pthread_mutex_unlock(&pool.mutex);
+    return NULL;
+}
+
+static void start_reaper(void) {
+    sigset_t all, before;
+    if (pool.has_reaper) pthread_join(pool.reaper, NULL);
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pool.is_reaping = pool.has_reaper = !pthread_create(&pool.reaper, NULL, reap, NULL);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+/* Python warns of a fork while other threads run, so the reaper ends first. */
+static void lock_for_fork(void) {
+    for (pthread_mutex_lock(&pool.mutex); pool.has_reaper; pthread_mutex_lock(&pool.mutex)) {
+        pthread_t reaper = pool.reaper;
+        pool.is_reaping = 0, pool.has_reaper = -1;
+        pthread_cond_signal(&pool.dismissed);
+        pthread_mutex_unlock(&pool.mutex);
+        pthread_join(reaper, NULL);
+        pool.has_reaper = 0;
+    }
+}
+
+static void unlock_after_fork(void) { pthread_mutex_unlock(&pool.mutex); }
+
+static void pool_release(size_t size) {
+    pthread_mutex_lock(&pool.mutex);
+    trim(size < pool.listed ? pool.listed - size : 0, ~0u);
+    pthread_mutex_unlock(&pool.mutex);
+}
+
+static size_t pool_bytes(void) { return pool.small + pool.listed; }
+
+/* A large block is a mapping of its own, and so is full of zeros. */
 static Block *new_block(size_t size, int size_class) {
     static unsigned turn;
     /* A load waits for an unrelated store that is a multiple of 4096 bytes away. */
-    size_t offset = size >= 1 << 16 ? turn++ * 11 * HEADER % 4096 : 0;
-    void *start;
-    if (size >= LARGE) {
-        /* The lists never raise the peak of memory by much. */
-        if (large_in_use + size > large_peak) large_peak = large_in_use + size;
-        size_t total = large_in_use + size + pooled_bytes[1], most = large_peak + large_peak / 16 + SMALL_POOL / 2;
-        if (total > most) pool_release(total - most);
+    size_t offset = size >= MEDIUM ? turn++ * 11 * HEADER % 4096 : 0;
+    char *start;
+    if (size < LARGE) {
+        if (posix_memalign((void **)&start, HEADER, offset + HEADER + size)) return NULL;
+    } else {
+        start = mmap(NULL, size + 2 * LARGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (start == MAP_FAILED) return NULL;
+        offset += -(size_t)start % LARGE;
     }
-    if (posix_memalign(&start, size >= LARGE ? LARGE : HEADER, offset + HEADER + size)) {
-        pool_release(pooled_bytes[1]);
-        return NULL;
-    }
-#ifdef MADV_HUGEPAGE
-    if (size >= LARGE) madvise(start, size, MADV_HUGEPAGE);
-#endif
-    Block *block = (Block *)((char *)start + offset);
-    block->start = start, block->size = size, block->size_class = size_class;
+    Block *block = (Block *)(start + offset);
+    *block = (Block){NULL, start, size, size_class};
     return block;
 }
 
-static inline void *pool_malloc(void *context, size_t size) {
-    /* Four classes to each power of two, from 256 bytes. */
-    size_t last = size < 256 ? 255 : size - 1;
-    int shift = 61 - __builtin_clzll(last), size_class = 4 * (shift - 5) + (int)(last >> shift) - 7;
-    Block *block = free_blocks[size_class];
-    if (block) {
-        free_blocks[size_class] = block->next;
-        pooled_bytes[block->size >= LARGE] -= block->size;
-    } else if (!(block = new_block(((last >> shift) + 1) << shift, size_class))) {
+/* Only whole huge pages of what was asked for, so that the rest of a block takes no memory. */
+static inline void use_huge_pages(Block *block, size_t size) {
+#ifdef MADV_HUGEPAGE
+    if (size >= LARGE) madvise((char *)block - (size_t)block % LARGE, size - size % LARGE, MADV_HUGEPAGE);
+#endif
+}
+
+static void *take_listed(size_t asked, size_t size, int size_class, int zeros) {
+    pthread_mutex_lock(&pool.mutex);
+    /* Fresh zeros take no memory until they are touched, which for a very large array matters more. */
+    Block *block = zeros && size >= 16 * LARGE ? NULL : pool.lists[size_class];
+    if (block) pool.lists[size_class] = block->next, pool.listed -= size;
+    if ((pool.in_use += size) > pool.peak) pool.peak = pool.in_use;
+    /* The lists never raise the peak of memory by much. */
+    if (!block) trim(pool.peak - pool.in_use + pool.peak / 32 + ALWAYS_KEPT, ~0u);
+    pthread_mutex_unlock(&pool.mutex);
+    int is_clean = !block && size >= LARGE;
+    if (!block && !(block = new_block(size, size_class))) pool_release(~(size_t)0), block = new_block(size, size_class);
+    if (!block) {
+        pthread_mutex_lock(&pool.mutex);
+        pool.in_use -= size, pool.peak = pool.in_use;
+        pthread_mutex_unlock(&pool.mutex);
         return NULL;
     }
-    if (block->size >= LARGE) large_in_use += block->size;
-    return (char *)block + HEADER;
+    if (is_clean) use_huge_pages(block, asked);
+    return zeros && !is_clean ? memset((char *)block + HEADER, 0, asked) : (char *)block + HEADER;
 }
+
+static inline void *take_block(size_t asked, int zeros) {
+    if (asked >> 60) return NULL;
+    /* Four classes to each power of two, from 256 bytes. */
+    size_t last = asked < 256 ? 255 : asked - 1;
+    int shift = 61 - __builtin_clzll(last), size_class = 4 * (shift - 5) + (int)(last >> shift) - 7;
+    size_t size = ((last >> shift) + 1) << shift;
+    if (size >= MEDIUM) return take_listed(asked, size, size_class, zeros);
+    Block *block = pool.lists[size_class];
+    if (block) pool.lists[size_class] = block->next, pool.small -= size;
+    else if (!(block = new_block(size, size_class))) return NULL;
+    return zeros ? memset((char *)block + HEADER, 0, asked) : (char *)block + HEADER;
+}
+
+static inline void *pool_malloc(void *context, size_t size) { return take_block(size, 0); }
+static void *pool_calloc(void *context, size_t count, size_t size) { return take_block(count * size, 1); }
 
 static inline void pool_free(void *context, void *data, size_t size) {
     if (!data) return;
-    Block *block = (Block *)((char *)data - HEADER);
-    int large = block->size >= LARGE;
-    if (large) large_in_use -= block->size;
-    if (pooled_bytes[large] + block->size > (large ? LARGE_POOL : SMALL_POOL)) {
-        free(block->start);
+    Block *block = block_of(data);
+    if (block->size_class == UNLISTED || (block->size < MEDIUM && pool.small > SMALL_POOL)) return free(block->start);
+    if (block->size < MEDIUM) {
+        block->next = pool.lists[block->size_class], pool.lists[block->size_class] = block, pool.small += block->size;
         return;
     }
-    block->next = free_blocks[block->size_class];
-    free_blocks[block->size_class] = block;
-    pooled_bytes[large] += block->size;
+    pthread_mutex_lock(&pool.mutex);
+    block->next = pool.lists[block->size_class], pool.lists[block->size_class] = block, block->round = pool.round;
+    pool.listed += block->size, pool.in_use -= block->size;
+    if (pool.listed > 4 * ALWAYS_KEPT && !pool.is_reaping && pool.has_reaper >= 0) start_reaper();
+    pthread_mutex_unlock(&pool.mutex);
 }
 
-static void *pool_calloc(void *context, size_t count, size_t size) {
-    void *data = pool_malloc(context, count * size);
-    return data ? memset(data, 0, count * size) : NULL;
-}
-
+/* NumPy calls this without the GIL while it reads a file, so it leaves the small lists alone. */
 static void *pool_realloc(void *context, void *data, size_t size) {
-    void *moved = pool_malloc(context, size);
-    if (moved && data) {
-        size_t had = ((Block *)((char *)data - HEADER))->size;
-        memcpy(moved, data, had < size ? had : size);
-        pool_free(context, data, had);
+    Block *old = data ? block_of(data) : NULL, *block;
+    if (old && old->size_class == UNLISTED) {
+        if (!(block = realloc(old, HEADER + size))) return NULL;
+    } else {
+        if (!(block = malloc(HEADER + size))) return NULL;
+        if (old) memcpy((char *)block + HEADER, data, old->size < size ? old->size : size);
+        if (old && old->size < MEDIUM) free(old->start);
+        else pool_free(context, data, 0);
     }
-    return moved;
+    *block = (Block){NULL, block, size, UNLISTED};
+    return (char *)block + HEADER;
 }
 
-static PyDataMem_Handler handler = {
-    "afjit", 1, {NULL, pool_malloc, pool_calloc, pool_realloc, pool_free}};
+static PyDataMem_Handler handler = {"afjit", 1, {NULL, pool_malloc, pool_calloc, pool_realloc, pool_free}};

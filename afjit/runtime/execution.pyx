@@ -47,7 +47,7 @@ cdef class Workspace:
     cdef char** addresses
     cdef char* errors
     cdef int room
-    #: What cut the wait for a kernel short. It is raised once the kernel's results are recorded.
+    #: An exception that came after the step had begun to write. It waits until the results are recorded.
     cdef object interruption
 
     def __cinit__(self, int room):
@@ -209,12 +209,12 @@ cdef bint _in_its_tier(Plan plan, Step* step, Flat flat, Workspace space) except
         has_errors = blocks.sweep(&plan.steps, step, space.addresses, flat.watched, space.errors, workers, rest)
     cdef double seconds = blocks.now() - start
     totals.fused_seconds += seconds
-    policy.record(plan, step, start, seconds, launched, rest != NULL)
-    if watching:
-        try:
+    try:
+        policy.record(plan, step, start, seconds, launched, rest != NULL)
+        if watching:
             observers.report_seconds("launch" if launched else "interpreter", "" if launched else tier_of(step).partition(": ")[2], seconds)
-        except BaseException as error:
-            space.interruption = error
+    except BaseException as error:
+        space.interruption = error
     return has_errors
 
 

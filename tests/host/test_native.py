@@ -114,5 +114,5 @@ def test_the_array_class_can_be_subclassed_and_checked():
 
     tagged = np.arange(3).view(Tagged)
     assert isinstance(tagged, afjit.ndarray) and isinstance(tagged, np.ndarray)
-    assert type(afjit.ones(3)) is afjit.ndarray and not isinstance(np.ones(3), afjit.ndarray)
+    assert type(afjit.ones(3)) is afjit.ndarray and isinstance(np.ones(3), afjit.ndarray)
     assert afjit.ndarray[float] is afjit.ndarray

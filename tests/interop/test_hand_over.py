@@ -129,8 +129,8 @@ def test_ctrl_c_during_asarray_is_not_lost(monkeypatch):
         monkeypatch.undo()
         raise KeyboardInterrupt
 
-    x = afjit.arange(100_000.0) + 1
-    monkeypatch.setattr("afjit.runtime.heat.due", interrupt)
+    x = afjit.cumsum(afjit.ones(100_000, "c16")).real + 0
+    monkeypatch.setattr("afjit.runtime.library.computed", interrupt)
     with pytest.raises(KeyboardInterrupt):
         np.asarray(x)
     assert values.storage_of(x).is_pending() and np.asarray(x)[-1] == 100_000

@@ -133,6 +133,7 @@ def test_a_failed_build(monkeypatch):
         raise CompileError("refused")
 
     plans.forget()
+    monkeypatch.setattr("afjit.kernels.stored_plans.read", lambda key: None)
     monkeypatch.setattr(current().kernels, "get", refuse)
     assert_recovers(CompileError)
 

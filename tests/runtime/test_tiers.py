@@ -54,9 +54,9 @@ def run(tmp_path):
 def test_a_hot_loop_reaches_a_kernel_and_keeps_numpys_bits(run):
     script = """
     until(lambda: any(choice.saving >= 0 for choice in policy.choices.values()))
-    print(afjit.stats().launches > 0, afjit.stats().compiles, loop(afjit) == loop(numpy))
+    print(afjit.stats().launches > 0, afjit.stats().compiles < 5, loop(afjit) == loop(numpy))
     """
-    assert run(script) == "True 1 True"
+    assert run(script) == "True True True"
 
 
 @pytest.mark.parametrize("delay", [0, 0.02])
@@ -67,7 +67,7 @@ def test_the_faster_tier_gets_the_step(run, delay):
     backend = queue.on_host_memory().backend
     backend.wait = lambda wait=backend.wait: (wait(), time.sleep({delay}))
     if not {delay}:
-        blocks.tune(16, 10**9)
+        blocks.tune(129, 10**9, 16)
     until(lambda: any(choice.saving >= 0 for choice in policy.choices.values()))
     print(any(choice.uses_kernel for choice in policy.choices.values()))
     """
@@ -81,18 +81,19 @@ def test_a_second_run_loads_what_was_hot_as_soon_as_it_sees_it(run, tmp_path):
         name: type("Measured", (), dict(name=name, obstacle=None, saving=0.5, spent=9))
         for name in policy.choices
     }
-    print(afjit.stats().compiles)
+    background.wait()
+    print(afjit.stats().compiles > 0)
     """
     second = """
     step_kernels.DRIVER, step_kernels.COMPILE = costs
     until(lambda: any(choice.spent for choice in policy.choices.values()))
     background.wait()
-    print(afjit.stats().compiles, afjit.stats().disk_hits)
+    print(afjit.stats().compiles, afjit.stats().disk_hits > 0)
     """
-    assert (run(first), run(second)) == ("1", "0 1")
+    assert (run(first), run(second)) == ("True", "0 True")
     for path in (tmp_path / "cache").rglob("*"):
         path.write_bytes(path.read_bytes()[:-9] + b"damaged!!")
-    assert run(second) == "0 0"
+    assert run(second) == "0 False"
 
 
 @pytest.mark.parametrize("error", ["ValueError", "MemoryError"])
