@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import copyreg
 import operator
+import sys
 from collections.abc import Callable, Iterator
+from opcode import opmap
 from typing import TYPE_CHECKING, Any
 from weakref import ref
 
 import numpy as np
 
-from afjit.arrays import apply, crossing, indexing, table, values
+from afjit.arrays import apply, crossing, indexing, records, table, values
 from afjit.arrays.apply import Ufunc
 from afjit.arrays.records import Records
 from afjit.arrays.values import Value
@@ -39,6 +41,9 @@ _PYTHON = {
 }
 #: An array whose export was interrupted, and by what.
 _refusal: list[Any] = []
+#: From Python 3.14 on, reading a subscript is a binary operation, with this argument.
+_LOAD, _BINARY, _BRACKETS = opmap.get("BINARY_SUBSCR"), opmap.get("BINARY_OP"), 26
+_STORE, _SLICE, _CONSTANT = opmap["STORE_SUBSCR"], opmap["BUILD_SLICE"], opmap["LOAD_CONST"]
 _with_a_library: list[Callable[[Any, Any, Any, bool], Any]] = []
 _UPDATES = [f"__i{function.__name__.rstrip('_')}__" for function in _PYTHON.values()]
 
@@ -110,6 +115,19 @@ def _exported(array: Value) -> Any:
         raise
 
 
+def _is_subscripting() -> bool:
+    """Whether Python is in `a[k]` or `a[k] = v`, and so what has called us is C code of `a`."""
+    try:
+        frame = sys._getframe(0)
+    except ValueError:
+        return False
+    code, place = frame.f_code.co_code, frame.f_lasti
+    if code[place] == _STORE:
+        # `items[i:j] = x` does iterate.
+        return code[place - 2] != _SLICE and code[place - 2] != _CONSTANT
+    return code[place] == _LOAD or (code[place] == _BINARY and code[place + 1] == _BRACKETS)
+
+
 def _attribute(name: str) -> property:
     return property(table.method(f"get {name}"), table.method(f"set {name}"))
 
@@ -171,8 +189,14 @@ class Interface(Value):
         return shape[0]
 
     def __iter__(self) -> Iterator[Any]:
-        if not values.shape_of(self):
+        rank = len(values.shape_of(self))
+        if not rank:
             raise TypeError("iteration over a 0-d array")
+        if rank > 1 and not records.policy.wanted and _is_subscripting():
+            raise TypeError(
+                "This object takes an afjit array of several axes for a tuple of indices. "
+                "Index it with numpy.asarray(x), or use `afjit run`."
+            )
         return indexing.Items(self)
 
     def __contains__(self, item: Any) -> bool:

@@ -27,8 +27,7 @@ from afjit.arrays import crossing, values
 from afjit.arrays.apply import Ufunc
 from afjit.arrays.records import Records
 from afjit.arrays.table import Routine
-from afjit.base import observers
-from afjit.base.counters import totals
+from afjit.base import counters, observers
 from afjit.base.settings import settings
 from afjit.interop import ownership
 
@@ -63,7 +62,8 @@ cdef int METHODS = ownership.METHODS, OURS = ownership.OURS, FIELDS = ownership.
 cdef int QUEUE = ownership.QUEUE, STANDS_IN = ownership.STANDS_IN
 
 cdef object MARK = ownership.MARK, Value = values.Value, ndarray = np.ndarray
-cdef object watching = observers.watching, records = Records
+cdef object watching = observers.watching, records = Records, totals = counters.totals
+cdef object lend = crossing.lend, is_mutable = values.is_mutable
 cdef unsigned long main_thread_id = main_thread().ident
 cdef double seconds_in_libraries = 0
 #: How often the user's code has called foreign code or returned to it.
@@ -137,8 +137,13 @@ def treatment_of(function, /):
 
 
 def plain(item, /):
-    if isinstance(item, Value):
-        return crossing.lend(item) if values.is_mutable(item) else values.read(item)[()]
+    return plain_form(item)
+
+
+cdef plain_form(item):
+    if PyObject_TypeCheck(item, <PyTypeObject*>Value):
+        # NumPy lets `flags.writeable = True` be said of a view, as SciPy says it of its indices.
+        return lend(item)[...] if is_mutable(item) else values.read(item)[()]
     if type(item) is records:
         return item.__array__()
     if isinstance(item, (Ufunc, Routine)):
@@ -179,7 +184,7 @@ cdef call_foreign(function, tuple args, dict kwargs, bint for_the_user):
     cdef Handover handover = Handover.__new__(Handover)
     cdef Stopwatch stopwatch = None
     try:
-        args = handover.convert(args, DEPTH)
+        args = handover.convert_arguments(args)
         if kwargs:
             kwargs = handover.convert(kwargs, DEPTH)
         handover.count_holders()
@@ -192,7 +197,7 @@ cdef call_foreign(function, tuple args, dict kwargs, bint for_the_user):
     handover.undo(result, True)
     if for_the_user:
         stopwatch.stop(function)
-    return received(<PyObject*>result, handover.originals, for_the_user, DEPTH)
+    return received(<PyObject*>result, handover, for_the_user, DEPTH)
 
 
 def call_with_ndarrays(function, tuple args, dict kwargs):
@@ -277,7 +282,10 @@ cdef class Holder:
     cdef object target
 
     def __getitem__(self, key):
-        return call_foreign(self.method("__getitem__"), (key,), None, True)
+        # A class's subscript makes a type, and reads no array.
+        if PyType_Check(self.target):
+            return self.target[key]
+        return call_foreign(partial(operator.getitem, self.target), (key,), None, True)
 
     def __setitem__(self, key, value):
         cdef Handover handover = Handover.__new__(Handover)
@@ -293,16 +301,10 @@ cdef class Holder:
         stopwatch.stop(getattr(type(self.target), "__setitem__", None))
 
     def __delitem__(self, key):
-        call_foreign(self.method("__delitem__"), (key,), None, True)
+        call_foreign(partial(operator.delitem, self.target), (key,), None, True)
 
     def __setattr__(self, name, value):
         call_foreign(partial(setattr, self.target, name), (value,), None, False)
-
-    cdef method(self, str name):
-        found = getattr(type(self.target), name, None)
-        if hasattr(type(found), "__get__") and not PyMethod_Check(found):
-            return found.__get__(self.target, type(self.target))
-        return partial(getattr(operator, name), self.target)
 
 
 cdef holder(target):

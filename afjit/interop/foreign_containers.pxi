@@ -31,8 +31,10 @@ cdef class Handover:
     afjit arrays back afterwards, unless the callee has kept it and may read it later.
     """
 
-    #: By the address of a replacement, and by that of what it replaces: the pair.
-    cdef dict originals, replacements
+    #: Each thing that was replaced, followed by its replacement.
+    cdef list pairs
+    #: Once there are many, the place of each in `pairs` by its address.
+    cdef dict places
     #: Each container with a replacement in it, after those that it holds, and where those begin.
     cdef list containers, starts
     cdef list holders
@@ -78,19 +80,59 @@ cdef class Handover:
         self.visited.add(address)
         return False
 
+    cdef tuple convert_arguments(self, tuple args):
+        cdef tuple result = args
+        cdef Py_ssize_t place
+        for place in range(len(args)):
+            new = self.convert(args[place], DEPTH)
+            if new is not args[place]:
+                if result is args:
+                    result = tuple(list(args))
+                replace_in_tuple(result, place, new)
+        # A function in C may keep this very tuple.
+        if self.containers:
+            self.note(result, 0)
+        return result
+
+    cdef Py_ssize_t find(self, PyObject* item) except -2:
+        """Its place in `pairs`, or -1."""
+        cdef Py_ssize_t place
+        if self.places is not None:
+            return self.places.get(<size_t>item, -1)
+        for place in range(0 if self.pairs is None else PyList_GET_SIZE(self.pairs)):
+            if PyList_GET_ITEM(self.pairs, place) == item:
+                return place
+        return -1
+
+    cdef original(self, item):
+        """What it is the replacement of, or else itself."""
+        cdef Py_ssize_t place = self.find(<PyObject*>item)
+        return self.pairs[place - 1] if place > 0 and place & 1 else item
+
     cdef replace(self, old):
-        pair = self.replacements.get(id(old)) if self.replacements else None
-        new = plain(old) if pair is None else pair[1]
+        cdef Py_ssize_t place = self.find(<PyObject*>old)
+        if place >= 0:
+            self.changes += 1
+            return self.pairs[place + 1]
+        new = plain_form(old)
         return old if new is old else self.replaced(old, new)
 
     cdef replaced(self, old, new):
-        if self.originals is None:
-            self.originals, self.replacements, self.containers, self.starts = {}, {}, [], []
-        self.originals[id(new)] = self.replacements[id(old)] = old, new
+        cdef Py_ssize_t place, known = len(self.pairs) if self.places is not None else 0
+        if self.pairs is None:
+            self.pairs = [old, new]
+        else:
+            self.pairs += old, new
+        if len(self.pairs) > ENDS:
+            self.places = {} if self.places is None else self.places
+            for place in range(known, len(self.pairs)):
+                self.places[<size_t>PyList_GET_ITEM(self.pairs, place)] = place
         self.changes += 1
         return new
 
     cdef note(self, container, Py_ssize_t start):
+        if self.containers is None:
+            self.containers, self.starts = [], []
         self.containers.append(container)
         self.starts.append(start)
 
@@ -145,7 +187,8 @@ cdef class Handover:
             return result
         if seen and result is item:
             # It comes again and again, so it keeps its ndarrays.
-            del self.containers[start:], self.starts[start:]
+            if self.containers:
+                del self.containers[start:], self.starts[start:]
         else:
             walked[id(item)] = -length
             self.note(result, start)
@@ -159,7 +202,9 @@ cdef class Handover:
             ]
 
     cdef undo(self, result, bint may_be_kept):
-        cdef Py_ssize_t n = len(self.containers or ()) - 1
+        if not self.containers:
+            return
+        cdef Py_ssize_t n = len(self.containers) - 1
         cdef PyObject* container
         cdef list restored = []
         while n >= 0:
@@ -176,17 +221,17 @@ cdef class Handover:
     cdef restore(self, container):
         # The callee may have moved the items.
         if PyDict_Check(container):
-            for key, new in list(dict.items(container)):
-                if id(new) in self.originals:
-                    PyDict_SetItem(container, key, self.originals[id(new)][0])
+            for key, item in list(dict.items(container)):
+                if self.original(item) is not item:
+                    PyDict_SetItem(container, key, self.original(item))
         elif PyList_Check(container):
-            for place, new in enumerate(list.copy(container)):
-                if id(new) in self.originals:
-                    put(container, place, self.originals[id(new)][0])
+            for place, item in enumerate(list.copy(container)):
+                if self.original(item) is not item:
+                    put(container, place, self.original(item))
         elif traits_of(Py_TYPE(container)) & QUEUE:
-            for place, new in enumerate(list(container)):
-                if id(new) in self.originals:
-                    container[place] = self.originals[id(new)][0]
+            for place, item in enumerate(list(container)):
+                if self.original(item) is not item:
+                    container[place] = self.original(item)
 
 
 cdef inline Py_ssize_t len_of(container) except -1:
@@ -235,19 +280,19 @@ cdef bint has_arrays_at_an_end(container, int depth) except -1:
     return False
 
 
-cdef received(PyObject* result, dict originals, bint adopting, int depth):
-    """What the user's code gets for a result: its own arrays again, and new ones for large ndarrays.
+cdef received(PyObject* result, Handover handover, bint adopting, int depth):
+    """A result for the user's code: its own arrays again, and new ones for large ndarrays.
 
     What anything else refers to stays as it is, so no program can see an identity change.
     """
     cdef Py_ssize_t place = 0
     cdef PyObject* key
     cdef PyObject* item
-    if originals is not None:
-        pair = originals.get(<size_t>result)
-        if pair is not None:
-            return pair[0]
-    if references(result) != 1 or not (adopting or originals):
+    if is_inert(result):
+        return <object>result
+    if handover is not None and handover.find(result) >= 0:
+        return handover.original(<object>result)
+    if references(result) != 1 or not (adopting or handover.pairs):
         return <object>result
     if Py_TYPE(<object>result) == <PyTypeObject*>ndarray:
         return adopt(<object>result) if adopting else <object>result
@@ -256,19 +301,19 @@ cdef received(PyObject* result, dict originals, bint adopting, int depth):
     if PyDict_Check(<object>result):
         # A library's own kind of dict or list has methods that read the items.
         while type(<object>result) is dict and PyDict_Next(<object>result, &place, &key, &item):
-            new = received(item, originals, adopting, depth - 1)
+            new = received(item, handover, adopting, depth - 1)
             if <PyObject*>new != item:
                 PyDict_SetItem(<object>result, <object>key, new)
     elif type(<object>result) is list:
         for place in range(PyList_GET_SIZE(<object>result)):
             item = PyList_GET_ITEM(<object>result, place)
-            new = received(item, originals, adopting, depth - 1)
+            new = received(item, handover, adopting, depth - 1)
             if <PyObject*>new != item:
                 put(<object>result, place, new)
     elif type(<object>result) is tuple:
         for place in range(PyTuple_GET_SIZE(<object>result)):
             item = PyTuple_GET_ITEM(<object>result, place)
-            new = received(item, originals, adopting, depth - 1)
+            new = received(item, handover, adopting, depth - 1)
             if <PyObject*>new != item:
                 replace_in_tuple(<object>result, place, new)
     return <object>result

@@ -162,6 +162,10 @@ def _passing(parameters: list[str]) -> int:
 
 def name_of(function: object) -> tuple[str, bool]:
     """A foreign callable's full name, and whether it is written in Python."""
+    if type(function) is partial:
+        if function.func in (operator.getitem, operator.delitem) and function.args:
+            return name_of(getattr(function.args[0], f"__{function.func.__name__}__", None))
+        return name_of(function.func)
     owner = getattr(function, "__self__", None)
     function = getattr(function, "__func__", function)
     named = function if isinstance(getattr(function, "__name__", None), str) else type(function)

@@ -53,3 +53,20 @@ def test_the_users_own_class_is_given_the_afjit_array():
     assert x + Own() is x
     with pytest.raises(TypeError):
         Own() - x
+
+
+def test_c_code_that_would_take_an_index_for_a_tuple_is_stopped():
+    class Tensor:
+        __getitem__ = staticmethod(tuple)
+        __setitem__ = staticmethod(zip)
+
+    index = afjit.array([[0, 1], [1, 2]])
+    with pytest.raises(TypeError, match="numpy.asarray"):
+        Tensor()[index]
+    with pytest.raises(TypeError, match="numpy.asarray"):
+        Tensor()[index] = [0]
+    rows = [None] * 3
+    rows[:2] = index
+    rows[2:9:1] = index[:1]
+    assert [row.tolist() for row in rows] == [[0, 1], [1, 2], [0, 1]]
+    assert Tensor()[index[0]] == (0, 1)

@@ -97,6 +97,19 @@ def containers():
 
 
 @same
+def many_arrays_at_once():
+    arrays = [np.full(1, n) for n in range(40)]
+    given = [*arrays, arrays[0], arrays[39]]
+    found = strict.leaves(given), strict.echo(*given)
+    return found[0], all(map(operator.is_, found[1], given)), all(map(operator.is_, given, arrays))
+
+
+@same
+def a_library_may_mark_its_argument_as_writable():
+    return strict.unlock(np.ones(3)), strict.unlock(np.ones(100_000) + 1)
+
+
+@same
 def a_list_that_is_kept():
     x = np.ones(2)
     loader = strict.Loader([(x, 1)])

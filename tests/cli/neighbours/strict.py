@@ -25,6 +25,11 @@ def draw(image, value):
     need(image)[1] = value
 
 
+def unlock(array):
+    need(array).flags.writeable = True
+    return array.flags.writeable
+
+
 def add(a, b):
     return need(a) + need(b)
 
