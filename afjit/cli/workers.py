@@ -51,6 +51,9 @@ def _adapt(spawner: str, program: Program, profiles: str | None) -> None:
     def get_preparation_data(*args: object, **kwargs: object) -> _Preparation:
         started.add(True)
         data = _Preparation(original(*args, **kwargs))
+        # A fork server asks by this name, and would import the main module with plain NumPy.
+        if args == ("ignore",):
+            data.pop("init_main_from_path", None)
         data.arguments = spawner, program, profiles
         return data
 
@@ -78,7 +81,7 @@ def prepare(program: Program, profiles: str | None) -> importing.Redirection:
 
 def join(program: Program, profiles: str | None) -> None:
     """As `prepare`, in a worker."""
-    # A fork server's child may have all this from the server.
+    # A worker may be started by one means and then load the plugin for pytest.
     if not _prepared:
         prepare(program, profiles)
         if profiles is not None:
