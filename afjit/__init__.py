@@ -112,7 +112,7 @@ else:
             return _import_module(f"afjit.{name}")
         if name in _OWN_FUNCTIONS:
             return globals().setdefault(name, getattr(_import_module(f"afjit._{name}"), name))
-        if name == "load_ipython_extension":
+        if name in ("load_ipython_extension", "unload_ipython_extension"):
             return getattr(_import_module("afjit.cli.notebook"), name)
         if name.startswith("__") and name != "__config__":
             raise AttributeError(f"module 'afjit' has no attribute {name!r}")

@@ -85,9 +85,11 @@ def _stores(stored: tuple[tuple[str, str], ...]) -> list[str]:
 
 def _step_report(graph: Graph, step: description.Step, tier: str) -> StepReport:
     vertices = graph.vertices
+    name, _, reason = tier.partition(": ")
     return StepReport(
         tuple(name_of(vertices[n]) for n in step.members if vertices[n].kind not in (VIEW, FILL)),
-        *tier.split(": ", 1),  # type: ignore[call-arg, arg-type]
+        name,
+        reason,
         pieces=tuple(piece.shape for piece in step.pieces),
         stored=tuple(
             (_typed(vertices[each.vertex]) + " in place" * (each.donor >= 0), each.reason)

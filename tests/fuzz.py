@@ -8,7 +8,6 @@ they keep to results that are exact.
 """
 
 import argparse
-import ast
 import random
 import sys
 from collections import Counter
@@ -95,33 +94,14 @@ def difference(lines, variant, way):
         actual = run(lines, afjit, *variant, TIERS[way])
     except Exception as error:
         return repr(error)
-    if compare(actual.values, expected.values, way):
-        expected = run(with_named_operands(lines), np, *variant)
-        if found := compare(actual.values, expected.values, way):
-            return found
+    if found := compare(actual.values, expected.values, way):
+        return found
     if way == KERNELS or actual.warnings == expected.warnings:
         return ""
     if stray := actual.warnings - expected.warnings:
         return f"NumPy does not warn of {sorted(stray)}"
     lost = required_warnings.of(lines, *variant) & expected.warnings - actual.warnings
     return f"NumPy warns of {sorted(lost)}" if lost else ""
-
-
-def with_named_operands(lines):
-    """The program with each operand named, so that NumPy does not compute into a temporary.
-
-    It does so only for large ones. Their memory order then becomes the result's, and the factors
-    of a complex product may change places.
-    """
-
-    def named(line):
-        tree = ast.parse(line)
-        for number, node in enumerate([n for n in ast.walk(tree) if type(n) is ast.BinOp]):
-            node.left = ast.NamedExpr(ast.Name(f"left{number}", ast.Store()), node.left)
-            node.right = ast.NamedExpr(ast.Name(f"right{number}", ast.Store()), node.right)
-        return ast.unparse(tree)
-
-    return list(map(named, lines))
 
 
 def compare(actual, expected, way):

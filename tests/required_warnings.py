@@ -1,7 +1,8 @@
 """Which warnings of a random program afjit must give: those on which a value that is read depends.
 
 Work whose result nobody reads may never run. So a statement counts only if all that it made is
-still there at the end, or is there when a later statement that counts takes all of it.
+still there at the end, or is there when a later statement that counts takes all of it. One with
+`zeros_like` or its kin may drop some of its own work.
 """
 
 import ast
@@ -48,7 +49,7 @@ def of(lines, k=0, alias=False):
     readings, required = [(set(states[-1]), states[-1])], set()
     for place in reversed(range(len(lines))):
         before, after, statements = states[place], states[place + 1], ast.parse(lines[place]).body
-        if len(statements) > 1 or lines[place].startswith("again("):
+        if len(statements) > 1 or lines[place].startswith("again(") or "_like(" in lines[place]:
             continue
         made = [name for name in after if after[name][1] and not _same(name, before, after)]
         if made and all(

@@ -1,4 +1,4 @@
-"""Time steps in NumPy's words, for the tests of plans and of both tiers. Each changes its fields."""
+"""Time steps in NumPy's words, for tests of plans and of both tiers. Each changes its fields."""
 
 import numpy as np
 

@@ -10,7 +10,7 @@ import afjit
 PACKAGE = Path(afjit.__file__).parent
 BACKENDS = Path(__import__("afjit.backends").backends.__file__).parent
 #: Each floor may import itself and those before it. Backends are loaded by the runtime.
-FLOORS = "base ir host plan interpreter kernels runtime arrays routines interop cli".split()
+FLOORS = "base ir host plan interpreter kernels runtime arrays routines interop".split()
 
 
 def modules():

@@ -63,7 +63,10 @@ def test_a_profile_accounts_for_the_whole_block_and_says_why_no_kernel_ran():
         float((afjit.arange(5000.0) * 3 - 1).sum())
         time.sleep(0.02)
     found = {(row.line - first, row.kind, row.name) for row in profile.rows}
-    assert {(0, "small", ""), (1, "interpreter", "it has not taken long enough to pay for a kernel")} <= found
+    assert {
+        (0, "small", ""),
+        (1, "interpreter", "it has not taken long enough to pay for a kernel"),
+    } <= found
     assert profile.total >= 0.02 + sum(row.seconds for row in profile.rows)
     assert str(profile).endswith("total") and "other libraries" in str(profile)
 

@@ -1,5 +1,5 @@
 cimport cython
-from afjit.arrays cimport crossing, apply, indexing, values
+from afjit.arrays cimport crossing, apply, indexing, temporaries, values
 from afjit.arrays.apply cimport Ufunc
 from afjit.arrays.values cimport Value
 from afjit.host cimport native
@@ -7,6 +7,8 @@ from afjit.host cimport native
 cdef Ufunc _ADD, _SUBTRACT, _MULTIPLY, _DIVIDE, _FLOOR, _MOD, _POWER, _SQUARE, _SQRT, _INVERSE
 cdef Ufunc _AND, _OR, _XOR, _LEFT, _RIGHT, _INVERT, _EQ, _NE, _LT, _LE, _GT, _GE
 cdef Ufunc _NEGATIVE, _POSITIVE, _ABSOLUTE, _DIVMOD, _MATMUL
+
+cdef bint _OLD_POWER
 
 cdef class Interface(Value):
     pass

@@ -12,7 +12,7 @@ from weakref import ref
 
 import numpy as np
 
-from afjit.arrays import apply, crossing, indexing, records, table, values
+from afjit.arrays import apply, crossing, indexing, records, table, temporaries, values
 from afjit.arrays.apply import Ufunc
 from afjit.arrays.records import Records
 from afjit.arrays.values import Value
@@ -28,6 +28,7 @@ _EQ, _NE, _LT = map(apply.ufunc, (np.equal, np.not_equal, np.less))
 _LE, _GT, _GE = map(apply.ufunc, (np.less_equal, np.greater, np.greater_equal))
 _NEGATIVE, _POSITIVE, _ABSOLUTE = map(apply.ufunc, (np.negative, np.positive, np.absolute))
 _DIVMOD, _MATMUL = map(apply.ufunc, (np.divmod, np.matmul))
+_OLD_POWER = np.lib.NumpyVersion(np.__version__) < "2.3.0"
 _ANY = table.routine(np.any)
 _PYTHON = {
     getattr(np, ufunc): getattr(operator, f"__{name}__", divmod)
@@ -64,7 +65,9 @@ def _operate(op: Ufunc, a: Any, b: Any, other: Any) -> Any:
                 python(a, crossing.snapshot(b)) if other is a else python(crossing.snapshot(a), b)
             )
             return values.take(result, True) if values.holdable(result) else result
-    return apply.apply(op, a, b, None) if op.arity == 2 else op.routine.call((a, b), None)
+    if op.arity != 2:
+        return op.routine.call((a, b), None)
+    return temporaries.operated(op, a, b, native.is_temporary(a), native.is_temporary(b))
 
 
 def leave_other_types_to(operate: Callable[[Any, Any, Any, bool], Any]) -> None:
@@ -94,6 +97,8 @@ def _update(op: Ufunc, array: Value, other: Any) -> Any:
 
 def _power(array: Value, other: Any, out: Any) -> Any:
     """The short cuts of `ndarray.__pow__`, or None. They differ from `power` in a few values."""
+    if _OLD_POWER and not array._scalar:
+        return _old_power(array, other, out)
     if array._scalar or (type(other) is not int and type(other) is not float):
         return None
     if type(other) is int and other == 2:
@@ -101,6 +106,25 @@ def _power(array: Value, other: Any, out: Any) -> Any:
     if other == (-1 if type(other) is int else 0.5) and values.dtype_of(array).kind in "fc":
         return apply.apply(_INVERSE if other < 0 else _SQRT, array, None, out)
     return None
+
+
+def _old_power(array: Value, other: Any, out: Any) -> Any:
+    """Before NumPy 2.3, any real scalar exponent counts, and leaves an inexact dtype as it is."""
+    if isinstance(other, (Value, np.ndarray)) and not other.ndim:
+        other = np.asarray(other)[()]
+    if not isinstance(other, (int, float, np.integer, np.floating)):
+        return None
+    kind = values.dtype_of(array).kind
+    if kind in "fc":
+        if other == 0:
+            return apply.apply(_POWER, array, 0, out)
+        op = {1: _POSITIVE, -1: _INVERSE, 0.5: _SQRT, 2: _SQUARE}.get(float(other))
+        return None if op is None else apply.apply(op, array, None, out)
+    if other != 2:
+        return None
+    if kind in "iu" and out is None and isinstance(other, (float, np.floating)):
+        array = array.astype(np.float64, "A")  # type: ignore[attr-defined]
+    return apply.apply(_SQUARE, array, None, out)
 
 
 def _exported(array: Value) -> Any:

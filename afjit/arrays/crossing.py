@@ -27,6 +27,13 @@ class Lent:
     def __del__(self) -> None:
         self.owner._lent -= 1
 
+    def __buffer__(self, flags: int) -> memoryview:
+        """NumPy asks this before it lets an ndarray's `writeable` be set."""
+        return memoryview(bytearray() if native.is_writable(self.host) else b"")
+
+
+native.use_buffer_method(Lent)
+
 
 def snapshot(array: Value) -> Any:
     """The array as a read-only ndarray that never changes."""

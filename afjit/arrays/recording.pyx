@@ -44,6 +44,7 @@ cdef Geometry _NO_AXES = dense(0, NULL)
 
 cdef enum:
     # As in native.h: the kinds of operand that are no number of a dtype.
+    WEAK_COMPLEX = 28
     WEAK_FLOAT = 29
     WEAK_INT = 30
     NO_KIND = 31
@@ -74,17 +75,13 @@ cdef class Signatures:
         self.op = op
 
 
-cdef _dtype_of(int kind):
-    return float if kind == WEAK_FLOAT else int if kind == WEAK_INT else cnp.PyArray_DescrFromType(kind)
-
-
 cdef Typed _typed(Signatures self, int first, int second):
     if self.known is None:
         self.known = [False] * 1024
     if self.known[32 * first + second] is False:
         ufunc = self.op.host
         try:
-            loop = ufunc.resolve_dtypes((*(_dtype_of(first), _dtype_of(second))[: ufunc.nin], None))
+            loop = ufunc.resolve_dtypes((*(native.dtype_of(first), native.dtype_of(second))[: ufunc.nin], None))
         except TypeError:
             loop = None
         # Other powers have checks and short cuts that depend on the exponent.

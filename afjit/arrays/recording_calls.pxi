@@ -38,6 +38,8 @@ cdef Geometry _with(Geometry shape, item):
 cdef int _common_kind(a, b) noexcept:
     """The type of a result that has elements of both, where that is plain to see."""
     cdef int first = _kind(a), second = _kind(b)
+    if first == WEAK_COMPLEX or second == WEAK_COMPLEX:
+        return NO_KIND
     if first >= WEAK_FLOAT and second >= WEAK_FLOAT and NO_KIND not in (first, second):
         return cnp.NPY_DOUBLE if WEAK_FLOAT in (first, second) else cnp.NPY_LONG
     if second < first:

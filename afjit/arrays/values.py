@@ -269,6 +269,8 @@ def base_of(array: Value) -> Any:
     """`array.base`."""
     if array._base is not None or array._state not in (SHARED, BORROWED):
         return array._base
+    if array._host.base is None and native.is_unheld(array._host, 2):
+        return None
     return array._host if array._host.base is None else array._host.base
 
 

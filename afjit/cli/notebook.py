@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-import afjit
 from afjit.cli import importing, timing
 from afjit.cli.project import Project
 from afjit.interop import foreign, rewriting
@@ -113,7 +112,6 @@ def load_ipython_extension(shell: "InteractiveShell") -> None:
     if id(shell) in _loaded:
         return
     extension = _loaded[id(shell)] = _Extension(shell)
-    vars(afjit)["unload_ipython_extension"] = unload_ipython_extension
     names = shell.user_ns
     names.update({name: _twin(item, "numpy", "afjit") or item for name, item in names.items()})
     early = sorted(extension.imported_too_early())

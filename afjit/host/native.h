@@ -13,7 +13,7 @@
 #include "native_pool.h"
 
 /* An operand's kind is the number of its dtype, or one of these. */
-enum { RANK = 8, WEAK_FLOAT = 29, WEAK_INT = 30, NO_KIND = 31 };
+enum { RANK = 8, WEAK_COMPLEX = 28, WEAK_FLOAT = 29, WEAK_INT = 30, NO_KIND = 31 };
 
 typedef struct {
     char *data;
@@ -60,6 +60,7 @@ static inline int kind_of(PyObject *item) {
     if (type == &PyLong_Type) return WEAK_INT;
     if (type == &PyDoubleArrType_Type) return NPY_DOUBLE;
     if (type == &PyBool_Type) return NPY_BOOL;
+    if (type == &PyComplex_Type) return WEAK_COMPLEX;
     if (type->tp_flags & (Py_TPFLAGS_TUPLE_SUBCLASS | Py_TPFLAGS_LIST_SUBCLASS) || item == Py_None)
         return NO_KIND;
     for (int number = 0; number <= NPY_HALF; number++)
@@ -76,6 +77,7 @@ static int store(char *place, int type, PyObject *number) {
     if (kind == WEAK_FLOAT || (kind == NPY_DOUBLE && type == NPY_DOUBLE)) {
         double real = PyFloat_AS_DOUBLE(number);
         if (type == NPY_DOUBLE) return STORE(double, real);
+        if (type == NPY_CDOUBLE) return ((double *)place)[1] = 0, STORE(double, real);
         int normal = real == 0 || (FLT_MIN <= fabs(real) && fabs(real) <= FLT_MAX);
         return type == NPY_FLOAT && normal && STORE(float, real);
     }
@@ -90,10 +92,13 @@ static int store(char *place, int type, PyObject *number) {
         case NPY_INT8: return STORE_IF_WITHIN(npy_int8, -128, 127);
         case NPY_UINT8: return STORE_IF_WITHIN(npy_uint8, 0, 255);
         case NPY_DOUBLE: return STORE_IF_WITHIN(double, -(1LL << 53), 1LL << 53);
+        case NPY_CDOUBLE: return ((double *)place)[1] = 0, STORE_IF_WITHIN(double, -(1LL << 53), 1LL << 53);
         case NPY_FLOAT: return STORE_IF_WITHIN(float, -(1 << 24), 1 << 24);
         default: return 0;
         }
     }
+    if (kind == WEAK_COMPLEX && type == NPY_CDOUBLE) return ((double *)place)[1] = PyComplex_ImagAsDouble(number), STORE(double, PyComplex_RealAsDouble(number));
+    if (kind == NPY_DOUBLE && type == NPY_CDOUBLE && Py_TYPE(number) != &PyArray_Type) return ((double *)place)[1] = 0, STORE(double, PyFloat_AS_DOUBLE(number));
     if (kind != type || Py_TYPE(number) == &PyArray_Type) return 0;
     if (PyBool_Check(number)) return STORE(npy_bool, number == Py_True);
     PyArray_ScalarAsCtype(number, place);

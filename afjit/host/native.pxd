@@ -43,6 +43,7 @@ cpdef as_bytes(array)
 cpdef Layout layout_in(array, Py_ssize_t start)
 cpdef bint is_unheld(array, int holders) noexcept
 cpdef bint is_dense_array(array) noexcept
+cdef object dtype_of(int kind)
 cdef int kind(item) noexcept
 cdef scalar_as(int type_number, dtype, number)
 cpdef number_as(dtype, number)
@@ -79,3 +80,19 @@ cdef inline bint is_writable(array) noexcept:
 
 cdef inline int rank(array) noexcept:
     return cnp.PyArray_NDIM(<cnp.ndarray>array)
+
+cdef inline bint is_complex(dtype) noexcept:
+    return (<cnp.dtype>dtype).kind == b"c"
+
+cdef inline bint is_in_c_order(array) noexcept:
+    return cnp.PyArray_IS_C_CONTIGUOUS(<cnp.ndarray>array) or cnp.PyArray_NDIM(<cnp.ndarray>array) < 2
+
+cdef extern from *:
+    """
+    #if PY_VERSION_HEX >= 0x030E0000
+    #define is_temporary PyUnstable_Object_IsUniqueReferencedTemporary
+    #else
+    #define is_temporary(item) (Py_REFCNT(item) == 1)
+    #endif
+    """
+    bint is_temporary(item)

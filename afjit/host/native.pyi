@@ -118,3 +118,9 @@ def is_unheld(array: np.ndarray, holders: int) -> bool:
 
 def is_dense_array(array: np.ndarray) -> bool:
     """Whether it is in C order, aligned, writable and not empty."""
+
+# For compiled modules only.
+def is_complex(dtype: np.dtype) -> bool: ...
+def is_in_c_order(array: np.ndarray) -> bool: ...
+def is_temporary(item: object) -> bool:
+    """Whether only the operator in progress holds it."""

@@ -27,7 +27,7 @@ from afjit.ir.layout import window as plain_window
 
 cdef extern from "native.h":
     enum:
-        RANK, WEAK_FLOAT, WEAK_INT, NO_KIND
+        RANK, WEAK_COMPLEX, WEAK_FLOAT, WEAK_INT, NO_KIND
     ctypedef struct Strided:
         char* data
         int rank
@@ -96,6 +96,8 @@ cdef inline npy_intp item_size(array) noexcept:
 
 
 cdef object dtype_of(int kind):
+    if kind == WEAK_COMPLEX:
+        return complex
     return float if kind == WEAK_FLOAT else int if kind == WEAK_INT else cnp.PyArray_DescrFromType(kind)
 
 
@@ -321,7 +323,7 @@ cpdef Py_ssize_t address(array) noexcept:
 
 
 cpdef bint is_other_number(item) noexcept:
-    return type(item) is complex or kind_of(item) != NO_KIND
+    return kind_of(item) != NO_KIND
 
 
 cpdef bint holdable(array) noexcept:

@@ -107,8 +107,18 @@ cdef class Source:
             fill_singles(&self.stream, <float*>out.data, out.shape[0])
 
     def integers(self, ndarray out, npy_int64 low, npy_uint32 width):
+        cdef npy_int64 wide[1024]
+        cdef npy_intp start = 0, count
+        cdef bint narrow = out.itemsize == 4
         with nogil:
-            fill_integers(&self.stream, <npy_int64*>out.data, out.shape[0], low, width)
+            while narrow and start < out.shape[0]:
+                count = min(1024, out.shape[0] - start)
+                fill_integers(&self.stream, wide, count, low, width)
+                for n in range(count):
+                    (<cnp.npy_int32*>out.data)[start + n] = wide[n]
+                start += count
+            if not narrow:
+                fill_integers(&self.stream, <npy_int64*>out.data, out.shape[0], low, width)
 
     def normals(self, ndarray out, double mean, double deviation, size_t numpys_own):
         """As a `Generator` draws them, given the address of `random_standard_normal`."""

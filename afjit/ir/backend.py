@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from ctypes import c_size_t
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
@@ -63,7 +63,7 @@ class Memory:
         self.owner = owner
 
 
-class Backend(Protocol):
+class Backend(Hashable, Protocol):
     """One device and one in-order queue.
 
     The runtime builds and loads under one lock, and does the rest under another. It keeps every

@@ -19,3 +19,6 @@ cdef inline Layout layout_of(Node node):
 
 cdef inline Py_ssize_t size_of(Layout layout) noexcept:
     return layout.geometry.axes.size
+
+cdef inline bint is_in_c_order(Layout layout) noexcept:
+    return layout.geometry.axes.in_c_order

@@ -132,8 +132,7 @@ def _integers(
     low, high, limits = int(low), int(high), np.iinfo(dtype)
     if not 2 <= high - low < 2**32 or low < limits.min or high > limits.max:
         raise Unsupported
-    drawn = _filled(generator, "integers", _blank(size, np.int64), low, high - low)
-    return drawn.astype(dtype, copy=False)
+    return _filled(generator, "integers", _blank(size, dtype), low, high - low)
 
 
 def _choice(generator: Any, a: Any, size: Any = None) -> Any:

@@ -96,12 +96,14 @@ def _program() -> str:
 @cache
 def _last_run() -> dict[str, float]:
     """By step: the seconds that a kernel saved, or was expected to, when this program last ran."""
-    name, process = _program(), os.getpid()
-    atexit.register(lambda: os.getpid() == process and _remember(name))
+    name = _program()
+    atexit.register(_remember, name, os.getpid())
     return json.loads(disk_cache.read_note(name) or "{}")
 
 
-def _remember(name: str) -> None:
+def _remember(name: str, process: int) -> None:
+    if os.getpid() != process:
+        return
     gains = {}
     for choice in list(_seen.values()):
         if choice.obstacle is None and choice.saving >= 0:

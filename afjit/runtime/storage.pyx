@@ -2,6 +2,7 @@
 """What holds a value for the user, and the evaluations that keep pending work bounded."""
 
 cimport cython
+from cpython.buffer cimport PyObject_GetBuffer
 from cpython.object cimport PyObject
 
 from afjit.base.counters cimport Totals
@@ -93,6 +94,10 @@ cdef class Loan:
     def __dealloc__(self):
         if self.storage is not None:
             self.storage.loans -= 1
+
+    def __getbuffer__(self, Py_buffer* view, int flags):
+        # NumPy asks this before it lets an ndarray's `writeable` be set.
+        PyObject_GetBuffer(self.buffer.host, view, flags)
 
 
 cdef inline double _nbytes(Node node) noexcept:

@@ -41,7 +41,7 @@ def _differs(actual: Any, expected: Any, scale: Any = 0) -> tuple[Any, ...] | No
 def run_verified(
     graph: Graph, bindings: Bindings, run: Callable[[], None], run_alone: Callable[[Node], bool]
 ) -> None:
-    """Call `run`, which evaluates the graph, and check it. `run_alone` evaluates a node unchecked."""
+    """Call `run`, which evaluates the graph, and check it. `run_alone` computes one node."""
     inputs = {
         n: value_of(bindings.nodes[n]).copy()
         for n, v in enumerate(graph.vertices)

@@ -137,7 +137,7 @@ class _Sampler:
         kind, args = value.kind, value.args
         if kind is VIEW and value.dtype == args[0].dtype:
             inner = compose(at, value.data)
-            return inner and ([(args[0], inner)], lambda answer: answer)
+            return None if inner is None else ([(args[0], inner)], lambda answer: answer)
         if prod(value.shape) < self.count * self._whole_axes(at).size:
             return None
         if kind is MAP:
@@ -151,7 +151,7 @@ class _Sampler:
                 at, whole.transposed([a for a in range(len(whole.shape)) if a not in axes])
             )
             build = partial(_reduce, value.data.op, reduced.shape)
-            return kept and ([(args[0], _extended(kept, reduced))], build)
+            return None if kept is None else ([(args[0], _extended(kept, reduced))], build)
         if kind is CALL and value.data.name == "matmul":
             return self._product(value, at)
         return None

@@ -108,7 +108,7 @@ def test_several_reductions_read_their_data_once(rng, count_launches, either_sch
 def test_many_reductions_are_spread_over_a_few_like_kernels(rng):
     a = rng.integers(0, 9, 30_000).astype(float)
     x = afjit.array(a)
-    total = sum((x * k).sum() for k in range(64))
+    total = sum((x * k).sum(keepdims=True) for k in range(64))
     kernels = afjit.explain(total).kernels
     assert max(kernel.ops.count("add.reduce") for kernel in kernels) == 8
     assert len({kernel.source for kernel in kernels}) <= 4
