@@ -17,6 +17,7 @@ class Spent(NamedTuple):
     small_calls: int
     large_calls: Counter[str]
     had_workers: bool
+    launches: int
 
 
 def _count(number: int, what: str) -> str:
@@ -33,7 +34,10 @@ def closing_line(spent: Spent, profiled: bool) -> str:
     parts = [(rest, unfused), (spent.libraries, "other libraries"), (spent.imports, "imports")]
     shown = [f"{seconds / total:.0%} {what}" for seconds, what in sorted(parts, reverse=True)]
     shown = [part for part in shown if not part.startswith("0%")]
-    line = f"afjit: {spent.total:.2f} s: {', '.join([f'{spent.fused / total:.0%} fused', *shown])}."
+    fused = f"{spent.fused / total:.0%} fused"
+    if spent.launches:
+        fused += f" ({spent.launches} launch{'es' * (spent.launches != 1)} of kernels)"
+    line = f"afjit: {spent.total:.2f} s: {', '.join([fused, *shown])}."
     if profiled:
         return line
     if spent.had_workers:

@@ -87,6 +87,7 @@ class _Run:
             totals.host_runs,
             totals.library_calls + totals.fallbacks,
             bool(workers.started),
+            totals.launches,
         )
         if self.recording is not None:
             self._report_profile(self.recording)

@@ -35,11 +35,12 @@ def costly_lines(report):
 
 
 def test_the_closing_line_is_plain():
-    spent = Spent(10, 6, 1, 0.01, 20_000, Counter(matmul=3), False)
+    spent = Spent(10, 6, 1, 0.01, 20_000, Counter(matmul=3), False, 0)
     assert closing_line(spent, False) == (
         "afjit: 10.00 s: 60% fused, 30% Python and unfused NumPy "
         "(20,000 calls on small arrays, matmul x3), 10% other libraries."
     )
+    assert "60% fused (7 launches of kernels), " in closing_line(spent._replace(launches=7), False)
     assert closing_line(spent._replace(fused=1), False).endswith("--profile says why.")
 
 
