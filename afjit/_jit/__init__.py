@@ -1,3 +1,3 @@
-"""`afjit.jit`: trace a function once for each signature, then replay its plan."""
+"""`afjit.jit`: run a function on lazy arrays at each call. Only its `.graph()` is a trace."""
 
 from afjit._jit.function import jit
