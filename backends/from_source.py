@@ -12,7 +12,7 @@ from weakref import WeakValueDictionary
 
 from afjit.backends.opencl_c import Dialect, kernel_name, render
 from afjit.backends.process_state import signals_kept
-from afjit.ir.backend import CompileError, DeviceError, Label, LaunchFailure
+from afjit.ir.backend import CompileError, DeviceError, Entry, Label, LaunchFailure
 from afjit.ir.device import Device
 from afjit.ir.program import Loop, Program
 
@@ -131,6 +131,9 @@ class SourceBackend(ABC):
                     return None
                 unit = self._loaded[digest] = Unit(compiled)
             return self._kernel(unit, label)
+
+    def entry(self, kernel: object) -> Entry | None:
+        return None
 
     def _build_options(self, fast_math: bool) -> str:
         options = ["-cl-std=CL3.0"] if self.dialect.sub_group else []

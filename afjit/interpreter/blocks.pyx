@@ -24,6 +24,8 @@ cdef extern from "interpreter/sweeps.h":
     bint rounds_as_usual()
     void choose_chains(int width)
     void* ufunc_loop(object ufunc, int* types, void** data)
+    int workers_for(Step* step, int workers)
+    npy_intp tasks_for(Step* step, int workers)
     int run_sweep(Steps* plan, Step* step, Sweep* sweep, int workers) nogil
     void copy_elements(char* to, char* source, int step, npy_intp count, int size, int workers) nogil
     void share_out(void (*work)(void*, int, npy_intp) noexcept nogil, void* job, npy_intp tasks, int workers) nogil
@@ -75,6 +77,20 @@ cdef int sweep(Steps* plan, Step* step, char** addresses, int watched, char* err
     if status == NO_MEMORY:
         raise MemoryError
     return run.has_errors
+
+
+cdef npy_intp tasks_of(Step* step, int* workers) noexcept:
+    """Into how many tasks a step is cut. It lowers `workers` to those that are worth waking."""
+    workers[0] = workers_for(step, workers[0])
+    return tasks_for(step, workers[0])
+
+
+cdef void share(Step* step, Task task, void* job, npy_intp tasks, int workers) noexcept:
+    if step.work < _WORTH_THE_GIL:
+        share_out(task, job, tasks, workers)
+    else:
+        with nogil:
+            share_out(task, job, tasks, workers)
 
 
 cdef bint may_be_interrupted(Step* step) noexcept:

@@ -37,6 +37,16 @@ static void rest_task(Sweep *sweep, int worker, npy_intp task) {
     run_range(bench_of(sweep, worker), piece, range[1], range[2]);
 }
 
+static inline int workers_for(const Step *step, int workers) {
+    return (int)least(least(workers, MAX_WORKERS), 1 + (npy_intp)fmin(step->work / work_of_a_thread, MAX_WORKERS));
+}
+
+/* Several pieces go through the same memory, so their tasks must stay in cache. */
+static inline npy_intp tasks_for(const Step *step, int workers) {
+    double tasks = step->work / WORK_OF_A_TASK / workers;
+    return workers * (npy_intp)fmax(1, step->pieces->next ? fmin(tasks, 1 << 20) : fmin(tasks, 8 + tasks / 64));
+}
+
 static int ready(Steps *plan, Step *step) {
     jmp_buf escape;
     plan->arena.escape = &escape;
@@ -60,7 +70,7 @@ static int run_sweep(Steps *plan, Step *step, Sweep *sweep, int workers) {
         orders = most(orders, piece->routine->count), registers = most(registers, piece->routine->registers);
     }
     if (!orders) return DONE;
-    workers = (int)least(least(workers, MAX_WORKERS), 1 + (npy_intp)fmin(step->work / work_of_a_thread, MAX_WORKERS));
+    workers = workers_for(step, workers);
     strips = sizeof(Bench) + divide_up(orders * sizeof(Place), 64) * 64;
     sweep->step = step, sweep->size = step->size, sweep->worker_bytes = strips + (registers + 1) * REGISTER_BYTES;
     sweep->scratch = spare.memory, bytes = spare.bytes, spare.memory = NULL, spare.bytes = 0;
@@ -81,9 +91,7 @@ static int run_sweep(Steps *plan, Step *step, Sweep *sweep, int workers) {
     } else if (sweep->rest) {
         share_tasks(rest_task, sweep, *sweep->rest, workers);
     } else {
-        /* Several pieces go through the same memory, so their tasks must stay in cache. */
-        double tasks = step->work / WORK_OF_A_TASK / workers;
-        sweep->tasks = workers * (npy_intp)fmax(1, step->pieces->next ? fmin(tasks, 1 << 20) : fmin(tasks, 8 + tasks / 64));
+        sweep->tasks = tasks_for(step, workers);
         share_tasks(map_task, sweep, sweep->tasks, workers);
     }
     free(spare.memory);

@@ -1,7 +1,7 @@
 """The kernel for one sweep on a CPU, with NumPy's bits.
 
-Each work-item is a thread. It takes its share of the lines of each piece, and the compiler turns
-the loop along a line into vectors. Sizes and strides are literals, since only hot steps get here.
+Each work-item is one task of a thread. It takes its share of the lines of each piece, and the
+compiler turns the loop along a line into vectors. Sizes and strides are literals, since only hot steps get here.
 
 OpenCL has no flags for floating-point errors. But NaN and infinity flow through arithmetic, so
 the kernel tests a value only where they could vanish, or where it is stored. At the first line

@@ -36,7 +36,7 @@ cdef list watching = observers.watching
 cdef list _errors = []
 cdef Py_ssize_t _evaluations = 0
 #: A step with less work is not worth a look at the clock.
-cdef double _WORTH_TIMING = 30_000
+cdef double _WORTH_TIMING = 15_000
 
 
 @cython.final
@@ -203,14 +203,14 @@ cdef bint _in_its_tier(Plan plan, Step* step, Flat flat, Workspace space) except
     # A signal's handler may evaluate this very step, and so free its inputs.
     cdef list inputs = _buffers_of(step, flat, space) if blocks.may_be_interrupted(step) else None
     if launched:
-        launched = choice.launcher.launch(space.addresses, workers, None if choice.launcher.by_address else _buffers_of(step, flat, space))
-        space.interruption, rest = choice.launcher.take_interruption(), choice.launcher.rest if launched else NULL
+        launched = choice.launcher.launch(step, space.addresses, workers)
+        rest = choice.launcher.rest if launched else NULL
     if not launched or rest != NULL:
         has_errors = blocks.sweep(&plan.steps, step, space.addresses, flat.watched, space.errors, workers, rest)
     cdef double seconds = blocks.now() - start
     totals.fused_seconds += seconds
     try:
-        policy.record(plan, step, start, seconds, launched, rest != NULL)
+        policy.record(plan, step, seconds, launched, rest != NULL)
         if watching:
             observers.report_seconds("launch" if launched else "interpreter", "" if launched else tier_of(step).partition(": ")[2], seconds)
     except BaseException as error:

@@ -1,13 +1,27 @@
 cimport cython
-from numpy cimport npy_intp
+from numpy cimport npy_int64, npy_intp
+
+from afjit.plan.plans cimport Step
+
+ctypedef int (*SetArgument)(void* kernel, unsigned place, size_t size, void* value) noexcept nogil
+ctypedef int (*Enqueue)(
+    void* queue, void* kernel, unsigned rank, size_t* first, size_t* extent, size_t* group, unsigned, void*, void*
+) noexcept nogil
+
+cdef struct Launch:
+    SetArgument set_argument
+    Enqueue enqueue
+    void* kernel
+    void* queues[64]
+    npy_int64* stops
 
 @cython.final
 cdef class Launcher:
-    cdef object backend, kernel, lowered, interruption, stops, ranges, stops_memory
+    cdef object kernel, lines, ranges
+    cdef Launch how
+    cdef int queue_count
     cdef tuple buffers, scalars
-    cdef bytearray parameters
-    cdef bint by_address
+    cdef bytearray argument
     cdef npy_intp* rest
-    cdef bint launch(self, char** addresses, int workers, list buffers) except -1
-    cdef take_interruption(self)
-    cdef _note_rest(self, int workers)
+    cdef bint launch(self, Step* step, char** addresses, int workers) except -1
+    cdef _note_rest(self, npy_intp items)

@@ -1,5 +1,5 @@
-from afjit.ir.backend import Backend
+from afjit.ir.backend import Entry
 from afjit.kernels.sweeps import Lowered
 
 class Launcher:
-    def __init__(self, backend: Backend, kernel: object, lowered: Lowered) -> None: ...
+    def __init__(self, entry: Entry, kernel: object, lowered: Lowered) -> None: ...

@@ -13,14 +13,13 @@ cdef class Choice:
     cdef public str obstacle
     cdef readonly double spent, saving
     cdef readonly bint uses_kernel, is_requested
-    cdef public bint moves
     cdef object __weakref__
-    cdef double next_trial, last_start
+    cdef double next_trial
+    cdef bint is_on_trial
     cdef int turn, turns
     cdef double times[2][SAMPLES]
-    cdef double periods[2][SAMPLES]
     cdef bint prefers_kernel(self, int watched) except -1
-    cdef void _measure(self, double start, double seconds, bint launched) noexcept
+    cdef void _measure(self, double seconds, bint launched) noexcept
 
 @cython.final
 cdef class Policy:
@@ -29,13 +28,12 @@ cdef class Policy:
     cdef public Py_ssize_t least_fused
     cdef Py_ssize_t newest_evaluated
     cdef int _available
-    cdef double _counted_at, _spent, _trial_seen_at
-    cdef Choice _on_trial
+    cdef double _counted_at, _spent
     cdef readonly dict choices
     cpdef Py_ssize_t fuse_from(self) noexcept
     cdef int workers(self) except -1
     cdef int workers_at(self, double now) except -1
-    cdef record(self, Plan plan, Step* step, double start, double seconds, bint launched, bint stopped)
+    cdef record(self, Plan plan, Step* step, double seconds, bint launched, bint stopped)
     cdef Choice _choice_for(self, Plan plan, Step* step)
 
 cdef str tier_of(Step* step)

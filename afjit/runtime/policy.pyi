@@ -8,8 +8,6 @@ class Choice:
 
     step: Step
     name: str
-    #: Its addresses move with an anchor.
-    moves: bool
     launcher: Launcher | None
     #: Why it can have no kernel.
     obstacle: str | None

@@ -18,13 +18,13 @@ cdef Settings settings = _settings.settings
 
 cdef enum:
     MAX_CHOICES = 256
-    # The first runs in a tier wake its threads and fill their caches.
-    WARMING = 2
+    # The first run in a tier fills the caches with its code.
+    WARMING = 1
     UNDERFLOW = 4
 
 #: In seconds: a step shorter than two launches cannot gain from a kernel, and one that has taken
 #: this long in all is worth a record. The count of threads is this old at most.
-cdef double _TWO_LAUNCHES = 25e-6, _WORTH_A_RECORD = 5e-3, _RECOUNT = 0.02
+cdef double _TWO_LAUNCHES = 3e-6, _WORTH_A_RECORD = 5e-3, _RECOUNT = 0.02
 
 
 cdef double _median(double* samples, int count) noexcept:
@@ -45,25 +45,20 @@ cdef class Choice:
             return False
         if _policy.force is not None:
             return _policy.force()
-        return self.turn >= WARMING + self.turns if _policy._on_trial is self else self.uses_kernel
+        return self.turn >= WARMING + self.turns if self.is_on_trial else self.uses_kernel
 
-    cdef void _measure(self, double start, double seconds, bint launched) noexcept:
-        """One turn of a trial: some runs in the interpreter, and then as many of the kernel.
-
-        The time from one run to the next counts too, since idle threads of one tier slow the other.
-        """
+    cdef void _measure(self, double seconds, bint launched) noexcept:
+        """One turn of a trial: some runs in the interpreter, and then as many of the kernel."""
         cdef int half = self.turn >= WARMING + self.turns, sample = self.turn % (WARMING + self.turns) - WARMING
-        cdef double own, saved
         if sample >= 0:
-            self.times[half][sample], self.periods[half][sample] = seconds, start + seconds - self.last_start
-        self.turn, self.last_start = self.turn + 1, start + seconds
+            self.times[half][sample] = seconds
+        self.turn += 1
         if launched == half and self.turn < 2 * (WARMING + self.turns):
             return
         if launched == half:
-            own, period = _median(self.times[0], self.turns), _median(self.periods[0], self.turns)
-            saved = min(own - _median(self.times[1], self.turns), 1.02 * period - _median(self.periods[1], self.turns))
-            self.saving, self.uses_kernel = max(saved / own, 0), saved > 0.05 * own
-        self.next_trial, _policy._on_trial = 3 * self.spent, None
+            self.saving = max(1 - _median(self.times[1], self.turns) / _median(self.times[0], self.turns), 0)
+            self.uses_kernel = self.saving > 0.02
+        self.next_trial, self.is_on_trial = 3 * self.spent, False
 
 
 cdef str _obstacle(step):
@@ -97,7 +92,7 @@ cdef class Policy:
             self._available, self._counted_at = threads.available(), now
         return self._available
 
-    cdef record(self, Plan plan, Step* step, double start, double seconds, bint launched, bint stopped):
+    cdef record(self, Plan plan, Step* step, double seconds, bint launched, bint stopped):
         """Note a run of a step. A kernel has `stopped` if it left some of it to the interpreter."""
         cdef Choice choice
         if step.choice == NULL:
@@ -121,25 +116,21 @@ cdef class Policy:
         elif stopped:
             # Data with NaN in it is faster in the interpreter.
             choice.uses_kernel, choice.saving, choice.next_trial = False, 0, 2 * choice.spent
-            self._on_trial = None if self._on_trial is choice else self._on_trial
-        elif self._on_trial is choice:
-            self._trial_seen_at = start
-            choice._measure(start, seconds, launched)
-        elif choice.spent >= choice.next_trial and (self._on_trial is None or start - self._trial_seen_at > 0.5):
-            self._on_trial, self._trial_seen_at = choice, start
-            choice.turn, choice.turns = 0, SAMPLES if seconds < 2e-3 else 3
+            choice.is_on_trial = False
+        elif choice.is_on_trial:
+            choice._measure(seconds, launched)
+        elif choice.spent >= choice.next_trial or choice.saving < 0:
+            choice.is_on_trial, choice.turn, choice.turns = True, 0, SAMPLES if seconds < 1e-3 else 3
 
     cdef Choice _choice_for(self, Plan plan, Step* step):
         """Steps that do the same share one record, and one kernel."""
         described = plan.describe(step)
-        moves = any([step.slots[n].anchor >= 0 for n in range(step.slot_count)])
         described = described._replace(slots=tuple([-(slot < 0) for slot in described.slots]), outputs=(), members=())
-        name = repr((described, moves))
+        name = repr(described)
         if name not in self.choices:
             if len(self.choices) >= MAX_CHOICES:
                 del self.choices[min(self.choices, key=self.spent_on)]
             self.choices[name] = Choice(described, name)
-            self.choices[name].moves = moves
         return self.choices[name]
 
     def spent_on(self, name):

@@ -9,8 +9,6 @@ from typing import Protocol
 from weakref import WeakValueDictionary
 from zlib import crc32
 
-import numpy as np
-
 from afjit.base.settings import settings
 from afjit.base.threads import building
 from afjit.kernels import background, disk_cache
@@ -22,6 +20,7 @@ from afjit.runtime.launcher import Launcher
 DRIVER, COMPILE = 0.25, 0.05
 #: The share of a step's time that its kernel is expected to save, before it has been measured.
 _GUESS = 0.3
+_NO_DEVICE = "no CPU device runs kernels on afjit's own threads"
 
 
 class Choice(Protocol):
@@ -29,7 +28,6 @@ class Choice(Protocol):
 
     step: Step
     name: str
-    moves: bool
     launcher: Launcher | None
     obstacle: str | None
     spent: float
@@ -68,8 +66,8 @@ def _build_requested() -> None:
         lowered = []
         for choice in choices if not background.is_stopping() else ():
             kernel = None if queue is None else sweeps.lower(choice.step)
-            if queue is None or (choice.moves and not _takes_addresses(queue)):
-                choice.obstacle = "no CPU device works in the host's memory"
+            if queue is None:
+                choice.obstacle = _NO_DEVICE
             elif kernel is None or not queue.backend.supports(kernel.program):
                 choice.obstacle = "no kernel would give NumPy's bits"
             else:
@@ -77,12 +75,10 @@ def _build_requested() -> None:
         if queue is not None and lowered:
             built = queue.kernels.get([kernel.program for _, kernel in lowered], False)
             for (choice, kernel), compiled in zip(lowered, built):
-                choice.launcher = Launcher(queue.backend, compiled, kernel)
-
-
-def _takes_addresses(queue: queues.Queue) -> bool:
-    memory = queue.backend.wrap(np.zeros(1, np.uint8))
-    return memory is not None and type(memory.handle) is int
+                if entry := queue.backend.entry(compiled):
+                    choice.launcher = Launcher(entry, compiled, kernel)
+                else:
+                    choice.obstacle = _NO_DEVICE
 
 
 def _short(choice: Choice) -> str:

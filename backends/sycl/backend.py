@@ -18,7 +18,7 @@ from afjit.backends.opencl_c import Dialect
 from afjit.backends.sycl import usm
 from afjit.backends.sycl.native import MISSING, Native
 from afjit.backends.waiting import Waiter
-from afjit.ir.backend import Bytes, Label, Memory, address_of
+from afjit.ir.backend import Bytes, Entry, Label, Memory, address_of
 from afjit.ir.device import Device
 
 # The least that OpenCL lets a device accept.
@@ -142,6 +142,11 @@ class SyclBackend(SourceBackend):
         except (dpctl.SyclKernelSubmitError, dpctl.SyclKernelInvalidRangeError) as error:
             raise self._device_error(f"launch {extent} in groups of {group}", error) from error
         self._waiter.work += prod(extent) * statements
+
+    def entry(self, kernel: object) -> Entry | None:
+        if isinstance(kernel, _Kernel) and self._native and self.dialect.by_address:
+            return self._native.entry(kernel.compiled)
+        return None
 
     def wait(self) -> None:
         self._waiter.wait()

@@ -5,7 +5,6 @@ import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -65,6 +64,8 @@ def listed(spirv: bool = False) -> list[Candidate]:
         drivers.append(wheel)
     variables = {"OCL_ICD_FILENAMES": ":".join(drivers)} if drivers else {}
     with signals_kept(), environment_kept(**variables):
+        with suppress(*native.MISSING):
+            native.load_drivers()
         return [_candidate(device, spirv) for device in dpctl.get_devices()]
 
 
@@ -75,6 +76,8 @@ def _wheel_driver() -> str | None:
     usual = Path(sys.prefix, "lib", _DRIVER)
     if usual.exists():
         return str(usual)
+    from importlib import metadata
+
     try:
         files = metadata.files("intel-opencl-rt") or []
     except metadata.PackageNotFoundError:
