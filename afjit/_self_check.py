@@ -1,6 +1,6 @@
 """Known-answer kernels for a driver: one for each form of kernel, and for each optional feature.
 
-`runtime/vetting.py` runs `main` in a process of its own, and reads its last line.
+`kernels/vetting.py` runs `main` in a process of its own, and reads its last line.
 """
 
 import os

@@ -1,5 +1,6 @@
 """Calling a function with lazy arrays in the place of ndarrays, and with no copy either way."""
 
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from afjit.arrays import arguments, crossing, values
 from afjit.arrays.values import Value
+from afjit.host import native
 from afjit.runtime.queue import sync
 
 
@@ -35,6 +37,7 @@ class _Call:
         #: By the id of an array on either side: that array, and the one on the other.
         self.pairs: dict[int, tuple[Any, Any]] = {}
         self.borrowed: list[Any] = []
+        self.locked: list[np.ndarray] = []
         self.given_ours = False
 
     def inward(self, array: Any) -> Any:
@@ -42,7 +45,11 @@ class _Call:
         if not values.holdable(array) or not array.dtype.isnative:
             return array
         if id(array) not in self.pairs:
-            ours = values.borrowing(np.asarray(array))
+            ours = values.borrowing(np.asarray(array).view())
+            # Pending work would see a write by another name. A pool's threads share their arrays.
+            if array.flags.writeable and threading.current_thread() is threading.main_thread():
+                native.set_writable(array, False)
+                self.locked.append(array)
             self.pairs[id(array)], self.pairs[id(ours)] = (array, ours), (ours, array)
             self.borrowed.append(ours)
         return self.pairs[id(array)][1]
@@ -77,12 +84,14 @@ class _Call:
 
 def call_across(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
     call, result = _Call(), None
-    args, kwargs = _converted((args, kwargs), call.inward, set())
     outside = values.inside_jit.set(True)
     try:
+        args, kwargs = _converted((args, kwargs), call.inward, set())
         result = function(*args, **kwargs)
     finally:
         values.inside_jit.reset(outside)
+        for array in call.locked:
+            native.set_writable(array, True)
         held = [x for x in (*args, *kwargs.values()) if not isinstance(x, Value)]
         if call.borrowed or not values.keeps_scalars_lazy():
             result = call.finish([result, *held])[0]

@@ -127,11 +127,11 @@ def _old_power(array: Value, other: Any, out: Any) -> Any:
     return apply.apply(_SQUARE, array, None, out)
 
 
-def _exported(array: Value) -> Any:
+def _exported(array: Value, for_good: bool) -> Any:
     """The ndarray whose buffer is the array's."""
     _refusal.clear()
     try:
-        return crossing.hand_over(array)
+        return crossing.share(array) if for_good else crossing.hand_over(array)
     except Exception:
         raise
     except BaseException as error:

@@ -39,6 +39,7 @@ _DIRECT = {
     np.array: native.ARRAY,
     np.concatenate: native.CONCATENATE,
     np.where: native.WHERE,
+    np.extract: native.EXTRACT,
     np.ndarray.astype: native.ASTYPE,
     np.empty_like: native.EMPTY_LIKE,
     np.ndarray.copy: native.COPY,

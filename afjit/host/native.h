@@ -397,7 +397,9 @@ static int buffer_of(PyObject *host, Py_buffer *view, int flags) {
 }
 
 static int get_buffer(PyObject *self, Py_buffer *view, int flags) {
-    return buffer_of(PyObject_CallOneArg(exporter, self), view, flags);
+    /* NumPy's `frombuffer` and `ndarray` ask in this way, release the buffer, and keep the address. */
+    PyObject *for_good = (flags & (PyBUF_WRITABLE | PyBUF_FORMAT)) == PyBUF_WRITABLE ? Py_True : Py_False;
+    return buffer_of(PyObject_CallFunctionObjArgs(exporter, self, for_good, NULL), view, flags);
 }
 
 static int get_buffer_by_method(PyObject *self, Py_buffer *view, int flags) {

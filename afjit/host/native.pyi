@@ -7,8 +7,9 @@ import numpy as np
 from afjit.ir import layout as layouts
 from afjit.ir.dtypes import Shape
 
-EMPTY, ZEROS, ONES, EMPTY_LIKE, COPY, RESHAPE, ARANGE, ARRAY, CONCATENATE, WHERE, ASTYPE = range(11)
-SUM, MAX, MIN, ANY, ALL, ARGMAX = range(11, 17)
+EMPTY, ZEROS, ONES, EMPTY_LIKE, COPY, RESHAPE, ARANGE, ARRAY, CONCATENATE, WHERE = range(10)
+ASTYPE, EXTRACT = range(10, 12)
+SUM, MAX, MIN, ANY, ALL, ARGMAX = range(12, 18)
 
 class Loops:
     """A ufunc of one result, called without NumPy's dispatch."""
@@ -104,6 +105,7 @@ def selected(array: Any, mask: Any) -> Any:
 def put_selected(array: Any, mask: Any, value: Any) -> bool:
     """Do `array[mask] = value` in less time than NumPy takes, or give False."""
 
+def set_writable(array: object, writable: bool) -> None: ...
 def direct(which: int, args: tuple[Any, ...]) -> Any:
     """What one of NumPy's shortest functions gives for its plainest arguments, or None."""
 

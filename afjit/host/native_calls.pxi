@@ -171,6 +171,14 @@ cdef object _POSITION = counted(1)
 cdef tuple _TRUTHS = (False_, True_)
 
 
+def set_writable(ndarray array not None, bint writable):
+    """NumPy's own setter refuses to undo this for some owners of memory."""
+    if writable:
+        cnp.PyArray_ENABLEFLAGS(array, cnp.NPY_ARRAY_WRITEABLE)
+    else:
+        cnp.PyArray_CLEARFLAGS(array, cnp.NPY_ARRAY_WRITEABLE)
+
+
 cpdef direct(int which, tuple args):
     cdef Py_ssize_t given = len(args)
     if not given:
@@ -196,6 +204,8 @@ cpdef direct(int which, tuple args):
         return result
     if which == RESHAPE and given > 1:
         return reshaped(first, args[1] if given == 2 else args[1:])
+    if which == EXTRACT:
+        return selected(args[1], first) if given == 2 and holdable(args[1]) and rank(args[1]) == rank(first) else None
     if which == WHERE and given == 3:
         return chosen(first, args[1], args[2])
     return converted(first, args[1]) if which == ASTYPE and given == 2 else None

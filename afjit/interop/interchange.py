@@ -40,27 +40,19 @@ def _to_dlpack(array: Array, /, *, copy: bool | None = None, **options: Any) -> 
 
 @implements(np.from_dlpack, "view", "unknown", takes_all=True)
 def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> Any:
-    """As `numpy.from_dlpack`: an array over the memory of `x`, unless `copy=True`.
-
-    Lazy work reads a copy of that memory, so `x` may be changed at any time. `copy=False` saves
-    those copies by borrowing the memory, as it does in `asarray`.
-    """
+    """As `numpy.from_dlpack`: an array over the memory of `x`, unless `copy=True`."""
     check_device(device)
     if isinstance(x, Ours):
         return x[...].copy("K") if copy else x[...]
     if hasattr(type(x), "__sycl_usm_array_interface__"):
-        result = from_sycl(x, borrow=not copy)
-        host = values.host_of(result)
-        return values.over(host) if copy is None and host is not None else result
+        return from_sycl(x, borrow=not copy)
     if x.__dlpack_device__() != DLPACK_HOST:
         host = np.from_dlpack(x, device="cpu", copy=copy)
     elif copy is False and np.lib.NumpyVersion(np.__version__) >= "2.1.0":
         host = np.from_dlpack(x, copy=False)
     else:
         host = np.from_dlpack(x)
-    if copy:
-        return values.take(host, fresh=False)
-    return values.over(host) if copy is None else values.borrowing(host)
+    return values.take(host, fresh=False) if copy else values.over(host)
 
 
 def _sycl() -> Any:
@@ -154,7 +146,7 @@ def from_sycl(item: Any, borrow: bool) -> Any:
         raise TypeError(f"afjit cannot hold a SYCL array of {dtype}.")
     if memory.host is not None:
         host = window(memory.host, dtype, layout)
-        return values.borrowing(host) if borrow else values.take(host, fresh=False)
+        return values.over(host) if borrow else values.take(host, fresh=False)
     if not borrow:
         return values.take(window(memory.owner.copy_to_host(), dtype, layout), fresh=False)
     if queue is None or not _sycl().is_on(memory.owner, queue):

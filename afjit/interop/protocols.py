@@ -29,13 +29,9 @@ def _dispatch(array: Array, function: Any, types: Any, args: Any, kwargs: Any) -
 
 @implements("get __array_interface__")
 def _interface(array: Array) -> dict[str, Any]:
-    """Read-only. The address is good until the array is next written to."""
-    host = values.host_of(array)
-    host = crossing.snapshot(array) if host is None else host
-    interface = host.__array_interface__
+    host = crossing.share(array)
     # With no strides, Pillow would ask for a buffer.
-    interface |= {"data": (interface["data"][0], True), "strides": host.strides, "__ref": host}
-    return interface
+    return host.__array_interface__ | {"strides": host.strides, "__ref": host}
 
 
 @implements("__array_wrap__")

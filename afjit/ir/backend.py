@@ -90,6 +90,8 @@ class Backend(Hashable, Protocol):
     driver: str
     #: What the user should be told once, such as that a fast path is lost. "It" is the device.
     notices: list[str]
+    #: Its driver is one that is known to cope with this processor.
+    is_familiar: bool
 
     @property
     def fingerprint(self) -> str:

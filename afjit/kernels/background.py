@@ -74,7 +74,11 @@ def _serve() -> None:
     while _waiting and not _stopping.is_set():
         try:
             with threads.building:
-                _waiting.popleft()()
+                threads.is_building.set()
+                try:
+                    _waiting.popleft()()
+                finally:
+                    threads.is_building.clear()
         except Exception as error:
             if not _stopping.is_set():
                 _say_once(error)

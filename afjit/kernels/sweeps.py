@@ -4,12 +4,12 @@ Each work-item is one task of a thread. It takes its share of the lines of each 
 compiler turns the loop along a line into vectors. Sizes and strides are literals, since only hot steps get here.
 
 OpenCL has no flags for floating-point errors. But NaN and infinity flow through arithmetic, so
-the kernel tests a value only where they could vanish, or where it is stored. At the first line
-with such a value it stops, with that line's inputs intact, and the interpreter does the rest.
+the kernel tests a value only where they flow no further. At the first line
+with such a value it stops, puts back what that line overwrote, and the interpreter does the rest.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from math import prod
 from typing import NamedTuple
@@ -148,9 +148,10 @@ class _Lowering:
             if lines.chunks > 1:
                 start = writer.let(f"{chunk} * {length}")
                 count = writer.let(f"min({writer.let(f'{row} - {start}')}, {length})")
-            stores = self._line(pieces, indices, start, count, lines, may_stop)
-            self._stop_if_in_doubt(number, line)
-            self._commit(stores, indices, start, count)
+            saved = self._line(pieces, indices, start, count, lines, may_stop)
+            self._stop_if_in_doubt(
+                number, line, partial(self._restore, saved, indices, start, count)
+            )
         return lines
 
     def _digits(self, flat: str, extents: list[int]) -> list[str]:
@@ -170,7 +171,7 @@ class _Lowering:
         lines: Lines,
         may_stop: bool,
     ) -> list[tuple[int, DType, Access, int]]:
-        """The loop along a line. Gives what it leaves in local arrays, and where that belongs."""
+        """The loop along a line. Gives the local arrays with what it overwrites, and where that was."""
         writer, held, stores = self.writer, [], []
         self.known = {}
         self.doubts = {np.dtype(c): writer.literal(np.dtype(c).type(0)) for c in "IL" * may_stop}
@@ -182,23 +183,22 @@ class _Lowering:
                     values = self._values(piece, at, part)
                     stores += [(store, values[store.value], part) for store in piece.stores]
             for store, value, part in stores:
-                dtype = writer.dtypes[value]
+                dtype, access = writer.dtypes[value], store.access
                 if store.overwrites and may_stop:
-                    held.append(
-                        (writer.local_array(dtype, lines.length), dtype, store.access, part)
-                    )
-                    writer.body.append(LocalStore(held[-1][0], along, value))
-                else:
-                    self._store(store.access, at, part, value)
+                    held.append((writer.local_array(dtype, lines.length), dtype, access, part))
+                    old = Load(self.buffers.index(access.slot), dtype, _index(access, at, part))
+                    writer.body.append(LocalStore(held[-1][0], along, writer.let(old, dtype)))
+            for store, value, part in stores:
+                self._store(store.access, at, part, value)
         return held
 
-    def _commit(
+    def _restore(
         self, held: list[tuple[int, DType, Access, int]], indices: list[str], start: str, count: str
     ) -> None:
         if not held:
             return
         along = self.writer.name(INT64)
-        with self.writer.inside(lambda body: Loop(along, "0", count, "1", body, independent=True)):
+        with self.writer.inside(partial(Loop, along, "0", count, "1")):
             for array, dtype, access, part in held:
                 value = self.writer.let(LocalLoad(array, along), dtype)
                 self._store(access, [*indices, f"({start} + {along})"], part, value)
@@ -211,6 +211,8 @@ class _Lowering:
         values: list[str] = []
         #: The values in which a floating-point error of this sweep would show.
         suspect: set[int] = set()
+        #: Those that pass it on to a later one, and so need no test of their own.
+        shown: set[int] = set()
         for number, each in enumerate(piece.code):
             operands = [values[given] for given in each.inputs]
             name = each.signature.op.name if each.signature else each.kind
@@ -218,17 +220,15 @@ class _Lowering:
             for place, given in enumerate(each.inputs):
                 if given in suspect and (converts or place in _SHOWS.get(name, ())):
                     suspect.add(number)
-                elif given in suspect:
-                    self._doubt_unless_finite(operands[place])
+                    shown.add(given)
             if each.signature and each.signature.warns:
                 if each.dtype.kind == "f":
                     suspect.add(number)
                 else:
                     self._doubt_integer(name, operands[-1])
             values.append(self._value(each, operands, at, part))
-        for store in piece.stores:
-            if store.value in suspect:
-                self._doubt_unless_finite(values[store.value])
+        for number in sorted(suspect - shown):
+            self._doubt_unless_finite(values[number])
         return values
 
     def _value(self, each: Instruction, operands: list[str], at: list[str], part: int) -> str:
@@ -283,13 +283,14 @@ class _Lowering:
             is_safe = writer.test("greater", operand, writer.literal(dtype.type(0)))
         self._doubt(self._converted("cast", writer.test("logical_not", is_safe), np.dtype("I")))
 
-    def _stop_if_in_doubt(self, number: int, line: str) -> None:
+    def _stop_if_in_doubt(self, number: int, line: str, restore: Callable[[], None]) -> None:
         if not self.doubts:
             return
         writer = self.writer
         narrow, wide = (self._converted("cast", bits, BOOL) for bits in self.doubts.values())
         in_doubt = writer.test("logical_or", narrow, wide)
         with writer.inside(partial(If, in_doubt)):
+            restore()
             for place, value in enumerate((writer.let(str(number + 1)), line)):
                 writer.body.append(
                     Store(len(self.buffers), INT64, f"2 * {self.item} + {place}", value)

@@ -1,7 +1,7 @@
 /* Writing a sweep's instructions. Its indices are cut into pieces until, in each, every
    concatenation and every update stands for just one of its operands. */
 
-enum { BLOCKED = -1, MOST_PIECES = 64 };
+enum { BLOCKED = -1, MOST_PIECES = 64, FEW_COMPONENTS = 4 };
 
 /* A position in a vertex's C order, for each index of the piece in the making. */
 typedef struct {
@@ -240,6 +240,17 @@ static int emit_outputs(Planner *planner, Map whole) {
     return 1;
 }
 
+/* Make a cut that one component needs in all of them, so that a kernel can do them in one pass. */
+static void cut_components_last(Planner *planner, npy_intp *shape, Map whole) {
+    int last = planner->piece.rank - 1, obstacle = planner->obstacle, is_found = 0;
+    npy_intp components = shape[last], at = planner->cut_at;
+    shape[last] = 1;
+    for (npy_intp n = 0; n < components && !is_found; n++)
+        is_found = !emit_outputs(planner, (Map){whole.offset + n * whole.strides[last], whole.strides}) && planner->cut_axis >= 0;
+    shape[last] = components;
+    if (!is_found) blocked_by(planner, obstacle, last, at);
+}
+
 /* Add the pieces for a box of the sweep's indices. False if `obstacle` has to be stored first. */
 static int add_pieces(Planner *planner, npy_intp *shape, Map whole) {
     Step *step = &planner->step;
@@ -251,6 +262,8 @@ static int add_pieces(Planner *planner, npy_intp *shape, Map whole) {
         }
         return 1;
     }
+    int last = planner->piece.rank - 1;
+    if (last > 0 && planner->cut_axis == last && shape[last] <= FEW_COMPONENTS && step->ending < 0) cut_components_last(planner, shape, whole);
     int axis = planner->cut_axis, is_own = planner->root_count == 1 && planner->obstacle == *planner->roots;
     if (step->ending >= 0 && axis >= 0) planner->obstacle = *operands_of(planner->graph, step->ending);
     if (step->ending >= 0 || axis < 0 || (++planner->piece_count > MOST_PIECES && !is_own)) return 0;

@@ -8,7 +8,7 @@ from libc.string cimport memcpy
 
 from afjit.ir.flatten cimport IS_NAMED, IS_ROOT, IS_WANTED, Flat, Graph, Vertex, hash_of, same_graph
 from afjit.ir.node cimport (
-    CALL_NODE, GATHER_NODE, LEAF_NODE, MAP_NODE, REDUCE_NODE, SCAN_NODE, VIEW_NODE, Node, is_node,
+    CALL_NODE, GATHER_NODE, LEAF_NODE, MAP_NODE, REDUCE_NODE, SCAN_NODE, UPDATE_NODE, VIEW_NODE, Node, is_node,
 )
 
 from afjit.plan import description
@@ -143,7 +143,7 @@ cdef Plan _new_plan(Flat flat, History history):
         plan.work = max(plan.work, node.size)
         if node.count and is_node(node.operands[0]) and vertex.kind != VIEW_NODE:
             plan.work = max(plan.work, (<Node>node.operands[0]).size)
-        if vertex.kind == MAP_NODE or vertex.kind == GATHER_NODE:
+        if vertex.kind in (MAP_NODE, GATHER_NODE, UPDATE_NODE):
             plan.has_named |= vertex.flags & (IS_NAMED | IS_ROOT) == IS_NAMED
             plan.is_custom |= vertex.kind == MAP_NODE and node.data.op.host is None
         if vertex.flags & IS_WANTED:

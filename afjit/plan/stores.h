@@ -19,6 +19,8 @@ typedef struct {
     int above, writer;
     /* For an update: its value reads the old elements of its region, as in `a[key] += b`. */
     int reads_region;
+    /* For an update: it and those under it write much of a constant, so it is like any formula. */
+    int fills_constant;
     /* The last stored vertex that computes it. */
     int due;
     /* How many vertices it comes from if none is a leaf, as for a range. Else 0. */
@@ -208,7 +210,7 @@ static const char *reason_to_store(Planner *planner, int number, int wanted, int
     if (wanted || own->flags & IS_WANTED) return "it is used again later";
     if (own->kind == VIEW_NODE) return is_read_late(planner, number) ? "its base is overwritten before it is read" : NULL;
     if (own->kind == CONCAT_NODE) return NULL;
-    if (own->kind == UPDATE_NODE && (own->flags & IS_NAMED || !note->box)) return "it is a write to part of an array";
+    if (own->kind == UPDATE_NODE && ((own->flags & IS_NAMED && !note->fills_constant) || !note->box)) return "it is a write to part of an array";
     /* Left pending, a small value could make a write copy the large one that it reads. */
     if (own->flags & IS_NAMED && (keeps_named || own->shape->size < largest / 4)) return "it has a name";
     if (note->reading == ANY_WAY) return "it is read at several indices, or only in part";
@@ -249,7 +251,11 @@ static void choose_stores(Planner *planner, const char *wanted, int keeps_named)
         }
         note->generated = generated <= 16 ? generated : 0;
         note->above = note->writer = -1, note->is_done = own->kind == LEAF_NODE;
-        if (own->kind == UPDATE_NODE) note->box = box_of(planner, number);
+        if (own->kind == UPDATE_NODE) {
+            note->box = box_of(planner, number);
+            note->fills_constant = region_of(own)->size > own->shape->size / 64
+                                   && (vertex_at(planner, *operands)->kind == FILL_NODE || planner->notes[*operands].fills_constant);
+        }
         planner->plan->fates[number].twin = number, largest = most(largest, own->shape->size);
     }
     for (int number = graph->count; number--;) {

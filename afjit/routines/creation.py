@@ -62,7 +62,7 @@ def array(
     ndmax: int = 0,
     like: Any = None,
 ) -> Any:
-    """As `numpy.array`. An ndarray is copied, unless `copy=False` asks to borrow its memory."""
+    """As `numpy.array`. An ndarray is copied, so work on it fuses."""
     if ndmax:
         object = np.array(object, dtype, copy=copy, order=order, subok=subok, ndmax=ndmax)
     elif hasattr(type(object), "__sycl_usm_array_interface__") and not isinstance(object, Ours):
@@ -109,10 +109,8 @@ def _from_numpy(item: Any, dtype: Any, copy: bool | None, order: Any, subok: boo
         raise ValueError("Unable to avoid copy while creating an array as requested.")
     if not values.holdable(result):
         return result.copy("K") if copy and not fresh else result
-    if copy is None and (shared or _may_be_its_own(item, result)):
+    if copy is False or (copy is None and (shared or _may_be_its_own(item, result))):
         return values.over(np.asarray(result))
-    if copy is False:
-        return values.borrowing(np.asarray(result))
     return values.take(
         result, fresh or (isinstance(item, np.ndarray) and not shared and item.size > 0)
     )
@@ -128,11 +126,7 @@ def asarray(
     copy: bool | None = None,
     like: Any = None,
 ) -> Any:
-    """As `numpy.asarray`: an alias of an ndarray.
-
-    `copy=False` also promises that the memory is not changed by other means while work that reads
-    it is pending, so that such work can wait, and fuse.
-    """
+    """As `numpy.asarray`: an alias of an ndarray."""
     if values.is_array(a) and dtype is None and order is None and not copy and device is None:
         return a
     if device is not None:

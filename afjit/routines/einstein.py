@@ -13,12 +13,15 @@ from afjit.arrays.fallback import Unsupported
 from afjit.arrays.table import implements
 from afjit.ir.dtypes import Shape
 from afjit.ir.layout import Layout
-from afjit.routines import exactness, short_sums
+from afjit.routines import exactness, miniatures, short_sums
 from afjit.routines.contractions import BLAS_DTYPES, sum_of_products
-from afjit.routines.views import restride
+from afjit.routines.miniatures import Miniature
+from afjit.routines.views import permuted, restride
 
 #: With more products than this for each element of the largest array, blocking for cache wins.
 _MAX_REUSE = 8
+#: As a count of running totals: one, which takes the terms in plain order however many they are.
+_ONE_BY_ONE = 0
 
 
 class _Contraction(NamedTuple):
@@ -72,16 +75,20 @@ def _aligned(places: Shape, rank: int, layout: Layout) -> Layout:
 
 
 @lru_cache(maxsize=1024)
-def _gives_c_order(subscripts: str, shapes: tuple[Shape, ...]) -> bool:
-    return np.einsum(subscripts, *[np.zeros(shape) for shape in shapes]).flags.c_contiguous
+def _result_order(subscripts: str, operands: tuple[Miniature, ...]) -> Shape | None:
+    return miniatures.order_of(np.einsum(subscripts, *[each.zeros() for each in operands]))
 
 
-def _exact_width(subscripts: str, arrays: list[Array], contraction: _Contraction) -> int | None:
-    """How many running totals give NumPy's bits and memory order, or None if none are known to."""
+def _is_slowest(array: Array, axis: int) -> bool:
+    shape, strides, _ = values.strided(array)
+    others = [abs(strides[n]) for n in range(len(shape)) if n != axis and shape[n] > 1]
+    return strides[axis] > max(others, default=0)
+
+
+def _exact_width(arrays: list[Array], contraction: _Contraction) -> int | None:
+    """How many running totals give NumPy's bits, or None if none are known to."""
     extents, kept, places = contraction
-    if not all([array.flags.c_contiguous and array.size for array in arrays]):
-        return None
-    if not _gives_c_order(subscripts, tuple([tuple([min(n, 2) for n in x.shape]) for x in arrays])):
+    if not all([array.size for array in arrays]) or any(map(exactness.is_broadcast, arrays)):
         return None
     dtype = np.result_type(*[array.dtype for array in arrays])
     if dtype.kind in "iub":
@@ -90,13 +97,24 @@ def _exact_width(subscripts: str, arrays: list[Array], contraction: _Contraction
         return None
     if kept == len(extents):
         return 1
-    # Otherwise only a short sum along the last axis of both has an order that sizes do not change.
     length = extents[-1]
-    if kept != len(extents) - 1 or not kept or not 1 < length <= short_sums.LONGEST:
+    if kept != len(extents) - 1 or prod(extents[:kept]) < 2 or length < 2:
         return None
     for array, own in zip(arrays, places):
-        if own[-1:] != (kept,) or array.shape[-1] != length or len(set(own)) < len(own):
+        if kept not in own or array.shape[own.index(kept)] != length or len(set(own)) < len(own):
             return None
+    if not short_sums.rounds_each_product(dtype):
+        return None
+    # Two terms have no order. And the loop over the slowest axis adds them one by one.
+    if length == 2:
+        return 2
+    if all([_is_slowest(x, own.index(kept)) for x, own in zip(arrays, places)]):
+        return _ONE_BY_ONE
+    # Otherwise only a short sum along the last axis of both has an order that sizes do not change.
+    if length > short_sums.LONGEST:
+        return None
+    if not all([x.flags.c_contiguous and own[-1] == kept for x, own in zip(arrays, places)]):
+        return None
     return short_sums.width_of_einsum(dtype, length)
 
 
@@ -124,7 +142,7 @@ def einsum(*operands: Any, out: Any = None, optimize: Any = False, **kwargs: Any
     exact, is_view = exactness.is_required(), len(arrays) == 1 and kept == rank
     width: int | None = 1
     if exact and not is_view:
-        width = None if optimize else _exact_width(operands[0], arrays, contraction)
+        width = None if optimize else _exact_width(arrays, contraction)
         if width is None:
             return library(optimize)
     elif work > _MAX_REUSE * largest:
@@ -138,11 +156,19 @@ def einsum(*operands: Any, out: Any = None, optimize: Any = False, **kwargs: Any
         return factors[0] if rank else values.result_of(values.node_of(factors[0]))
     # NumPy's `einsum` gives no floating-point warnings.
     with np.errstate(all="ignore"):
-        if width is not None and width > 1:
+        if width == _ONE_BY_ONE:
+            summed_first = [permuted(x, (kept, *range(kept))) for x in factors]
+            result = np.multiply(*summed_first, order="C").sum(0)
+        elif width is not None and width > 1:
             result = short_sums.in_lanes(factors[0], factors[1], width)
         else:
             result = sum_of_products(factors, tuple(range(kept, rank)), dtype)
         # It adds each product to zero, which turns -0.0 into 0.0.
         if (kept == rank or width != 1) and dtype.kind in "fc":
             result = result + 0
-    return result.astype(dtype, "C", copy=False) if exact and kept > 1 else result
+    if not exact or kept < 2:
+        return result
+    order = _result_order(operands[0], tuple(map(miniatures.of, arrays)))
+    if order is None:
+        return result.astype(dtype, "C", copy=False)
+    return values.ordered(values.node_of(result, order), order)

@@ -229,6 +229,11 @@ def _place(host: Any, mask: Any, vals: Any) -> None:
         np.place(host, mask, vals)
 
 
-@implements(np.place, "library")
+@implements(np.place, "library", "unknown", takes_all=True)
 def place(arr: Any, mask: Any, vals: Any) -> None:
+    if values.is_array(arr) and not tracing.active:
+        flags, given = arguments.read_if_small(mask), arguments.read_if_small(vals)
+        if native.is_ndarray(flags) and given is not None and flags.shape == arr.shape:
+            if native.put_selected(values.writable(arr), flags, given):
+                return
     fallback.run(_place, (arr, mask, vals), {}, [arr], True, "place")

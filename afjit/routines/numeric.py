@@ -11,7 +11,7 @@ from afjit.arrays.fallback import Unsupported, as_array
 from afjit.arrays.maps import choose
 from afjit.arrays.table import implements
 from afjit.arrays.writes import assign
-from afjit.ir.dtypes import BOOL, FLOAT64, NUMBERS, WEAK
+from afjit.ir.dtypes import BOOL, FLOAT64, NUMBERS, WEAK, DType
 from afjit.routines import exactness, reductions, statistics, ufunc_names as u, ufuncs
 from afjit.routines.calculus import cumulative_prod, cumulative_sum, diff, gradient, trapezoid
 from afjit.routines.components import complex_of, real_and_imaginary
@@ -171,17 +171,21 @@ def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
     if not len(condlist):
         raise ValueError("select with an empty condition list is not possible")
     conditions = [as_array(condition) for condition in condlist]
-    choices = [operand_of(choice) for choice in (*choicelist, default)]
-    dtype = ufuncs.result_dtype(choices)
+    choices = [x if type(x) in WEAK else as_array(x) for x in (*choicelist, default)]
+    dtype = np.result_type(*[x if type(x) in WEAK else x.dtype for x in choices])
     for place, condition in enumerate(conditions):
         if condition.dtype != BOOL:
             raise TypeError(f"invalid entry {place} in condlist: should be boolean ndarray")
-    *cases, result = [
-        np.asarray(x).astype(dtype)[()] if type(x) in WEAK else x.astype(dtype) for x in choices
-    ]
+    *cases, result = [_choice(x, dtype) for x in choices]
     for condition, case in zip(conditions[::-1], cases[::-1]):
-        result = choose(condition, case, result)
-    return as_array(result).astype(dtype, "C", copy=False)[...]
+        result = ufuncs.where(condition, case, result)
+    return result if result.ndim == 1 else as_array(result).astype(dtype, "C", copy=False)[...]
+
+
+def _choice(item: Array | complex, dtype: DType) -> Array | np.generic:
+    if not isinstance(item, Ours):
+        return np.asarray(item).astype(dtype)[()]
+    return item if item.dtype is dtype else item.astype(dtype)
 
 
 @implements(np.angle)

@@ -27,3 +27,11 @@ def width_of_einsum(dtype: DType, length: int) -> int | None:
     a, b = np.sin(np.arange(2 * 256 * length)).astype(dtype).reshape(2, 256, length)
     wanted = np.einsum("ij,ij->i", a, b)
     return next((n for n in (1, 2, 4, 8) if np.array_equal(in_lanes(a, b, n), wanted)), None)
+
+
+@cache
+def rounds_each_product(dtype: DType) -> bool:
+    """False where this NumPy's `einsum` was compiled to fuse a product with its sum."""
+    a, b = np.sin(np.arange(2048)).astype(dtype).reshape(2, 2, 512)
+    forms = [(a, b), (a[:, ::2], b[:, ::2]), (a.T.copy().T, b.T.copy().T), (a, b[:, :1])]
+    return all(np.array_equal(np.einsum("ij,ij->j", x, y), (x * y).sum(0)) for x, y in forms)

@@ -202,15 +202,21 @@ cdef bint _in_its_tier(Plan plan, Step* step, Flat flat, Workspace space) except
     cdef npy_intp* rest = NULL
     # A signal's handler may evaluate this very step, and so free its inputs.
     cdef list inputs = _buffers_of(step, flat, space) if blocks.may_be_interrupted(step) else None
+    # A kernel is trusted once it has given the interpreter's bits.
+    cdef bint is_new = launched and not choice.launcher.is_checked and policy.force is None
+    cdef bint is_rehearsed = is_new and choice.launcher.rehearse(&plan.steps, step, space.addresses, workers)
+    launched &= not is_new
     if launched:
         launched = choice.launcher.launch(step, space.addresses, workers)
         rest = choice.launcher.rest if launched else NULL
     if not launched or rest != NULL:
         has_errors = blocks.sweep(&plan.steps, step, space.addresses, flat.watched, space.errors, workers, rest)
+    if is_rehearsed and choice.launcher is not None:
+        choice.launcher.compare(&plan.steps, step, space.addresses)
     cdef double seconds = blocks.now() - start
     totals.fused_seconds += seconds
     try:
-        policy.record(plan, step, seconds, launched, rest != NULL)
+        policy.record(plan, step, seconds, launched or is_new, rest != NULL or (is_new and not is_rehearsed))
         if watching:
             observers.report_seconds("launch" if launched else "interpreter", "" if launched else tier_of(step).partition(": ")[2], seconds)
     except BaseException as error:

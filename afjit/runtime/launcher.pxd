@@ -1,7 +1,7 @@
 cimport cython
-from numpy cimport npy_int64, npy_intp
+from numpy cimport npy_int64, npy_intp, npy_uint64
 
-from afjit.plan.plans cimport Step
+from afjit.plan.plans cimport Step, Steps
 
 ctypedef int (*SetArgument)(void* kernel, unsigned place, size_t size, void* value) noexcept nogil
 ctypedef int (*Enqueue)(
@@ -24,4 +24,8 @@ cdef class Launcher:
     cdef bytearray argument
     cdef npy_intp* rest
     cdef bint launch(self, Step* step, char** addresses, int workers) except -1
+    cdef bint is_checked, is_wrong
+    cdef npy_uint64 digest
+    cdef bint rehearse(self, Steps* plan, Step* step, char** addresses, int workers) except -1
+    cdef void compare(self, Steps* plan, Step* step, char** addresses) noexcept
     cdef _note_rest(self, npy_intp items)

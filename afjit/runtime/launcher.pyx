@@ -3,12 +3,13 @@
 
 cimport cython
 cimport numpy as cnp
+from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
-from numpy cimport npy_int64, npy_intp
+from numpy cimport npy_int64, npy_intp, npy_uint64
 
 from afjit.base.counters cimport Totals
 from afjit.interpreter cimport blocks
-from afjit.plan.plans cimport Step
+from afjit.plan.plans cimport Step, Steps, bytes_of
 
 import numpy as np
 
@@ -30,6 +31,41 @@ cdef void _run_item(void* job, int worker, npy_intp item) noexcept nogil:
     cdef size_t first = item, one = 1
     if how.enqueue(how.queues[worker], how.kernel, 1, &first, &one, &one, 0, NULL, NULL):
         how.stops[2 * item] = 1
+
+
+cdef char* _output(Step* step, char** addresses, int number) noexcept:
+    for slot in range(step.slot_count):
+        if step.slots[slot].vertex == step.outputs[number].vertex and step.slots[slot].anchor < 0:
+            return addresses[slot]
+    return NULL
+
+
+cdef npy_uint64 _digest(Steps* plan, Step* step, char** addresses) noexcept:
+    cdef npy_uint64 total = 0, word
+    cdef npy_intp size, start
+    for number in range(step.output_count):
+        memory, size = _output(step, addresses, number), bytes_of(plan.graph.vertices + step.outputs[number].vertex)
+        for start in range(0, size, 8):
+            word = 0
+            if start + 8 <= size:
+                memcpy(&word, memory + start, 8)
+            else:
+                memcpy(&word, memory + start, size - start)
+            word = (word + <npy_uint64>start) * 0x9E3779B97F4A7C15ULL
+            total += word ^ (word >> 32)
+    return total
+
+
+cdef npy_intp _move_donors(Steps* plan, Step* step, char** addresses, char* saved, bint back) noexcept:
+    """Copy the inputs that a step overwrites, to `saved` or back, unless that is NULL. Gives their bytes."""
+    cdef npy_intp total = 0
+    for number in range(step.output_count):
+        if step.outputs[number].donor >= 0:
+            memory, size = _output(step, addresses, number), bytes_of(plan.graph.vertices + step.outputs[number].vertex)
+            if saved != NULL:
+                memcpy(memory if back else saved + total, saved + total if back else memory, size)
+            total += size
+    return total
 
 
 @cython.final
@@ -70,6 +106,24 @@ cdef class Launcher:
                 self._note_rest(items)
                 break
         return True
+
+    cdef bint rehearse(self, Steps* plan, Step* step, char** addresses, int workers) except -1:
+        """Run it and undo that. True if it ran to its end, so that the interpreter's results can be compared."""
+        cdef char* saved = <char*>malloc(_move_donors(plan, step, addresses, NULL, False) + 1)
+        if saved == NULL:
+            return False
+        _move_donors(plan, step, addresses, saved, False)
+        try:
+            has_ended = self.launch(step, addresses, workers) and self.rest == NULL
+            self.digest = _digest(plan, step, addresses)
+        finally:
+            _move_donors(plan, step, addresses, saved, True)
+            free(saved)
+        return has_ended
+
+    cdef void compare(self, Steps* plan, Step* step, char** addresses) noexcept:
+        self.is_checked = self.digest == _digest(plan, step, addresses)
+        self.is_wrong = not self.is_checked
 
     cdef _note_rest(self, npy_intp items):
         """This is no Python function, so that no signal's handler can come between the two tiers."""

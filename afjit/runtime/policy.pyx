@@ -24,7 +24,7 @@ cdef enum:
 
 #: In seconds: a step shorter than two launches cannot gain from a kernel, and one that has taken
 #: this long in all is worth a record. The count of threads is this old at most.
-cdef double _TWO_LAUNCHES = 3e-6, _WORTH_A_RECORD = 5e-3, _RECOUNT = 0.02
+cdef double _TWO_LAUNCHES = 3e-6, _WORTH_A_RECORD = 5e-3, _RECOUNT = 0.01
 
 
 cdef double _median(double* samples, int count) noexcept:
@@ -89,7 +89,7 @@ cdef class Policy:
         if settings.pool_threads or settings.threads is not None:
             return min(settings.pool_threads or settings.threads, 64)
         if now - self._counted_at > _RECOUNT or not self._available:
-            self._available, self._counted_at = threads.available(), now
+            self._available, self._counted_at = max(threads.available() - threads.is_building.is_set(), 1), now
         return self._available
 
     cdef record(self, Plan plan, Step* step, double seconds, bint launched, bint stopped):
@@ -105,6 +105,9 @@ cdef class Policy:
         choice = <Choice>step.choice
         if choice.obstacle is not None:
             return
+        if choice.launcher is not None and choice.launcher.is_wrong:
+            choice.launcher, choice.obstacle = None, "the driver's kernel gave other bits"
+            return
         choice.spent += seconds / (1 - choice.saving) if launched and 0 < choice.saving < 1 else seconds
         self._spent += seconds
         if choice.launcher is None:
@@ -112,7 +115,7 @@ cdef class Policy:
                 from afjit.runtime import step_kernels
 
                 choice.is_requested = step_kernels.consider(choice, self._spent, self.force is not None)
-                choice.next_trial = choice.spent + 0.02
+                choice.next_trial = choice.spent + 0.01
         elif stopped:
             # Data with NaN in it is faster in the interpreter.
             choice.uses_kernel, choice.saving, choice.next_trial = False, 0, 2 * choice.spent

@@ -4,11 +4,9 @@ import atexit
 import os
 import warnings
 from collections import deque
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from functools import lru_cache
 from typing import Any
-
-import numpy as np
 
 from afjit.base.counters import totals
 from afjit.base.observers import observed, watching
@@ -205,21 +203,6 @@ def opened(name: str | None, device: Any) -> Queue | None:
                 with observed("driver", ""):
                     _open(name, device)
     return _queues[name, device]
-
-
-def is_open() -> bool:
-    return any(_queues.values())
-
-
-def on_host_memory() -> Queue | None:
-    """The queue for the kernels that afjit chooses by itself: a CPU's, which needs no transfers."""
-    with suppress(DeviceError):
-        queue = _queues.get((settings.backend, settings.device))
-        if queue is None or queue.device.gpu:
-            queue = opened(settings.backend, settings.device or "cpu")
-        if queue and not queue.device.gpu and queue.backend.wrap(np.zeros(1, np.uint8)):
-            return queue
-    return None
 
 
 def _is_gpu(name: str | None, device: object) -> bool:

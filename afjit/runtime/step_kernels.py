@@ -4,22 +4,29 @@ import atexit
 import json
 import os
 import sys
+from collections.abc import Hashable
+from contextlib import suppress
 from functools import cache
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 from weakref import WeakValueDictionary
 from zlib import crc32
 
+from afjit.base.observers import observed
 from afjit.base.settings import settings
 from afjit.base.threads import building
+from afjit.ir.backend import Backend, DeviceError
 from afjit.kernels import background, disk_cache
 from afjit.plan.description import Step
-from afjit.runtime import queue as queues
 from afjit.runtime.launcher import Launcher
 
-#: The seconds that the program loses while the driver opens, and while one kernel is built.
-DRIVER, COMPILE = 0.25, 0.05
+if TYPE_CHECKING:
+    from afjit.kernels.cache import KernelCache
+
+#: The seconds that each run loses while the driver opens, and while one kernel is made ready.
+#: Compiling takes longer, but on another core, and only once.
+DRIVER, KERNEL = 0.06, 0.008
 #: The share of a step's time that its kernel is expected to save, before it has been measured.
-_GUESS = 0.3
+_GUESS = 0.4
 _NO_DEVICE = "no CPU device runs kernels on afjit's own threads"
 
 
@@ -43,10 +50,10 @@ def consider(choice: Choice, spent_on_all: float, at_once: bool) -> bool:
     """Have a step's kernel built, if the time seen so far, or in the last run, would pay for it."""
     remembered, _seen[choice.name] = _last_run(), choice
     gain = remembered.get(_short(choice), _GUESS * choice.spent)
-    if choice.spent * _GUESS > 10 * COMPILE:
+    if choice.spent * _GUESS > 10 * DRIVER:
         gain = max(gain, _GUESS * choice.spent)
     pays_for_driver = max(sum(remembered.values()), _GUESS * spent_on_all) > DRIVER
-    if not at_once and not (gain > COMPILE and (pays_for_driver or queues.is_open())):
+    if not at_once and not (gain > KERNEL and (pays_for_driver or _kernels.cache_info().currsize)):
         return False
     _requested.append(choice)
     if at_once:
@@ -56,26 +63,46 @@ def consider(choice: Choice, spent_on_all: float, at_once: bool) -> bool:
     return True
 
 
+@cache
+def _kernels(device: Hashable) -> "KernelCache | None":
+    """Those of a SYCL CPU. Each kernel is checked at its first run, so a driver need not be,
+    unless it may crash."""
+    from afjit.backends import open_backend
+    from afjit.kernels.cache import KernelCache
+
+    with suppress(DeviceError), observed("driver", ""):
+        backend = open_backend("sycl", device or "cpu", _vet_if_unfamiliar)
+        return None if backend is None else KernelCache(backend)
+    return None
+
+
+def _vet_if_unfamiliar(backend: Backend) -> None:
+    if not backend.is_familiar:
+        from afjit.kernels.vetting import vet
+
+        vet(backend)
+
+
 def _build_requested() -> None:
     """Steps that get hot while the driver opens share one program."""
     from afjit.kernels import sweeps
 
-    queue = queues.on_host_memory()
     with building:
+        kernels = _kernels(settings.device) if settings.backend in (None, "sycl") else None
         choices, _requested[:] = _requested[:], []
         lowered = []
         for choice in choices if not background.is_stopping() else ():
-            kernel = None if queue is None else sweeps.lower(choice.step)
-            if queue is None:
+            kernel = None if kernels is None else sweeps.lower(choice.step)
+            if kernels is None:
                 choice.obstacle = _NO_DEVICE
-            elif kernel is None or not queue.backend.supports(kernel.program):
+            elif kernel is None or not kernels.backend.supports(kernel.program):
                 choice.obstacle = "no kernel would give NumPy's bits"
             else:
                 lowered.append((choice, kernel))
-        if queue is not None and lowered:
-            built = queue.kernels.get([kernel.program for _, kernel in lowered], False)
+        if kernels is not None and lowered:
+            built = kernels.get([kernel.program for _, kernel in lowered], False)
             for (choice, kernel), compiled in zip(lowered, built):
-                if entry := queue.backend.entry(compiled):
+                if entry := kernels.backend.entry(compiled):
                     choice.launcher = Launcher(entry, compiled, kernel)
                 else:
                     choice.obstacle = _NO_DEVICE
@@ -104,7 +131,7 @@ def _remember(name: str, process: int) -> None:
     for choice in list(_seen.values()):
         if choice.obstacle is None and choice.saving >= 0:
             gains[_short(choice)] = choice.saving * choice.spent
-        elif choice.obstacle is None and _GUESS * choice.spent > COMPILE:
+        elif choice.obstacle is None and _GUESS * choice.spent > KERNEL:
             # What an earlier run has measured is better than a guess.
             gains[_short(choice)] = _last_run().get(_short(choice), _GUESS * choice.spent)
     if (gains or _last_run()) and not settings.rules_out_kernels():

@@ -12,7 +12,7 @@ Templates and the functions in this folder's `.cl` files are written once for a 
 
 import re
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -73,7 +73,7 @@ def _substitute(generic: str, dtype: DType, own_name: str | None) -> Code:
 
 @cache
 def _functions() -> dict[str, str]:
-    folder = files("afjit.backends.opencl_c")
+    folder = Path(__file__).parent
     text = _COMMENT.sub("", "\n".join(folder.joinpath(name).read_text() for name in _FILES))
     return {match[1]: match[0] for match in _FUNCTION.finditer(text)}
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import dpctl
 import dpctl.program
 
+from afjit.backends import intel_cpu
 from afjit.backends.from_source import (
     CORRECTLY_ROUNDED,
     SourceBackend,
@@ -84,6 +85,7 @@ class SyclBackend(SourceBackend):
             driver=f"{device.sycl_platform.name} {device.driver_version}",
             float_config=native.float_config() if native else CORRECTLY_ROUNDED * device.is_gpu,
         )
+        self.is_familiar = device.is_cpu and intel_cpu.is_known(device.driver_version)
         if missing:
             self.notices.append(
                 "it has no kernel cache on disk and no sub-groups, because "

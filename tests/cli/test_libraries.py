@@ -54,12 +54,12 @@ def test_an_adopted_array_is_the_only_holder_of_the_librarys_ndarray(folder):
         return array.ctypes.data == address
     """
     script = """
-    import tracemalloc, library
+    import tracemalloc, afjit, library
     tracemalloc.start()
     x = library.read()
     print(type(x).__name__, library.is_in_place(x), tracemalloc.get_traced_memory()[0] > 800_000)
     del x
-    print(tracemalloc.get_traced_memory()[0] < 400_000)
+    print(tracemalloc.get_traced_memory()[0] - afjit.stats().pool_bytes < 400_000)
     """
     folder.write({"script.py": script, "site-packages/library.py": library})
     assert folder.afjit("run", "script.py").stdout == "Array True True\nTrue\n"

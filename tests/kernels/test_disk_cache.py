@@ -9,7 +9,6 @@ import pytest
 from hand_made import DAMAGES, add_constant, finish, selected_backend, start_python
 
 import afjit
-from afjit.base.counters import stats
 from afjit.base.settings import options
 from afjit.ir.backend import CompileError
 from afjit.kernels import disk_cache
@@ -63,13 +62,14 @@ def compiled(programs, fast_math=False, **differences):
 
 def test_all_that_is_missing_is_one_build():
     compiled([A])
-    backend, before = StandIn(), stats()
+    backend, before = StandIn(), afjit.stats()
     cache = KernelCache(backend)
     kernels = cache.get([B, A, C, B], False)
     assert backend.builds == [[B, C]]
     assert kernels[0] is kernels[3]
     assert cache.get([C, A], False) == [kernels[2], kernels[1]]
-    assert (stats().compiles - before.compiles, stats().disk_hits - before.disk_hits) == (2, 1)
+    after = afjit.stats()
+    assert (after.compiles - before.compiles, after.disk_hits - before.disk_hits) == (2, 1)
 
 
 def test_the_least_recently_used_kernel_is_freed():

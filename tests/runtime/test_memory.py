@@ -58,12 +58,11 @@ def test_a_write_to_a_row_copies_a_pending_reader_and_not_the_array():
 def test_the_pool_reuses_blocks_and_keeps_no_more_than_its_cap(monkeypatch):
     monkeypatch.setattr(queue, "POOL_BYTES", 20 * MB)
     queue.current().empty_pool()
-    others = afjit.stats().pool_bytes
     arrays = [afjit.arange(MB) + n for n in range(5)]
     afjit.eval(*arrays)
     blocks = list(map(handle, arrays))
     del arrays
-    assert afjit.stats().pool_bytes - others == 16 * MB
+    assert queue.current()._pooled == 16 * MB
     again = afjit.arange(MB) * 2
     afjit.eval(again)
     assert handle(again) in blocks

@@ -8,22 +8,35 @@ from hand_made import run_python
 
 #: A loop that is hot after a few turns, since a build is made to look cheap.
 LOOP = """
-import os, random, signal, sys, threading, time, warnings
+import ctypes, os, random, signal, sys, threading, time, warnings
 import afjit, numpy
 from afjit.kernels import background
-from afjit.runtime import queue, step_kernels
+from afjit.runtime import step_kernels
 from afjit.runtime.policy import policy
 
-costs = step_kernels.DRIVER, step_kernels.COMPILE
-step_kernels.DRIVER = step_kernels.COMPILE = 1e-3
+costs = step_kernels.DRIVER, step_kernels.KERNEL
+step_kernels.DRIVER = step_kernels.KERNEL = 1e-3
 building = threading.Event()
 
 def before_each_build(action):
-    def opened(original=queue.on_host_memory):
+    original = step_kernels._kernels
+
+    def opened(device):
         building.set()
         action()
-        return original()
-    queue.on_host_memory = opened
+        return original(device)
+    opened.cache_info, step_kernels._kernels = original.cache_info, opened
+
+def with_each_launch(action):
+    # `action` takes the place of the driver's call, which it is given.
+    backend = step_kernels._kernels(None).backend
+    kind = ctypes.CFUNCTYPE(ctypes.c_int, *[ctypes.c_void_p] * 9)
+
+    def entry(kernel, original=backend.entry):
+        found = original(kernel)
+        kept.append(kind(lambda *given: action(lambda: kind(found.enqueue)(*given))))
+        return found._replace(enqueue=ctypes.cast(kept[-1], ctypes.c_void_p).value)
+    kept, backend.entry = [], entry
 
 def turn(xp, x):
     x = 3.9 * x * (1 - x) / (1 + 1e-9 * xp.sqrt(xp.roll(x, 1) + 1))
@@ -64,9 +77,9 @@ def test_the_faster_tier_gets_the_step(run, delay):
     script = f"""
     from afjit.interpreter import blocks
 
-    backend = queue.on_host_memory().backend
-    backend.wait = lambda wait=backend.wait: (wait(), time.sleep({delay}))
-    if not {delay}:
+    if {delay}:
+        with_each_launch(lambda launch: time.sleep({delay}) or launch())
+    else:
         blocks.tune(129, 10**9, 16)
     until(lambda: any(choice.saving >= 0 for choice in policy.choices.values()))
     print(any(choice.uses_kernel for choice in policy.choices.values()))
@@ -85,7 +98,7 @@ def test_a_second_run_loads_what_was_hot_as_soon_as_it_sees_it(run, tmp_path):
     print(afjit.stats().compiles > 0)
     """
     second = """
-    step_kernels.DRIVER, step_kernels.COMPILE = costs
+    step_kernels.DRIVER, step_kernels.KERNEL = costs
     until(lambda: any(choice.spent for choice in policy.choices.values()))
     background.wait()
     print(afjit.stats().compiles, afjit.stats().disk_hits > 0)
@@ -125,17 +138,27 @@ def test_a_machine_with_no_device_stays_in_the_interpreter(run):
 
 def test_a_launch_that_the_device_refuses_runs_in_the_interpreter(run):
     script = """
-    from afjit.ir.backend import DeviceError
-
-    def refuse(*_):
-        refused.append(1)
-        raise DeviceError("full")
-
-    refused, queue.on_host_memory().backend.launch = [], refuse
-    until(lambda: refused)
-    print(afjit.stats().launches)
+    launches = []
+    with_each_launch(lambda launch: launches.append(1) or (-5 if len(launches) % 3 else launch()))
+    policy.force = lambda: True
+    until(lambda: len(launches) > 30)
+    print(loop(afjit) == loop(numpy))
     """
-    assert run(script) == "0"
+    assert run(script) == "True"
+
+
+def test_a_kernel_with_other_bits_is_found_out_at_its_first_run(run):
+    script = """
+    from afjit.backends.sycl.backend import SyclBackend
+
+    def miscompiled(self, source, options, original=SyclBackend._compile):
+        return original(self, source.replace("sqrt(", "fabs("), options)
+
+    SyclBackend._compile = miscompiled
+    until(lambda: any("other bits" in (each.obstacle or "") for each in policy.choices.values()))
+    print(loop(afjit) == loop(numpy))
+    """
+    assert run(script) == "True"
 
 
 def test_exit_during_a_build(run):
