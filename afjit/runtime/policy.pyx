@@ -109,12 +109,11 @@ cdef class Policy:
             choice.launcher, choice.obstacle = None, "the driver's kernel gave other bits"
             return
         choice.spent += seconds / (1 - choice.saving) if launched and 0 < choice.saving < 1 else seconds
-        self._spent += seconds
         if choice.launcher is None:
             if not choice.is_requested and choice.spent >= choice.next_trial:
                 from afjit.runtime import step_kernels
 
-                choice.is_requested = step_kernels.consider(choice, self._spent, self.force is not None)
+                choice.is_requested = step_kernels.consider(choice, self.force is not None)
                 choice.next_trial = choice.spent + 0.01
         elif stopped:
             # Data with NaN in it is faster in the interpreter.

@@ -22,9 +22,10 @@ from afjit.runtime.launcher import Launcher
 if TYPE_CHECKING:
     from afjit.kernels.cache import KernelCache
 
-#: The seconds that each run loses while the driver opens, and while one kernel is made ready.
-#: Compiling takes longer, but on another core, and only once.
-DRIVER, KERNEL = 0.06, 0.008
+#: The seconds that each run loses while the driver opens, and while one kernel is loaded.
+DRIVER, LOAD = 0.15, 0.01
+#: Those that one run loses to the compiler: for its start, a kernel, and each instruction.
+START, KERNEL, INSTRUCTION = 0.05, 0.03, 1.5e-4
 #: The share of a step's time that its kernel is expected to save, before it has been measured.
 _GUESS = 0.4
 _NO_DEVICE = "no CPU device runs kernels on afjit's own threads"
@@ -39,6 +40,7 @@ class Choice(Protocol):
     obstacle: str | None
     spent: float
     saving: float
+    is_requested: bool
 
 
 _requested: list[Choice] = []
@@ -46,14 +48,10 @@ _requested: list[Choice] = []
 _seen: WeakValueDictionary[str, Choice] = WeakValueDictionary()
 
 
-def consider(choice: Choice, spent_on_all: float, at_once: bool) -> bool:
+def consider(choice: Choice, at_once: bool) -> bool:
     """Have a step's kernel built, if the time seen so far, or in the last run, would pay for it."""
-    remembered, _seen[choice.name] = _last_run(), choice
-    gain = remembered.get(_short(choice), _GUESS * choice.spent)
-    if choice.spent * _GUESS > 10 * DRIVER:
-        gain = max(gain, _GUESS * choice.spent)
-    pays_for_driver = max(sum(remembered.values()), _GUESS * spent_on_all) > DRIVER
-    if not at_once and not (gain > KERNEL and (pays_for_driver or _kernels.cache_info().currsize)):
+    _seen[choice.name] = choice
+    if not (at_once or _paid_last_time(choice) or _would_have_paid(choice)):
         return False
     _requested.append(choice)
     if at_once:
@@ -61,6 +59,27 @@ def consider(choice: Choice, spent_on_all: float, at_once: bool) -> bool:
     else:
         background.submit(_build_requested)
     return True
+
+
+def _paid_last_time(choice: Choice) -> bool:
+    gains = _last_run()
+    return gains.get(_short(choice), 0) > LOAD and sum(gains.values()) > DRIVER
+
+
+def _would_have_paid(choice: Choice) -> bool:
+    if not _guessed_gain(choice):
+        return False
+    is_open = _kernels.cache_info().currsize
+    return bool(is_open) or sum(map(_guessed_gain, list(_seen.values()))) > DRIVER + START
+
+
+def _guessed_gain(choice: Choice) -> float:
+    """Nothing, unless that would pay for compiling it. The last run may know better."""
+    gain = _GUESS * choice.spent
+    if _last_run().get(_short(choice), gain) <= LOAD and gain < 10 * DRIVER:
+        return 0
+    instructions = sum(len(piece.code) for piece in choice.step.pieces)
+    return gain if gain > KERNEL + INSTRUCTION * instructions else 0
 
 
 @cache
@@ -131,7 +150,7 @@ def _remember(name: str, process: int) -> None:
     for choice in list(_seen.values()):
         if choice.obstacle is None and choice.saving >= 0:
             gains[_short(choice)] = choice.saving * choice.spent
-        elif choice.obstacle is None and _GUESS * choice.spent > KERNEL:
+        elif choice.obstacle is None and choice.is_requested:
             # What an earlier run has measured is better than a guess.
             gains[_short(choice)] = _last_run().get(_short(choice), _GUESS * choice.spent)
     if (gains or _last_run()) and not settings.rules_out_kernels():

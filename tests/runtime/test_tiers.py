@@ -14,8 +14,8 @@ from afjit.kernels import background
 from afjit.runtime import step_kernels
 from afjit.runtime.policy import policy
 
-costs = step_kernels.DRIVER, step_kernels.KERNEL
-step_kernels.DRIVER = step_kernels.KERNEL = 1e-3
+costs = {name: getattr(step_kernels, name) for name in ("DRIVER", "LOAD", "START", "KERNEL")}
+vars(step_kernels).update(dict.fromkeys(costs, 1e-3))
 building = threading.Event()
 
 def before_each_build(action):
@@ -98,7 +98,7 @@ def test_a_second_run_loads_what_was_hot_as_soon_as_it_sees_it(run, tmp_path):
     print(afjit.stats().compiles > 0)
     """
     second = """
-    step_kernels.DRIVER, step_kernels.KERNEL = costs
+    vars(step_kernels).update(costs)
     until(lambda: any(choice.spent for choice in policy.choices.values()))
     background.wait()
     print(afjit.stats().compiles, afjit.stats().disk_hits > 0)
