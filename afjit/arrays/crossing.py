@@ -61,6 +61,7 @@ def lend(array: Value) -> Any:
     if storage is None:
         return values.writable(array)
     with lock:
+        values.made_private(array)
         host = values.writable(array)
         return native.based_on(host, Loan(storage), not array._locked)
 

@@ -220,7 +220,11 @@ cpdef mapped(Signatures signatures, a, b, out):
     if x is None or (y is None and b is not None):
         return None
     operands[0], operands[1] = <PyObject*>x, <PyObject*>y
-    cdef Node node = _applied(typed, operands, 1 if b is None else 2, shape)
+    cdef Node node
+    if signatures.op is _POSITIVE and is_node(operands[0]) and (<Node>x).dtype is typed.output:
+        node = <Node>x
+    else:
+        node = _applied(typed, operands, 1 if b is None else 2, shape)
     x = y = None
     if node is None:
         return None
@@ -238,7 +242,7 @@ cdef inline bint _runs_backwards(Layout layout) noexcept:
     return layout is not None and layout.geometry.axes.low < 0
 
 
-cdef object _POWER = OPS["power"]
+cdef object _POWER = OPS["power"], _POSITIVE = OPS["positive"]
 
 
 cdef Layout _target(Value array):
@@ -310,6 +314,8 @@ cpdef bint assigned_to_item(Value array, key, value) except -1:
     cdef Layout region = slicing.sliced(values.layout_of(array), key, &is_element)
     if not is_element and _can_be_region(region, array) and _assigned_at(array, region, value):
         return True
+    if not region.geometry.axes.size:
+        return False
     if region.geometry.axes.size >= policy.fuse_from() or not storage.is_pending() or storage.node.size == region.geometry.axes.size:
         return False
     if isinstance(value, Value):

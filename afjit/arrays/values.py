@@ -523,6 +523,8 @@ def ready(array: Value) -> Any:
     node: Node = array._storage.node
     if node.kind is LEAF:
         return _window(array, node, node.data.on_host())
+    if not size_of(array):
+        return np.empty(shape_of(array), array._dtype)
     if node.kind is FILL:
         constant = builders.select(node, layout_of(array), array._dtype)
         if constant.kind is FILL:
@@ -577,8 +579,11 @@ def writable(array: Value) -> Any:
         if array._state != HOST:
             lending.detach(array._host)
         return array._host
-    buffer: Buffer = made_private(array).node.data
-    host = _window(array, storage.node, buffer.host if buffer.idle else buffer.for_writing())
+    if storage.is_pending() and not size_of(array):
+        host = ready(array)
+    else:
+        buffer: Buffer = made_private(array).node.data
+        host = _window(array, storage.node, buffer.host if buffer.idle else buffer.for_writing())
     return native.based_on(host, host, False) if array._locked else host
 
 

@@ -83,6 +83,8 @@ def _assign_lazily(target: Value, storage: Storage, value: Any) -> bool:
                 return False
     old: Node = storage.node
     size, total = prod(shape), prod(old.shape)
+    if not size and isinstance(value, Value) and values.shape_of(value) == shape:
+        return not _differs(value, dtype)
     whole = target._whole or (size == total and dtype == old.dtype and layout.fills(total))
     if storage.loans or (
         values.is_small(size) and not (whole and lazy and values.stays_lazy(value))

@@ -17,6 +17,8 @@ typedef struct {
 /* Follows the links for each strip of each row. The last strip of a row may overlap the one before. */
 typedef void (*Chain)(const Link *links, const Place *places, npy_intp rows, npy_intp bytes);
 
+/* A strip is so many vectors. */
+#define VECTORS 8
 #define EACH(DO, HOW) DO(0, HOW) DO(1, HOW) DO(2, HOW) DO(3, HOW) DO(4, HOW) DO(5, HOW) DO(6, HOW) DO(7, HOW)
 #define DECLARE(n, V) V strip##n = {0};
 #define CHANGE(n, HOW) { enum { k = n }; Vector a = strip##n; (void)a, strip##n = HOW; }
@@ -48,7 +50,7 @@ typedef void (*Chain)(const Link *links, const Place *places, npy_intp rows, npy
         Unaligned *memory, *other; \
         Vector number; \
         EACH(DECLARE, Vector) \
-        npy_intp offset = 0, row = 0, last = bytes - 8 * WIDTH; \
+        npy_intp offset = 0, row = 0, last = bytes - VECTORS * WIDTH; \
         for (const Link *link = links;;) { \
             if (link->take >= 0) { memory = STRIP_OF(link->take); EACH(CHANGE, memory[k]) } \
             switch (link->action) { \
@@ -64,7 +66,7 @@ typedef void (*Chain)(const Link *links, const Place *places, npy_intp rows, npy
             EACH(TO_MEMORY, ) \
             if (!link[-1].is_last) continue; \
             link = links; \
-            if (offset < last) offset = least(offset + 8 * WIDTH, last); \
+            if (offset < last) offset = least(offset + VECTORS * WIDTH, last); \
             else if (++row < rows) offset = 0; \
             else return; \
         } \
@@ -90,6 +92,20 @@ DEFINE_CHAINS(32, __attribute__((target("avx2"))))
 DEFINE_CHAINS(64, __attribute__((target("avx512f,avx512bw,avx512dq"))))
 #endif
 
+/* For the edges and corners of an array of doubles. */
+#undef VECTORS
+#undef EACH
+#define VECTORS 1
+#define EACH(DO, HOW) DO(0, HOW)
+#define chain_double_8 chain_of_one
+DEFINE_CHAIN(double, 8, , OF_FLOATS(npy_uint64, __builtin_sqrt))
+#undef VECTORS
+#undef EACH
+#define VECTORS 4
+#define EACH(DO, HOW) DO(0, HOW) DO(1, HOW) DO(2, HOW) DO(3, HOW)
+#define chain_double_16 chain_of_eight
+DEFINE_CHAIN(double, 16, , OF_FLOATS(npy_uint64, __builtin_sqrt))
+
 static const Chains *chains;
 
 /* Use the widest vectors that the processor has, of at most so many bytes. */
@@ -101,7 +117,9 @@ static void choose_chains(int width) {
 #endif
 }
 
-static inline Chain chain_for(int type, int size) {
+/* NULL if a row is too short for any. */
+static inline Chain chain_for(int type, int size, npy_intp columns) {
+    if (columns * size < chains->strip) return type != NPY_DOUBLE ? NULL : columns >= 8 ? chain_of_eight : chain_of_one;
     return PyTypeNum_ISFLOAT(type) ? chains->floats[size == 8] : chains->integers[__builtin_ctz(size)];
 }
 

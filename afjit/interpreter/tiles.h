@@ -114,8 +114,9 @@ static void run_order(Bench *bench, const Routine *routine, int number, npy_intp
 
 /* If a chain meets an error, its instructions run again one by one to find whose it is. */
 static void run_chain(Bench *bench, const Routine *routine, const Order *last, npy_intp rows, npy_intp columns) {
-    if (columns * last->size >= chains->strip) {
-        chain_for(last->type, last->size)(routine->links + routine->orders[last->chain_start].first_link, bench->places, rows, columns * last->size);
+    Chain chain = chain_for(last->type, last->size, columns);
+    if (chain) {
+        chain(routine->links + routine->orders[last->chain_start].first_link, bench->places, rows, columns * last->size);
         if (!found_error(bench->sweep, -1)) return;
     }
     for (int number = last->chain_start; number <= last->chain_end; number++)

@@ -73,13 +73,16 @@ def on_host(array: Array, key: tuple[Any, ...]) -> Any:
 
 
 def picks_little(array: Array, key: tuple[Any, ...]) -> bool:
-    """A quick test for small work: each axis has an integer array, and those are small together."""
-    count = 1
+    """A quick test for small work: integers pick along the first axes, and not many of them."""
+    shape: Shape = ()
     for item in key:
-        if not isinstance(item, Ours | np.ndarray) or item.dtype.kind == "b":
+        if isinstance(item, Ours | np.ndarray) and item.dtype.kind != "b":
+            if shape and item.shape != shape:
+                return False
+            shape = item.shape
+        elif type(item) is not int:
             return False
-        count *= item.size
-    return len(key) == array.ndim and values.is_small(count)
+    return len(key) <= array.ndim and values.is_small(prod(shape) * prod(array.shape[len(key) :]))
 
 
 def _by_mask(array: Array, mask: Any) -> Any:
