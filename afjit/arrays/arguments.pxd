@@ -20,7 +20,7 @@ cdef _for_numpy(item, bint guarded)
 cpdef bint is_small_work(int rule, tuple hosts) except -1
 
 @cython.locals(count=double)
-cdef double _count(item) except? -1
+cpdef double count_of(item) except? -1
 cpdef bint is_overridden(items) except -1
 
 cpdef read_if_small(item)

@@ -170,9 +170,9 @@ def is_small_work(rule: Integer, hosts: tuple[Any, ...]) -> bool:
         return (rule == _LARGEST or len(hosts) > 0) and limit > 0
     first, size = hosts[0], 1.0
     if rule == _SHAPE:
-        size = _count(first)
+        size = count_of(first)
     elif rule == _SQUARE:
-        size = _count(first) * _count(first)
+        size = count_of(first) * count_of(first)
     elif rule == _DATA:
         return not native.is_ndarray(first) and limit > 0
     elif rule == _TARGET:
@@ -180,12 +180,12 @@ def is_small_work(rule: Integer, hosts: tuple[Any, ...]) -> bool:
     elif rule == _LIKE:
         return len(hosts) < 4 and limit > 0
     elif rule == _SAMPLES:
-        size = _count(hosts[2]) if len(hosts) > 2 else 50.0
+        size = count_of(hosts[2]) if len(hosts) > 2 else 50.0
     elif rule == _RANGE:
         for item in hosts[:3]:
             if type(item) is not int and type(item) is not float:
                 return False
-        size = _count(first) if len(hosts) == 1 and type(first) is int else abs(hosts[-1])
+        size = count_of(first) if len(hosts) == 1 and type(first) is int else abs(hosts[-1])
         size = hosts[1] - first if len(hosts) > 1 else size
         size = size / hosts[2] if len(hosts) > 2 and hosts[2] else size
     elif rule == _BROADCAST:
@@ -196,13 +196,13 @@ def is_small_work(rule: Integer, hosts: tuple[Any, ...]) -> bool:
                 first = item
         size *= native.size(first) if native.is_ndarray(first) else 1
     elif len(hosts) > 1:
-        size = _count(first) * _count(hosts[1])
+        size = count_of(first) * count_of(hosts[1])
         if rule == _CONTRACTION and size >= limit and native.is_ndarray(first) and first.ndim:
             size /= first.shape[-1] ** 2
     return size < limit
 
 
-def _count(item: Any) -> Any:
+def count_of(item: Any) -> Any:
     """The size of an array, or the product of some counts."""
     if type(item) is int:
         return native.clamped(item)
@@ -211,7 +211,7 @@ def _count(item: Any) -> Any:
     count = 1.0
     if type(item) is tuple or type(item) is list:
         for part in item:
-            count *= _count(part)
+            count *= count_of(part)
     elif isinstance(item, np.integer):
         count = float(item)
     return count

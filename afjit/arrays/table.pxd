@@ -5,8 +5,10 @@ from afjit.host cimport native
 from afjit.base.counters cimport Totals
 from afjit.host.native cimport Method
 from afjit.base.settings cimport Settings
+from afjit.runtime.policy cimport Policy
 
 cdef Settings settings
+cdef Policy policy
 cdef list watching
 cdef Totals totals
 
@@ -15,6 +17,7 @@ cdef class Routine(Method):
     cdef public int size, direct, short_cut
     cdef public bint takes_all, guarded, dispatches, reads
     cdef call(self, tuple args, dict kwargs)
+    cdef _made_at_once(self, tuple args)
     cdef _small_keywords(self, dict kwargs)
     cdef _implement(self, tuple args, dict kwargs)
     cpdef general(self, tuple args, dict kwargs)

@@ -24,6 +24,7 @@ from afjit.base.observers import watching
 from afjit.base.settings import settings
 from afjit.host import native
 from afjit.host.native import Method
+from afjit.runtime.storage import policy
 
 #: By NumPy's function or ufunc, or by the name of a method.
 TABLE: dict[Any, "Routine"] = {}
@@ -97,6 +98,11 @@ class Routine(Method):
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any] | None) -> Any:
         if self.original is None and self.implementation is not None and kwargs is None:
             return self.implementation(*args)
+        if 0 <= self.direct <= native.RESHAPE and kwargs is None and args:
+            result = self._made_at_once(args)
+            if result is not None:
+                totals.host_runs += 1
+                return result
         if self.short_cut:
             result = recording.short_cut(self.short_cut, args, kwargs)
             if result is not None:
@@ -141,6 +147,19 @@ class Routine(Method):
         if named is not None and kwargs is not None:
             args, hosts = args + tuple(kwargs.values()), hosts + tuple(named.values())
         return fallback.brought_back(result, args, hosts, self.guarded, True)
+
+    def _made_at_once(self, args: tuple[Any, ...]) -> Any:
+        """A small new array, or a view of one. These calls are too short for a longer way."""
+        first, limit = args[0], policy.fuse_from()
+        if self.direct <= native.ONES:
+            made = native.direct(self.direct, args) if arguments.count_of(first) < limit else None
+        elif values.is_array(first) and values.is_own(first) and values.size_of(first) < limit:
+            made = native.direct(self.direct, args, values.at_hand(first))
+        else:
+            return None
+        if made is None:
+            return None
+        return values.viewing(first, made) if self.direct == native.RESHAPE else values.hosted(made)
 
     def _small_keywords(self, kwargs: dict[str, Any]) -> Any:
         if "device" in kwargs or "saturate" in kwargs:

@@ -53,7 +53,7 @@ cpdef bint put(array, key, value, Py_ssize_t limit) except -1
 cpdef element(array, Py_ssize_t position)
 cpdef selected(array, mask)
 cpdef bint put_selected(array, mask, value) except -1
-cpdef direct(int which, tuple args)
+cpdef direct(int which, tuple args, first=*)
 
 cdef inline instance(base, cls):
     cdef tuple nothing = ()

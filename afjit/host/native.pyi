@@ -106,7 +106,7 @@ def put_selected(array: Any, mask: Any, value: Any) -> bool:
     """Do `array[mask] = value` in less time than NumPy takes, or give False."""
 
 def set_writable(array: object, writable: bool) -> None: ...
-def direct(which: int, args: tuple[Any, ...]) -> Any:
+def direct(which: int, args: tuple[Any, ...], first: object = None) -> Any:
     """What one of NumPy's shortest functions gives for its plainest arguments, or None."""
 
 def as_bytes(array: np.ndarray) -> np.ndarray:

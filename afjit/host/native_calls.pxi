@@ -179,11 +179,11 @@ def set_writable(ndarray array not None, bint writable):
         cnp.PyArray_CLEARFLAGS(array, cnp.NPY_ARRAY_WRITEABLE)
 
 
-cpdef direct(int which, tuple args):
+cpdef direct(int which, tuple args, first=None):
     cdef Py_ssize_t given = len(args)
     if not given:
         return None
-    first = args[0]
+    first = args[0] if first is None else first
     if which >= SUM:
         return reduced(which, first, args[1] if given == 2 else None) if given <= 2 else None
     if given == 1:

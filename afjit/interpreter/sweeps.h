@@ -11,7 +11,7 @@
 #include "interpreter/lines.h"
 
 /* Work, in float additions, that pays for one more thread, and that is worth a task of its own. */
-static int work_of_a_thread = 60000;
+static int work_of_a_thread = 100000;
 enum { WORK_OF_A_TASK = 400000, TINY_PIECE = 64 };
 enum { DONE, NO_MEMORY = -1, CANCELLED = -2 };
 

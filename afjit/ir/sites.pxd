@@ -3,6 +3,7 @@ from cpython.object cimport PyObject
 
 @cython.final
 cdef class Handling:
+    cdef object source
     cdef object errors
     cdef readonly int watched
     cdef readonly bint at_once

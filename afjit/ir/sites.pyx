@@ -36,7 +36,8 @@ cdef class Handling:
     """An `errstate`, with the filters of warnings and the functions that show them."""
 
     def __init__(self, errors):
-        self.errors, self.filters = errors, list(warnings.filters)
+        # `catch_warnings` has a list of its own, so a new way to show warnings comes with a new list.
+        self.errors, self.source, self.filters = errors, warnings.filters, list(warnings.filters)
         self.show, self.show_message = warnings.showwarning, _warnings["_showwarnmsg_impl"]
         modes = np.geterr()
         for bit, name in enumerate(ERRORS):
@@ -74,7 +75,7 @@ cdef Handling handling():
     if (
         _latest is None
         or _latest.errors is not state
-        or _latest.show_message is not _warnings["_showwarnmsg_impl"]
+        or _latest.source is not filters
         or type(filters) is not list
         or not _same_items(<list>filters, _latest.filters)
     ):

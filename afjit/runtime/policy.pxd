@@ -28,7 +28,7 @@ cdef class Policy:
     cdef public Py_ssize_t least_fused
     cdef Py_ssize_t newest_evaluated
     cdef int _available
-    cdef double _counted_at, _spent
+    cdef double _counted_at
     cdef readonly dict choices
     cpdef Py_ssize_t fuse_from(self) noexcept
     cdef int workers(self) except -1
