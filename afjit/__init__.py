@@ -67,6 +67,7 @@ from afjit.routines.views import (
     reshape as reshape,
     transpose as transpose,
 )
+from afjit.runtime import recorded_warnings as _recorded_warnings
 from afjit.runtime.queue import sync as sync
 
 ndarray = Array

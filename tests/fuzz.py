@@ -96,7 +96,7 @@ def difference(lines, variant, way):
         return repr(error)
     if found := compare(actual.values, expected.values, way):
         return found
-    if way == KERNELS or actual.warnings == expected.warnings:
+    if actual.warnings == expected.warnings:
         return ""
     if stray := actual.warnings - expected.warnings:
         return f"NumPy does not warn of {sorted(stray)}"

@@ -130,8 +130,11 @@ def run(lines, xp, k=0, alias=False, tiers=("never",)):
             stack.enter_context(xp.options(**chosen))
 
     scope = environment(xp, k, alias, options, tiers)
-    with warnings.catch_warnings(record=True) as caught, ExitStack() as stack:
+    caught = []
+    # With `record=True`, afjit would keep the values that are dropped, and so their inputs.
+    with warnings.catch_warnings(), ExitStack() as stack:
         warnings.simplefilter("always")
+        warnings.showwarning = lambda *given: caught.append(warnings.WarningMessage(*given))
         for place, line in enumerate(lines):
             execute(line, lines[:place], scope)
         names = sorted(name for name in scope if name[0] == "v")

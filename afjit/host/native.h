@@ -411,11 +411,17 @@ static void buffer_by_method(PyObject *cls) {
     ((PyTypeObject *)cls)->tp_as_buffer = &procedures;
 }
 
+/* Without this, `operator.concat` would add. */
+static PyObject *refuse_to_join(PyObject *self, PyObject *other) {
+    return PyErr_Format(PyExc_TypeError, "Concatenation operation is not implemented for NumPy arrays, use np.concatenate() instead.");
+}
+
 static void set_class(PyObject *cls, PyObject *meta, const char *name, PyObject *constructor,
                       PyObject *export) {
     static PyBufferProcs procedures = {get_buffer, NULL};
     exporter = Py_NewRef(export);
     ((PyTypeObject *)cls)->tp_as_buffer = &procedures;
+    ((PyTypeObject *)cls)->tp_as_sequence->sq_concat = refuse_to_join;
     Py_INCREF(meta);
     Py_SET_TYPE(cls, (PyTypeObject *)meta);
     ((PyTypeObject *)cls)->tp_name = name;

@@ -152,7 +152,7 @@ class Backend(Hashable, Protocol):
         """
 
     def entry(self, kernel: object) -> Entry | None:
-        """None if the device runs kernels only on threads of its own. Valid while `kernel` lives."""
+        """None if the device runs kernels only on its own threads. Valid while `kernel` is."""
 
     def wait(self) -> None:
         """Return when all launches have ended. Raises LaunchFailure, once, if one failed."""

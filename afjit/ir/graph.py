@@ -76,6 +76,8 @@ class Graph(NamedTuple):
     anchors: tuple[int, ...]
     #: Integer scalars that kernels hold as literals: the number and the value of each.
     literals: tuple[tuple[int, int], ...] = ()
+    #: Its kernels look for floating-point errors.
+    watches: bool = False
 
 
 class Bindings(NamedTuple):

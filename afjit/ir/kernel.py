@@ -64,6 +64,7 @@ class Form(str, Enum):
     LOAD = "load"  # (buffer, address's number); an optional guard
     GATHER = "gather"  # a buffer; a position, and an optional guard
     APPLY = "apply"  # a Signature; its operands
+    WATCHED = "watched"  # (Signature, its place among the error flags); its operands, and a guard
     REDUCE = "reduce"  # (Op, loop's number); the operand, and for a pick its position
     SCAN = "scan"  # (Op, loop's number); the operand
 
@@ -93,6 +94,7 @@ class Kernel(NamedTuple):
     #: In topological order.
     values: tuple[Value, ...]
     writes: tuple[Write, ...]
+    #: If it has a `WATCHED` value, the last of these is the error flags.
     buffers: int
     integers: int
     scalars: tuple[DType, ...]

@@ -2,6 +2,7 @@ from typing import Any
 
 from afjit.ir.dtypes import DType, Shape
 from afjit.ir.graph import Reduction
+from afjit.ir.sites import Site
 
 class Held:
     holds: int
@@ -24,6 +25,8 @@ class Node:
     depth: int
     #: Creation order, which is a topological order and the user's own.
     serial: int
+    #: Where it was written, if its floating-point errors matter. Only compiled code sees this.
+    site: Site | None
     def settle_as(self, buffer: Held) -> None:
         """Become a leaf."""
 

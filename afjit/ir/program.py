@@ -133,6 +133,8 @@ class Loop(NamedTuple):
 class If(NamedTuple):
     condition: Index
     body: tuple[Statement, ...]
+    #: It hardly ever holds, so a CPU should branch around the body, and not run it under a mask.
+    rare: bool = False
 
 
 class Exit(NamedTuple):

@@ -6,7 +6,7 @@ cdef class Handling:
     cdef object source
     cdef object errors
     cdef readonly int watched
-    cdef readonly bint at_once
+    cdef readonly bint at_once, records
     cdef readonly list filters
     cdef readonly object show, show_message
 
@@ -21,5 +21,7 @@ cdef class Site:
 
 cdef Handling handling()
 cpdef bint must_check() except -1
+cpdef bint is_recording() except -1
+cdef bint was_recording() noexcept
 cdef Site here(Handling how)
 cdef Site watching(Handling how)

@@ -50,6 +50,7 @@ cdef class Handling:
                 if message is None and module is None and not line:
                     if action == "ignore" and not raises:
                         self.watched = 0
+                    self.records = action == "always" and type(getattr(self.show_message, "__self__", None)) is list
                     break
         self.at_once |= raises
 
@@ -81,6 +82,16 @@ cdef Handling handling():
     ):
         _latest = Handling(state)
     return _latest
+
+
+cpdef bint is_recording() except -1:
+    """Whether the program is in `catch_warnings(record=True)`, and has asked for every warning."""
+    return handling().records
+
+
+cdef bint was_recording() noexcept:
+    """As `is_recording`, at the last operation that could warn."""
+    return _latest is not None and _latest.records
 
 
 cpdef bint must_check() except -1:

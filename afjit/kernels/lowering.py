@@ -35,6 +35,7 @@ from afjit.kernels.axes import (
 )
 from afjit.kernels.group import Group, IndexMap, Loop, Output, Read, Use
 from afjit.kernels.unrolling import unrolled
+from afjit.kernels.watching import can_watch
 
 #: A loop up to this long is unrolled, in a kernel with work enough to pay for its own compile.
 _UNROLL, _WORTH_SPECIALISING = 16, 4096
@@ -64,6 +65,8 @@ class Lowered(NamedTuple):
     reads: list[tuple[Read, DType]]
     #: The vertices that it computes.
     computed: list[int]
+    #: Those whose errors it notes, in the order of their flags.
+    watched: tuple[int, ...]
 
 
 class _Parked(NamedTuple):
@@ -132,6 +135,7 @@ class _Lowering:
         self.guards: dict[int, int] = {}
         self.reads: list[tuple[Read, DType]] = []
         self.computed: list[int] = []
+        self.watched: dict[int, int] = {}
 
     def run(self) -> Lowered:
         group = self.group
@@ -232,7 +236,10 @@ class _Lowering:
         self.computed.append(use.vertex)
         if kind is MAP:
             operands = [self._cast(o, t) for o, t in zip(operands, vertex.data.inputs)]
-            return self._value(Form.APPLY, dtype, vertex.data, operands)
+            if not (self.graph.watches and can_watch(vertex.data)):
+                return self._value(Form.APPLY, dtype, vertex.data, operands)
+            watched = vertex.data, self.watched.setdefault(use.vertex, len(self.watched))
+            return self._value(Form.WATCHED, dtype, watched, operands + self._guard(use.at))
         if kind is FILL:
             return operands[0]
         if kind is VIEW:
@@ -382,7 +389,7 @@ class _Lowering:
             tuple(addresses),
             tuple(map(numbered, self.values)),
             writes,
-            len(self.inputs) + len(written),
+            len(self.inputs) + len(written) + bool(self.watched),
             len(self.integers),
             tuple([self.graph.scalars[number] for number in scalars]),
         )
@@ -405,4 +412,5 @@ class _Lowering:
             side_by_side(outer[-1][1], loaded),
             self.reads,
             self.computed,
+            tuple(self.watched),
         )

@@ -27,6 +27,7 @@ from afjit.ir.program import (
 from afjit.kernels.grid import lanes_of, shuffles
 from afjit.kernels.statements import Fold, Pick, Product, Sum, Writer
 from afjit.kernels.teams import Team
+from afjit.kernels.watching import Watch, look_for_errors
 
 #: Elements that one lane adds plainly, and rows that columns go down between barriers.
 _BLOCK, _ROWS = 16, 8
@@ -214,11 +215,16 @@ class _Schedule:
             if not plain:
                 self._reduce(loop, list(numbers), scope)
                 continue
+            watches = []
             for number in numbers:
                 form, dtype, data, operands = values[number]
                 names = [scope[operand] for operand in operands]
                 if form is Form.APPLY:
                     scope[number] = writer.let(Apply(data, tuple(names)), dtype)
+                elif form is Form.WATCHED:
+                    given, guard = names[: len(data[0].inputs)], names[len(data[0].inputs) :]
+                    scope[number] = writer.let(Apply(data[0], tuple(given)), dtype)
+                    watches.append(Watch(*data, scope[number], given, next(iter(guard), None)))
                 elif form is Form.LOAD:
                     index, *guard = self._address(data[1], scope), *names
                     if names and self._is_alike_in_a_vector(operands[0], data[1]):
@@ -233,6 +239,7 @@ class _Schedule:
                 else:
                     scope[number] = f"s{data}" if form is Form.SCALAR else _text(data)
                     writer.dtypes[scope[number]] = dtype
+            look_for_errors(writer, watches, self.kernel.buffers - 1)
 
     def _store(self, writes: Sequence[Write], scope: Scope) -> None:
         # Every load comes first, because an output may share its buffer with an input.

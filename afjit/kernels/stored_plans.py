@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,6 +13,8 @@ from afjit.ir.graph import CALL, MAP, REDUCE, SCAN, Graph, Vertex
 from afjit.ir.kernel import Form
 from afjit.kernels import disk_cache
 from afjit.kernels.plan import Plan, Remainder, Result, Step
+
+_OPERATIONS = (Form.APPLY, Form.WATCHED, Form.REDUCE, Form.SCAN)
 
 
 class Launch(NamedTuple):
@@ -24,6 +27,7 @@ class Launch(NamedTuple):
     #: As in `Lowered`.
     anchored: Any
     scalars: Any
+    watched: Sequence[int]
     summary: str
 
 
@@ -56,13 +60,14 @@ def recipe_of(plan: Plan) -> tuple[Recipe, list[Any]]:
 
     def convert(launch: Any) -> Launch:
         lowered, kernel = launch.lowered, launch.lowered.kernel
-        operations = sum([v.form in (Form.APPLY, Form.REDUCE, Form.SCAN) for v in kernel.values])
+        operations = sum([v.form in _OPERATIONS for v in kernel.values])
         return Launch(
             places.setdefault(launch.program or kernel, len(places)),
             [(grid.extent, grid.group, ints) for grid, ints in zip(launch.grids, launch.integers)],
             launch.padding,
             lowered.anchored,
             lowered.scalars,
+            lowered.watched,
             f"{operations} operations on {kernel.buffers} buffers, "
             f"axes {lowered.outer}, loops {lowered.inner}",
         )
@@ -89,7 +94,7 @@ def key(graph: Graph, choices: tuple[Any, ...], backend: Backend, device: Device
     fast_math, wanted, moving = choices
     scalars = [dtype.num for dtype in graph.scalars]
     whole = list(map(described, graph.vertices)), graph.roots, scalars, graph.anchors
-    text = repr((_edition(), device, whole, graph.literals, sorted(wanted), moving))
+    text = repr((_edition(), device, whole, graph.literals, graph.watches, sorted(wanted), moving))
     return disk_cache.key(text, fast_math, backend.fingerprint)
 
 

@@ -1,7 +1,8 @@
 """The kernel for one sweep on a CPU, with NumPy's bits.
 
 Each work-item is one task of a thread. It takes its share of the lines of each piece, and the
-compiler turns the loop along a line into vectors. Sizes and strides are literals, since only hot steps get here.
+compiler turns the loop along a line into vectors. Sizes and strides are literals, since only hot
+steps get here.
 
 OpenCL has no flags for floating-point errors. But NaN and infinity flow through arithmetic, so
 the kernel tests a value only where they flow no further. At the first line
@@ -32,15 +33,12 @@ from afjit.ir.program import (
     WorkItem,
 )
 from afjit.kernels.statements import Writer
+from afjit.kernels.watching import SHOWS
 from afjit.plan.description import Access, Instruction, Piece, Step
 
 #: A last axis this short is written out. A line has at most so many elements, and fewer if what it
 #: overwrites would take more than so many bytes.
 _SHORT_AXIS, _LINE, _HELD_BYTES = 4, 1024, 16384
-#: Which operands' NaN or infinity shows in the result.
-_SHOWS = dict.fromkeys(("add", "subtract", "multiply"), (0, 1)) | dict.fromkeys(
-    "divide sqrt square negative positive absolute fabs floor ceil trunc rint".split(), (0,)
-)
 
 
 class Lines(NamedTuple):
@@ -171,7 +169,7 @@ class _Lowering:
         lines: Lines,
         may_stop: bool,
     ) -> list[tuple[int, DType, Access, int]]:
-        """The loop along a line. Gives the local arrays with what it overwrites, and where that was."""
+        """The loop along a line. Gives the local arrays that save what it overwrites."""
         writer, held, stores = self.writer, [], []
         self.known = {}
         self.doubts = {np.dtype(c): writer.literal(np.dtype(c).type(0)) for c in "IL" * may_stop}
@@ -218,7 +216,7 @@ class _Lowering:
             name = each.signature.op.name if each.signature else each.kind
             converts = name in ("cast", "convert") and each.dtype.kind == "f"
             for place, given in enumerate(each.inputs):
-                if given in suspect and (converts or place in _SHOWS.get(name, ())):
+                if given in suspect and (converts or place in SHOWS.get(name, ())):
                     suspect.add(number)
                     shown.add(given)
             if each.signature and each.signature.warns:

@@ -27,4 +27,4 @@ cdef class Transaction:
 
 cpdef recover()
 cpdef run(Executable executable, bindings)
-cdef list _prepare(Transaction transaction, Executable executable, step, dict held, list scalars, shifts)
+cdef list _prepare(Transaction transaction, Executable executable, step, dict held, list scalars, shifts, list flags)

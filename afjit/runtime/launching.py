@@ -9,7 +9,9 @@ from afjit.ir.backend import DeviceError
 from afjit.ir.dtypes import Integer
 from afjit.ir.graph import Bindings
 from afjit.ir.node import Node
-from afjit.runtime import buffer as buffers, library
+from afjit.ir.ops import Signature
+from afjit.ir.sites import Site
+from afjit.runtime import buffer as buffers, error_flags, library
 from afjit.runtime.buffer import Buffer
 from afjit.runtime.queue import Queue
 
@@ -144,25 +146,42 @@ def run(executable: Executable, bindings: Bindings) -> None:
         held[number] = given[origins[number][0]].data
     for number in plan.stored:
         targets[number] = [given[origin] for origin in origins[number]]
+    sources: dict[int, tuple[tuple[Site, Signature], ...]] = {}
+    for step in plan.steps:
+        for number in step.launch.watched if step.launch else ():
+            sources[number] = _sources([given[origin] for origin in origins[number]])
     given.clear()
     shifts = None
     if bindings.anchors and bindings.anchors != plan.anchors:
         shifts = [now - planned for now, planned in zip(bindings.anchors, plan.anchors)]
     for step in plan.steps:
         transaction: Transaction = Transaction(executable.queue)
+        watched = tuple([sources[number] for number in step.launch.watched]) if step.launch else ()
+        flags = [error_flags.for_launch(executable.queue, watched)] if watched else []
         if step.launch is None:
             bases = [held[n] for n in step.inputs]
             results, bases = [library.call(targets[step.results[0].vertex][0], bases)], []
         else:
-            results = _prepare(transaction, executable, step, held, bindings.scalars, shifts)
+            results = _prepare(transaction, executable, step, held, bindings.scalars, shifts, flags)
         for result, buffer in zip(step.results, results):
             held[result.vertex] = buffer
             for target in targets.pop(result.vertex):
                 transaction.results.append((target, buffer))
         transaction.run()
+        if flags:
+            error_flags.read_after_wait(executable.queue, watched, flags[0])
         for number in step.finished:
             del held[number]
         transaction = results = target = buffer = None  # type: ignore[assignment]
+
+
+def _sources(nodes: list[Node]) -> tuple[tuple[Site, Signature], ...]:
+    node: Node
+    found = []
+    for node in nodes:
+        if node.site is not None:
+            found.append((node.site, node.data))
+    return tuple(found)
 
 
 def _prepare(
@@ -172,6 +191,7 @@ def _prepare(
     held: dict[Any, Any],
     scalars: list[Any],
     shifts: Sequence[int] | None,
+    flags: Sequence[Buffer],
 ) -> list[Any]:
     """Add a step's launches to the transaction. Gives the buffer that each result will be in."""
     queue: Queue = transaction.queue
@@ -194,7 +214,7 @@ def _prepare(
     launch: Any = step.launch
     inputs = [held[number] for number in step.inputs]
     values = [scalars[number] for number in launch.scalars]
-    transaction.add(executable, launch, inputs, outputs[:], values, shifts)
+    transaction.add(executable, launch, inputs, [*outputs, *flags], values, shifts)
     for place, result in enumerate(step.results):
         if result.remainder is not None and result.remainder.copy_back:
             written, outputs[place] = outputs[place], held[result.remainder.source]

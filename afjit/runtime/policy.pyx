@@ -20,6 +20,7 @@ cdef enum:
     MAX_CHOICES = 256
     # The first run in a tier fills the caches with its code.
     WARMING = 1
+    FEW_RUNS = 12
     UNDERFLOW = 4
 
 #: In seconds: a step shorter than two launches cannot gain from a kernel, and one that has taken
@@ -110,7 +111,9 @@ cdef class Policy:
             return
         choice.spent += seconds / (1 - choice.saving) if launched and 0 < choice.saving < 1 else seconds
         if choice.launcher is None:
-            if not choice.is_requested and choice.spent >= choice.next_trial:
+            # A step that is run only a few times would not even see the end of a trial.
+            choice.turn += not choice.is_requested
+            if not choice.is_requested and choice.spent >= choice.next_trial and (choice.turn >= FEW_RUNS or self.force):
                 from afjit.runtime import step_kernels
 
                 choice.is_requested = step_kernels.consider(choice, self.force is not None)

@@ -4,6 +4,7 @@ import atexit
 import os
 import warnings
 from collections import deque
+from collections.abc import Callable
 from contextlib import nullcontext
 from functools import lru_cache
 from typing import Any
@@ -23,6 +24,8 @@ POOL_BYTES = 1 << 30
 #: Memory that is free but for launches in flight, past which we wait for them.
 _MAX_ORPHANED = 64 << 20
 _UNOBSERVED = nullcontext()
+#: What is to be called once, when a queue's launches so far have ended.
+after_wait: dict["Queue", dict[object, Callable[[], None]]] = {}
 
 
 @lru_cache(maxsize=1024)
@@ -94,6 +97,8 @@ class Queue:
                     self.failures.append((range(first, self.submitted + 1), str(error)))
                 self.completed = self.submitted
             self._held, self._accepted, self._orphaned = [], [], 0
+            for call in after_wait.pop(self, {}).values():
+                call()
 
     def check(self, launch: int) -> None:
         """Raise if what this launch wrote cannot be trusted."""

@@ -9,7 +9,7 @@ cdef class Storage:
     cdef public Py_ssize_t loans
     cdef PyObject* newer
     cdef PyObject* older
-    cdef bint is_listed
+    cdef bint is_listed, is_recorded
     cdef object __weakref__
     cpdef hold(self, Node node)
     cpdef bint is_private(self) noexcept

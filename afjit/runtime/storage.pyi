@@ -24,6 +24,9 @@ class Loan:
 def pending_storages() -> list[Storage]:
     """Those that are alive and have work to do, oldest first."""
 
+def evaluate_unread() -> None:
+    """Evaluate what was described while warnings were recorded, and has not been read."""
+
 def user_frame() -> FrameType:
     """The innermost frame that is not afjit's own."""
 

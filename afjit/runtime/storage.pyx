@@ -14,6 +14,7 @@ from afjit.runtime cimport buffer as buffers, evaluation
 from afjit.runtime.policy cimport Policy
 
 import sys
+from contextlib import suppress
 
 import numpy as np
 
@@ -30,6 +31,7 @@ cdef Policy _policy = policy
 
 cdef enum:
     MAX_SITES = 4096
+    MAX_UNREAD = 8
     MAX_LOOP_VARIABLES = 8
     CACHED_BYTES = 4 << 20
 
@@ -39,14 +41,19 @@ cdef PyObject* _newest = NULL
 #: comes back there deeper, it is in a loop.
 cdef set _cuts = set()
 cdef Py_ssize_t _first_place = 0, _first_depth = 0
+#: Values that were dropped while pending, in a block that records their warnings.
+cdef list _unread = []
 
 
 @cython.final
 cdef class Storage:
     def __dealloc__(self):
         _unlist(self)
-        if self.node is not None:
-            self.node.holds -= 1
+        if self.node is None:
+            return
+        if self.is_recorded and self.node.holds == 1 and self.is_pending() and not self.node.computed:
+            _unread.append(storing(self.node))
+        self.node.holds -= 1
 
     cpdef hold(self, Node node):
         node.holds += 1
@@ -116,6 +123,9 @@ cdef inline track(Storage storage, Py_ssize_t soft):
         if _newest != NULL:
             (<Storage>_newest).newer = <PyObject*>storage
         _newest = <PyObject*>storage
+    storage.is_recorded = sites.was_recording() and not _policy.suspended
+    if len(_unread) > MAX_UNREAD:
+        _evaluate_dropped([])
     if storage.node.depth > soft or totals.live_bytes > totals.next_review or settings.verify:
         _review(storage, soft)
 
@@ -149,6 +159,17 @@ cpdef list pending_storages():
         storage = None if storage.older == NULL else <Storage>storage.older
     found.reverse()
     return found
+
+
+def evaluate_unread():
+    _evaluate_dropped([storage for storage in pending_storages() if (<Storage>storage).is_recorded])
+
+
+cdef _evaluate_dropped(list others):
+    storages, _unread[:] = others + _unread, []
+    # One too large to be stored was never meant to be computed whole.
+    with suppress(MemoryError):
+        evaluation.eval_nodes([(<Storage>each).node for each in storages if _nbytes((<Storage>each).node) < 1 << 30])
 
 
 def user_frame():

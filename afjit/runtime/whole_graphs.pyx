@@ -87,6 +87,7 @@ def _built(graph, queue, fast_math, wanted, moving):
     # Many programs never need the planner's kernel half, which is slow to import.
     from afjit.kernels import builder
 
+    graph = graph._replace(watches=not fast_math)
     found = builder.build(graph, builder.Request(fast_math, wanted, moving), queue.kernels, queue.device)
     return found if type(found) is str else Executable(found[0], queue, found[1])
 
@@ -155,4 +156,4 @@ def _evaluate_alone(Node root):
 def request_for(Flat flat not None):
     cdef Plan plan = plans.plan_for(flat)
     cdef Kernels kernels = _kernels_of(plan, flat)
-    return kernels.graph, _wanted(plan.history), kernels.moving, is_suitable(plan, flat), plan.is_custom
+    return kernels.graph._replace(watches=not settings.fast_math), _wanted(plan.history), kernels.moving, is_suitable(plan, flat), plan.is_custom

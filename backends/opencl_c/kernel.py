@@ -116,7 +116,9 @@ class _Body:
                     yield "#pragma unroll"
                 head = f"for (long {name} = {start}; {name} < {_grouped(stop)}; {name} += {step})"
                 yield from self._nested(head, body)
-            case ir.If(condition, body):
+            case ir.If(condition, body, rare):
+                if rare and self.dialect.cpu:
+                    condition = f"__builtin_expect({condition}, 0)"
                 yield from self._nested(f"if ({condition})", body)
             case ir.Exit(condition):
                 # In this form Intel's compiler turns the test into the bounds of its own loop.
