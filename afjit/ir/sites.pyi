@@ -18,6 +18,8 @@ class Site:
     module: str
     handling: Handling
 
+ERRORS: tuple[str, ...]
+
 def is_recording() -> bool: ...
 def must_check() -> bool:
     """Whether a floating-point error would raise, so that NumPy has to do the work at once."""

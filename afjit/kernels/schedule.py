@@ -224,7 +224,9 @@ class _Schedule:
                 elif form is Form.WATCHED:
                     given, guard = names[: len(data[0].inputs)], names[len(data[0].inputs) :]
                     scope[number] = writer.let(Apply(data[0], tuple(given)), dtype)
-                    watches.append(Watch(*data, scope[number], given, next(iter(guard), None)))
+                    watches.append(
+                        Watch(data[0], data[1], scope[number], given, next(iter(guard), None))
+                    )
                 elif form is Form.LOAD:
                     index, *guard = self._address(data[1], scope), *names
                     if names and self._is_alike_in_a_vector(operands[0], data[1]):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from afjit.arrays import fallback, values
+from afjit.arrays import apply, fallback, values
 from afjit.arrays.array import Array
 from afjit.arrays.fallback import Unsupported
 from afjit.arrays.table import implements
@@ -157,8 +157,8 @@ def einsum(*operands: Any, out: Any = None, optimize: Any = False, **kwargs: Any
     # NumPy's `einsum` gives no floating-point warnings.
     with np.errstate(all="ignore"):
         if width == _ONE_BY_ONE:
-            summed_first = [permuted(x, (kept, *range(kept))) for x in factors]
-            result = np.multiply(*summed_first, order="C").sum(0)
+            a, b = [permuted(x, (kept, *range(kept))) for x in factors]
+            result = apply.ufunc(np.multiply)(a, b, order="C").sum(0)
         elif width is not None and width > 1:
             result = short_sums.in_lanes(factors[0], factors[1], width)
         else:

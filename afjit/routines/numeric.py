@@ -184,7 +184,7 @@ def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
 
 def _choice(item: Array | complex, dtype: DType) -> Array | np.generic:
     if not isinstance(item, Ours):
-        return np.asarray(item).astype(dtype)[()]
+        return np.array([item]).astype(dtype)[0]
     return item if item.dtype is dtype else item.astype(dtype)
 
 

@@ -26,4 +26,4 @@ def _exit_after_evaluating(
         is_recording()  # So that later work is not taken for this block's.
 
 
-warnings.catch_warnings.__exit__ = _exit_after_evaluating  # type: ignore[assignment, method-assign]
+warnings.catch_warnings.__exit__ = _exit_after_evaluating  # type: ignore[method-assign]

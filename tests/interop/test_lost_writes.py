@@ -113,3 +113,44 @@ def test_numpys_shuffle_takes_a_vector_and_treats_other_types_as_ever(make):
     assert x.tolist() == items == expected.tolist()
     with pytest.raises(UserWarning, match="Sequence"):
         make(0).shuffle(dict(enumerate(items)))
+
+
+@pytest.mark.parametrize("size", [10, LARGE])
+@pytest.mark.parametrize(
+    "by_address",
+    [
+        np.frombuffer,
+        lambda x: np.ndarray(x.shape, buffer=x),
+        lambda x: np.asarray(type("Viewer", (), {"__array_interface__": x.__array_interface__})()),
+    ],
+)
+def test_whoever_keeps_only_the_address_still_shares_the_array(by_address, size):
+    x = afjit.arange(float(size)) + 1
+    view = by_address(x)
+    before = x * 2
+    x += 1
+    view[1] = 9
+    assert (view[0], x[1], before[1]) == (2, 9, 4)
+
+
+@pytest.mark.parametrize("convert", [afjit.array, afjit.asarray, afjit.from_dlpack])
+def test_work_on_memory_taken_without_a_copy_keeps_the_values_of_its_line(convert):
+    data = np.zeros(LARGE)
+    later = convert(data, copy=False) + 1
+    data[0] = 5
+    assert later[0] == 1
+
+
+def test_a_jit_function_cannot_change_its_argument_unseen():
+    data = np.zeros(LARGE)
+
+    def meddle(x):
+        later = x + 1
+        data[:] = 5
+        return later
+
+    with pytest.raises(ValueError, match="read-only"):
+        afjit.jit(meddle)(data)
+    afjit.jit(lambda x: x.fill(3))(data)
+    data[0] = 4
+    assert data[:2].tolist() == [4, 3]

@@ -187,6 +187,12 @@ def test_einsum(length, dtype):
         "'ijk->kji', a",
         "'ijk,ijl->kl', a, b",
         "'ijk,ijk->ij', a, b, optimize=True",
+        "'nki,nkj->kij', a, b",
+        "'n,nkj->kj', b[:, 0, 0], a",
+        "'nik,njk->kij', a.transpose(0, 2, 1), b.transpose(0, 2, 1)",
+        "'kij,nkj->nki', b[:length].transpose(1, 0, 2), a.transpose(0, 2, 1).copy().mT",
+        "'ijk,ijk->ij', a.T.copy().T, b.T.copy().T",
+        "'ijk,ijk->ijk', a.T.copy().T, b",
     ):
         check(f"xp.einsum({call})", a=a, b=b, length=length)
 
@@ -274,6 +280,7 @@ def test_gathers_have_numpys_memory_order_and_so_its_sums(view, key):
         "xp.nanmean(x, 0), xp.nanstd(x, 1), xp.trapezoid(x), xp.average(x, 0, x * x)",
         "xp.linalg.norm(x, axis=1), xp.linalg.norm(x, 1), x ** 3",
         "xp.einsum('ij,ij->i', x.reshape(-1, 3), x.reshape(-1, 3))",
+        "xp.einsum('ni,nj->ij', x.reshape(-1, 3), x.reshape(-1, 3))",
     ],
 )
 def test_what_can_be_exact_stays_fused(expression):

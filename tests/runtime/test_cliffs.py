@@ -68,3 +68,16 @@ def test_converting_large_inputs_leaves_their_work_fused(rng, count_launches):
         a, b, c = map(afjit.array, inputs)
         assert np.array_equal(a * b + c, inputs[0] * inputs[1] + inputs[2])
     assert counted.interpreted + counted.launches == 1
+
+
+def test_an_empty_write_leaves_its_array_pending(rng, count_launches):
+    def curl(xp, field):
+        result = xp.zeros(field.shape)
+        result[1:, :, 0] += field[1:, :, 1] - field[:-1, :, 1]
+        result[:, 1:, 1] -= field[:, 1:, 0] - field[:, :-1, 0]
+        return result * 2
+
+    field = rng.random((N, 1, 2))
+    with count_launches() as counted:
+        result = curl(afjit, afjit.array(field))
+    assert counted.interpreted == 0 and np.array_equal(result, curl(np, field))

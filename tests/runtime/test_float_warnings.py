@@ -47,13 +47,14 @@ WORK = [
     lambda xp, x: x.astype(int) // x.astype(int),
     lambda xp, x: (x * 1e300).astype("f4"),
     lambda xp, x: (x * 1e300).astype(int),
-    lambda xp, x: (x + 1e305).sum(),
-    lambda xp, x: (x + 2).cumprod(),
     lambda xp, x: x.astype("f2") ** 2 * x.astype("f4"),
     lambda xp, x: (x + 1e308) / 0.25,
     lambda xp, x: 1 / xp.zeros(x.shape),
     lambda xp, x: (x + 0j) / x,
+    lambda xp, x: xp.concatenate([1 / (x + 1), xp.log(x), x / (x + 2)]),
+    lambda xp, x: (1 / x.reshape(-1, 100)).max(1),
 ]
+OVERFLOWING_TOTALS = [lambda xp, x: (x + 1e305).sum(), lambda xp, x: (x + 2).cumprod()]
 
 
 def warned(xp, work, size):
@@ -65,12 +66,30 @@ def warned(xp, work, size):
 
 
 @pytest.mark.parametrize("size", [3000, 200_000])
-@pytest.mark.parametrize("work", WORK)
+@pytest.mark.parametrize("work", WORK + OVERFLOWING_TOTALS)
 def test_warnings_are_numpys(work, size):
     actual, expected = warned(afjit, work, size), warned(np, work, size)
     assert expected and [each[:2] for each in actual] == [each[:2] for each in expected]
     # NumPy gives a line of its own for the functions that it has written in Python.
     assert all(ours[2] == theirs[2] for ours, theirs in zip(actual, expected) if theirs[2])
+
+
+@pytest.mark.parametrize("work", WORK)
+def test_kernels_that_were_asked_for_warn_too(work, either_schedule, count_launches):
+    with afjit.options(compile="always"), count_launches() as counted:
+        actual = warned(afjit, work, 200_000)
+    assert set(actual) == set(warned(np, work, 200_000))
+    assert counted.launches or "zeros" in work.__code__.co_names
+
+
+def test_a_block_that_records_gets_the_warnings_of_work_that_nobody_reads(count_launches):
+    x = afjit.arange(200_000.0)
+    with pytest.warns(RuntimeWarning) as caught:
+        with count_launches() as counted:
+            afjit.log(x) > 0  # noqa: B015
+            kept = 1 / x
+    assert [str(each.message).split()[-1] for each in caught] == ["log", "divide"]
+    assert counted.interpreted == 0 and kept[1] == 1
 
 
 def test_an_underflow_warns_only_when_asked():
@@ -88,6 +107,9 @@ def test_data_that_holds_nan_does_not_warn(count_launches):
         return xp.where(x > 3, xp.sqrt(x) * x - xp.sin(x), xp.maximum(x, 1) % 3).sum()
 
     assert not warned(afjit, work, 200_000)
+    with afjit.options(compile="always"), count_launches() as counted:
+        assert not warned(afjit, work, 200_000)
+    assert counted.launches
 
 
 @pytest.mark.parametrize("quiet", [lambda: np.errstate(all="ignore"), warnings.catch_warnings])
