@@ -17,6 +17,7 @@ from bench.scripts import SETS
 #: Each suite's module, and what it measures.
 SUITES = {
     "micro": ("micro", "formulas and reductions, beside NumPy and the peers"),
+    "steps": ("steps", "time steps of simulations, beside hand-written Numba loops"),
     "overhead": ("overhead", "small arrays, afjit.jit, first results and the disk cache"),
     "programs": ("whole_programs", "ten whole programs against NumPy"),
     "scripts": ("scripts", "other people's programs, as whole processes"),
@@ -45,7 +46,7 @@ def _parser() -> ArgumentParser:
         if suite == "scripts":
             add("checkouts", type=Path, help="a folder with a clone of each repository")
         if suite in ("scripts", "all"):
-            add("--sets", nargs="+", choices=SETS, default=SETS, help="default: all three")
+            add("--sets", nargs="+", choices=SETS, default=SETS, help="default: all")
         if suite == "all":
             add("--scripts", dest="checkouts", type=Path, help="a folder, to run the scripts too")
             add("--npbench", dest="checkout", type=Path, help="a checkout, to run NPBench too")
@@ -58,6 +59,8 @@ def _parser() -> ArgumentParser:
         add("--rounds", type=int, default=3, help="turns that each rival gets")
         if suite in ("micro", "all"):
             add("--sizes", nargs="+", type=_size, default=_SIZES, help="such as 1e3 100k 8M")
+        if suite in ("steps", "all"):
+            add("--elements", type=_size, default=0, help="cut the steps' arrays to about so many")
         if suite in ("micro", "overhead", "all"):
             add("--peers", nargs="*", choices=PEERS, default=PEERS, help="default: all installed")
         if suite in ("scaling", "sparse", "dask", "all"):
@@ -65,7 +68,7 @@ def _parser() -> ArgumentParser:
         if suite in ("npbench", "all"):
             add("--preset", choices=["S", "M", "L", "paper"], default="M")
             add("--timeout", type=float, default=300, help="seconds for one program")
-    chart = commands.add_parser("chart", help="draw the chart from the JSON of a micro run")
+    chart = commands.add_parser("chart", help="draw the chart from the JSON of a scripts run")
     chart.add_argument("json", type=Path)
     chart.add_argument("--output", type=Path, default=_CHART)
     return parser
@@ -106,7 +109,8 @@ def main() -> int:
     if arguments.suite == "all":
         needs = {"npbench": arguments.checkout, "scripts": arguments.checkouts}
         results = _run([suite for suite in SUITES if needs.get(suite, True)], arguments)
-        import_module("bench.chart").draw(results, arguments.output)
+        if arguments.checkouts:
+            import_module("bench.chart").draw(results, arguments.output)
     else:
         results = _run([arguments.suite], arguments)
     failures = [name for suite in results["suites"].values() for name in suite["failures"]]

@@ -15,7 +15,7 @@ from bench import memory, timing
 from bench.checking import Checked
 from bench.isolation import Worker
 from bench.kernels import KERNELS
-from bench.peers import PREPARE, installed
+from bench.peers import PEERS, PREPARE, installed
 from bench.report import Report, Table, selected
 
 #: A library that takes longer than this, and twice the best, gets no further turns.
@@ -96,10 +96,11 @@ def _measure(
                 times[library] = min(best, workers[library].call(_turn))
     row: dict[str, Any] = {**times, "size": size, "bytes": sum(x.nbytes for x in arrays)}
     if "afjit" in times:
-        others = [t for peer, t in times.items() if peer not in ("afjit", "numpy")]
-        rivals = {"numpy": times["numpy"], "peers": min(others, default=0)}
-        rivals["numba"] = times.get("numba", 0)
+        best = min([t for peer, t in times.items() if peer in PEERS], default=0)
+        rivals = {"numpy": times["numpy"], "peers": best, "numba": times.get("numba", 0)}
         row |= {f"vs {rival}": t / times["afjit"] for rival, t in rivals.items() if t}
+        if best and "fast math" in times:
+            row["vs peers, fast"] = best / times["fast math"]
         row["extra"] = workers["afjit"].call(_extra_memory)
     for library in times:
         workers[library].call(_release)
@@ -109,6 +110,7 @@ def _measure(
 def _summarise(report: Report, table: Table, size: int) -> None:
     for label, fused in (("fused kernels", True), ("bare reductions", False)):
         rivals = {"numpy": "NumPy", "peers": "the fastest peer on each", "numba": "Numba"}
+        rivals["peers, fast"] = "the fastest peer on each, with fast math"
         for key, rival in rivals.items():
             ratios = {
                 n: r for n, r in table.column(f"vs {key}").items() if KERNELS[n].fused == fused
@@ -121,12 +123,17 @@ def _summarise(report: Report, table: Table, size: int) -> None:
 
 def run(arguments: Namespace, report: Report) -> None:
     names = selected(KERNELS, arguments.names)
-    libraries = ["afjit", "numpy", *installed(arguments.peers)]
+    libraries = ["afjit", "fast math", "numpy", *installed(arguments.peers)]
     columns = dict.fromkeys(libraries, "time")
-    columns |= dict.fromkeys(["vs numpy", "vs peers", "vs numba"], "ratio")
+    columns |= dict.fromkeys(["vs numpy", "vs peers", "vs peers, fast", "vs numba"], "ratio")
     columns |= {"of copy": "share", "extra": "bytes"}
     with ExitStack() as stack:
-        workers = {library: stack.enter_context(Worker()) for library in libraries}
+        workers = {
+            library: stack.enter_context(
+                Worker("spawn", AFJIT_FAST_MATH=str(library == "fast math"))
+            )
+            for library in libraries
+        }
         for size in arguments.sizes:
             bandwidth = copy_bandwidth(size)
             table = report.table(f"{size:,} elements", columns)

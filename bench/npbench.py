@@ -48,7 +48,7 @@ def _data(checkout: Path, info: dict[str, Any], preset: str) -> dict[str, Any]:
 def _run_once(
     library: str, program: Callable[..., Any], info: dict[str, Any], data: dict[str, Any]
 ) -> tuple[float, list[Any]]:
-    convert = np.copy if library == "numpy" else import_module(library).asarray
+    convert = np.copy if library == "numpy" else import_module(library).array
     arrays = {name: convert(data[name]) for name in info["array_args"]}
     args = [arrays.get(name, data[name]) for name in info["input_args"]]
     start = perf_counter()

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from bench.kernels import KERNELS
-from bench.timing import finished
 
 Run = Callable[[], Any]
 PEERS = ("numexpr", "numba", "jax", "torch", "dpnp")
-_WARM_UP = 0.4
+#: Before its kernels are built, and while it tries them.
+_WARM_UP = (0.4, 0.2)
 
 
 def installed(peers: list[str]) -> list[str]:
@@ -29,17 +29,20 @@ def _numpy(name: str, inputs: list[Any], out: Any) -> Run:
 
 def _afjit(name: str, inputs: list[Any], out: Any) -> Run:
     import afjit
+    from afjit.kernels import background
 
-    formula, arrays = KERNELS[name].formula, [afjit.asarray(x) for x in inputs]
+    formula, arrays = KERNELS[name].formula, [afjit.array(x) for x in inputs]
 
     def run() -> Any:
-        return finished(formula(afjit, *arrays))
+        return np.asarray(formula(afjit, *arrays))
 
-    # The peers compile all that they will in their first call. afjit's literal integers come later.
+    # The peers compile all that they will in their first call. afjit waits to see what is hot.
     run()
-    until = perf_counter() + _WARM_UP
-    while perf_counter() < until:
-        run()
+    for seconds in _WARM_UP:
+        until = perf_counter() + seconds
+        while perf_counter() < until:
+            run()
+        background.wait()
     return run
 
 
@@ -100,6 +103,7 @@ def _dpnp(name: str, inputs: list[Any], out: Any) -> Run:
 #: Each takes a kernel's name, its inputs and an array that it may use for the output.
 PREPARE: dict[str, Callable[[str, list[Any], Any], Run | None]] = {
     "afjit": _afjit,
+    "fast math": _afjit,
     "numpy": _numpy,
     "numexpr": _numexpr,
     "numba": _numba,

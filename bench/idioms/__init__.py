@@ -4,7 +4,6 @@ An idiom takes a namespace and a vector of uniform random numbers. It is called 
 NumPy a tenth of a second, and its result is read each time.
 """
 
-import os
 from argparse import Namespace
 from importlib import import_module
 from inspect import isfunction
@@ -58,8 +57,7 @@ def _measure(name: str, size: int, rounds: int) -> tuple[float, float]:
 
 def run(arguments: Namespace, report: Report) -> None:
     speeds = [f"{size:,}" for size in SIZES]
-    mode = "drop-in" if os.environ.get("AFJIT_DROP_IN") == "1" else "default"
-    table = report.table(f"Idioms, {mode} mode", dict.fromkeys([*speeds, "memory"], "ratio"))
+    table = report.table("Idioms", dict.fromkeys([*speeds, "memory"], "ratio"))
     with Worker() as worker:
         for name in selected(IDIOMS, arguments.names):
             with report.attempt(name):

@@ -1,6 +1,7 @@
 """Other people's programs as whole processes: `python script.py` against `afjit run script.py`."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -14,13 +15,20 @@ import numpy as np
 
 from bench.isolation import isolated
 from bench.report import Report, selected
-from bench.scripts.catalogue import FURTHER, PROGRAMS, Program, prepare
+from bench.scripts import simulations, unseen, varied
+from bench.scripts.program import Program, prepare
 
 _AFJIT = ("-m", "afjit", "run")
 #: With these glibc keeps freed memory, so NumPy pays few page faults.
 _KEEP_PAGES = {"MALLOC_TRIM_THRESHOLD_": str(1 << 32), "MALLOC_MMAP_THRESHOLD_": str(1 << 30)}
 #: Each a table: its programs, and the environment that they run in.
-SETS = {"first": (PROGRAMS, {}), "keep-pages": (PROGRAMS, _KEEP_PAGES), "further": (FURTHER, {})}
+SETS = {
+    "simulations": (simulations.PROGRAMS, {}),
+    "varied": (varied.PROGRAMS, {}),
+    "unseen": (unseen.PROGRAMS, {}),
+    "keep-pages": (simulations.PROGRAMS, _KEEP_PAGES),
+}
+_RUNS = {"first run": {}, "second run": {}, "no kernels": {"AFJIT_COMPILE": "never"}}
 
 
 def _time(script: Path, through: tuple[str, ...], variables: dict[str, str]) -> tuple[float, int]:
@@ -40,15 +48,15 @@ def _time(script: Path, through: tuple[str, ...], variables: dict[str, str]) -> 
     return elapsed, usage.ru_maxrss * 1024
 
 
-def _check(folder: Path, tolerance: float) -> None:
+def _check(folder: Path) -> None:
     with np.load(folder / "expected.npz") as expected, np.load(folder / "result.npz") as actual:
         for name, want in expected.items():
-            margin = tolerance * abs(want).max()
-            np.testing.assert_allclose(actual[name], want, 0, margin, err_msg=name, strict=True)
+            np.testing.assert_array_equal(actual[name], want, err_msg=name, strict=True)
 
 
 def _measure(program: Program, variables: dict[str, str], arguments: Namespace) -> dict[str, Any]:
-    runs: dict[str, list[tuple[float, int]]] = {"numpy": [], "first run": [], "second run": []}
+    runs: dict[str, list[tuple[float, int]]] = {key: [] for key in ("numpy", *_RUNS)}
+    launches = 0
     with TemporaryDirectory() as name:
         folder = Path(name)
         script = prepare(program, arguments.checkouts, folder)
@@ -56,24 +64,28 @@ def _measure(program: Program, variables: dict[str, str], arguments: Namespace) 
             runs["numpy"].append(_time(script, (), variables))
             (folder / "result.npz").replace(folder / "expected.npz")
             shutil.rmtree(folder / "kernels", ignore_errors=True)
-            for key in ("first run", "second run"):
-                runs[key].append(_time(script, _AFJIT, variables))
+            for key, settings in _RUNS.items():
+                runs[key].append(_time(script, _AFJIT, variables | settings))
+                said = re.search(r"(\d+) launches", (folder / "errors.txt").read_text())
+                launches = int(said[1]) if said and key == "second run" else launches
                 # Elsewhere, since a child starts with the peak memory of this process.
-                isolated(_check, folder, program.tolerance)
-    (numpy, theirs), (first, _), (second, _) = map(min, runs.values())
-    ours = max(peak for _, peak in runs["first run"] + runs["second run"])
-    ratios = {"first run": numpy / first, "second run": numpy / second}
-    return {"numpy": numpy, **ratios, "numpy peak": theirs, "afjit peak": ours}
+                isolated(_check, folder)
+    numpy, theirs = min(runs["numpy"])
+    ratios = {key: numpy / min(runs[key])[0] for key in _RUNS}
+    peaks = {"numpy peak": theirs, "afjit peak": max(peak for _, peak in runs["no kernels"])}
+    return {"numpy": numpy, **ratios, "launches": launches, **peaks}
 
 
 def run(arguments: Namespace, report: Report) -> None:
-    ratios = ["first run", "second run"]
+    ratios = list(_RUNS)
     columns = {"numpy": "time", **dict.fromkeys(ratios, "ratio")}
-    columns |= {"numpy peak": "bytes", "afjit peak": "bytes"}
+    columns |= {"launches": "count", "numpy peak": "bytes", "afjit peak": "bytes"}
     for title in arguments.sets:
         programs, variables = SETS[title]
         table = report.table(f"Scripts: {title}", columns)
-        chosen = selected(PROGRAMS | FURTHER, arguments.names)
+        chosen = selected(
+            {name: None for each, _ in SETS.values() for name in each}, arguments.names
+        )
         for name in filter(programs.__contains__, chosen):
             with report.attempt(name):
                 table.add(name, _measure(programs[name], variables, arguments))
