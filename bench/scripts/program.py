@@ -41,7 +41,7 @@ class Off:
 sys.modules.update(dict.fromkeys("""matplotlib matplotlib.pyplot matplotlib.animation matplotlib.cm
     matplotlib.collections matplotlib.colors matplotlib.path matplotlib.patches
     viz_tools mpl_toolkits mpl_toolkits.mplot3d PIL cmasher pylab IPython.display matplotlib.widgets
-    h5py skimage skimage.io
+    h5py skimage skimage.io matplotlib.pylab
     IPython.core.display tqdm progressbar terminaltables""".split(), Off()))
 numpy.random.seed(0)
 
