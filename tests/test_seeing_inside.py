@@ -108,4 +108,4 @@ def test_debug_logs_each_launch(caplog):
         with afjit.options(debug=True):
             afjit.eval(x + 1)
     (record,) = caplog.records
-    assert "1 operations on 2 buffers" in record.getMessage()
+    assert "1 operations on 3 buffers" in record.getMessage()

@@ -4,19 +4,20 @@ An error is a NaN or an infinity that no operand had. Those flow through arithme
 tests only the values where they flow no further, and looks for their origin if it finds one.
 """
 
-from collections.abc import Sequence
-from functools import partial, reduce
+from collections.abc import Callable, Sequence
+from functools import cache, partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from afjit.ir.dtypes import BOOL
+from afjit.ir.dtypes import BOOL, INT64
 from afjit.ir.ops import Signature
-from afjit.ir.program import If, Store
+from afjit.ir.program import If, Loop, Store
 from afjit.kernels.statements import Writer
 
 #: Each watched operation has a byte for each of NumPy's errors, in NumPy's order.
 DIVIDE, OVERFLOW, UNDERFLOW, INVALID = ERRORS = range(4)
+_WORD = np.dtype(np.uint64)
 #: Which operands' NaN or infinity shows in the result.
 SHOWS = dict.fromkeys(("add", "subtract", "multiply"), (0, 1)) | dict.fromkeys(
     "divide sqrt square negative positive absolute fabs floor ceil trunc rint".split(), (0,)
@@ -52,14 +53,31 @@ def look_for_errors(writer: Writer, watches: Sequence[Watch], buffer: int) -> No
         return
     is_suspect = reduce(partial(writer.test, "logical_or"), tests)
     with writer.inside(partial(If, is_suspect, rare=True)):
-        raised = writer.literal(np.True_)
+        # A branch for each error would take several times as long to compile.
+        words: dict[int, str] = {}
+        test = cache(writer.test)
+        none = writer.literal(np.uint64(0))
         for watch in watches:
-            for error, conditions in _errors(writer, watch).items():
+            for error, conditions in _errors(writer, test, watch).items():
                 conditions += [watch.guard] if watch.guard else []
-                has_happened = reduce(partial(writer.test, "logical_and"), conditions)
-                with writer.inside(partial(If, has_happened)):
-                    place = str(len(ERRORS) * watch.slot + error)
-                    writer.body.append(Store(buffer, BOOL, place, raised))
+                has_happened = reduce(partial(test, "logical_and"), conditions)
+                word, bit = divmod(len(ERRORS) * watch.slot + error, 64)
+                flag = writer.apply(
+                    "where", has_happened, writer.literal(np.uint64(1 << bit)), none
+                )
+                words[word] = writer.apply("bitwise_or", words.get(word, none), flag)
+        for word, bits in words.items():
+            _set_bytes(writer, bits, 64 * word, buffer)
+
+
+def _set_bytes(writer: Writer, bits: str, first: int, buffer: int) -> None:
+    """Work-items may do this at the same time, since each stores only ones."""
+    rest, one, place = writer.let(bits, _WORD), writer.literal(np.uint64(1)), writer.name(INT64)
+    with writer.inside(partial(Loop, place, str(first), str(first + 64), "1")):
+        is_set = writer.test("equal", writer.apply("bitwise_and", rest, one), one)
+        with writer.inside(partial(If, is_set)):
+            writer.body.append(Store(buffer, BOOL, place, is_set))
+        writer.assign(rest, writer.apply("right_shift", rest, one))
 
 
 def _is_suspect(writer: Writer, watch: Watch) -> str:
@@ -81,21 +99,18 @@ def _is_zero(writer: Writer, value: str) -> str:
     return writer.test("equal", value, writer.literal(writer.dtypes[value].type(0)))
 
 
-def _errors(writer: Writer, watch: Watch) -> dict[int, list[str]]:
+def _errors(writer: Writer, test: Callable[..., str], watch: Watch) -> dict[int, list[str]]:
     """For each error, the conditions that all hold where it has happened."""
     typed, name = watch.signature, watch.signature.op.name
     if typed.output.kind not in "fc":
         return {INVALID if name == "cast" else DIVIDE: [_is_suspect(writer, watch)]}
     inexact = [each for each in watch.operands if writer.dtypes[each].kind in "fc"]
-    numbers = [writer.test("equal", each, each) for each in inexact]
-    errors = {INVALID: [writer.test("isnan", watch.result), *numbers]}
-    grew = [writer.test("isinf", watch.result), *[writer.test("isfinite", x) for x in inexact]]
+    numbers = [test("logical_not", test("isnan", each)) for each in inexact]
+    errors = {INVALID: [test("isnan", watch.result), *numbers]}
+    grew = [test("isinf", watch.result), *[test("isfinite", each) for each in inexact]]
     if name not in _POLES:
         return errors | {OVERFLOW: grew}
     if (place := _POLES[name]) is None:
         return errors | {DIVIDE: grew}
     is_pole = _is_zero(writer, watch.operands[place])
-    return errors | {
-        DIVIDE: [*grew, is_pole],
-        OVERFLOW: [*grew, writer.test("logical_not", is_pole)],
-    }
+    return errors | {DIVIDE: [*grew, is_pole], OVERFLOW: [*grew, test("logical_not", is_pole)]}

@@ -52,6 +52,9 @@ cdef Kernels _kernels_of(Plan plan, Flat flat):
             elif node.tag == REDUCE_NODE or node.tag == SCAN_NODE:
                 kernels.is_exact &= node.dtype.kind not in "fc" or node.data.op.name not in ("add", "multiply")
         plan.history.kernels = kernels
+    # Looking for errors makes a kernel several times longer to compile, so it waits until they matter.
+    if flat.watched and not kernels.graph.watches:
+        kernels.graph, kernels.built_for = kernels.graph._replace(watches=True), None
     return kernels
 
 
@@ -87,7 +90,7 @@ def _built(graph, queue, fast_math, wanted, moving):
     # Many programs never need the planner's kernel half, which is slow to import.
     from afjit.kernels import builder
 
-    graph = graph._replace(watches=not fast_math)
+    graph = graph._replace(watches=graph.watches and not fast_math)
     found = builder.build(graph, builder.Request(fast_math, wanted, moving), queue.kernels, queue.device)
     return found if type(found) is str else Executable(found[0], queue, found[1])
 
@@ -156,4 +159,4 @@ def _evaluate_alone(Node root):
 def request_for(Flat flat not None):
     cdef Plan plan = plans.plan_for(flat)
     cdef Kernels kernels = _kernels_of(plan, flat)
-    return kernels.graph._replace(watches=not settings.fast_math), _wanted(plan.history), kernels.moving, is_suitable(plan, flat), plan.is_custom
+    return kernels.graph._replace(watches=kernels.graph.watches and not settings.fast_math), _wanted(plan.history), kernels.moving, is_suitable(plan, flat), plan.is_custom

@@ -100,7 +100,7 @@ def test_a_function_that_others_can_call_keeps_its_hooks(more):
         "def f(x): max(x, key=g)",
         "def f(x): [].sort(key=g)",
         "def f(x): map(g, x)",
-        "import numpy as np\ndef f(x): np.testing.assert_equal(x, x)",
+        "import numpy as np\ndef f(x): np.ma.masked_invalid(x)",
         "class A:\n    def g(self): self.g = h\n    def f(self, x): self.g(x)",
         "g = []\ndef h():\n    global g\n    g = library\ndef f(x): g.append(x)",
         "def f(x):\n    [g for g in range(3)]\n    g.append(x)",

@@ -138,7 +138,8 @@ def test_a_long_formula_with_every_step_named_is_one_kernel_with_one_output(rng,
     with count_launches() as counted:
         assert_identical(steps[-1], expected[-1])
     assert counted.launches == 1
-    assert afjit.stats().live_bytes - before <= a.nbytes
+    error_flags = 4 * (len(steps) - 1)
+    assert afjit.stats().live_bytes - before <= a.nbytes + error_flags
     assert_identical(steps[3], expected[3])
 
 
@@ -161,7 +162,8 @@ def test_chained_stencils_cost_in_proportion_to_their_number(rng):
     v = afjit.array(u)
     for _ in range(16):
         u, v = stencil(u), stencil(v)
-    assert sum(kernel.source.count("\n") for kernel in afjit.explain(v).kernels) < 16 * 80
+    with afjit.options(fast_math=True):  # Its kernels have no tests for errors.
+        assert sum(kernel.source.count("\n") for kernel in afjit.explain(v).kernels) < 16 * 80
     assert_identical(v, u)
 
 

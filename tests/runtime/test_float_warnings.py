@@ -41,7 +41,6 @@ WORK = [
     twice,
     read_again,
     lambda xp, x: xp.sqrt(x - 5) + xp.exp(x),
-    lambda xp, x: xp.log(x)[1:] * 2,
     lambda xp, x: (xp.log(x) > 3).any(),
     lambda xp, x: xp.where(x > 0, 1 / x, 0),
     lambda xp, x: x.astype(int) // x.astype(int),
@@ -54,7 +53,12 @@ WORK = [
     lambda xp, x: xp.concatenate([1 / (x + 1), xp.log(x), x / (x + 2)]),
     lambda xp, x: (1 / x.reshape(-1, 100)).max(1),
 ]
-OVERFLOWING_TOTALS = [lambda xp, x: (x + 1e305).sum(), lambda xp, x: (x + 2).cumprod()]
+#: An error in an element that nothing reads, and in totals.
+BEYOND_KERNELS = [
+    lambda xp, x: xp.log(x)[1:] * 2,
+    lambda xp, x: (x + 1e305).sum(),
+    lambda xp, x: (x + 2).cumprod(),
+]
 
 
 def warned(xp, work, size):
@@ -66,7 +70,7 @@ def warned(xp, work, size):
 
 
 @pytest.mark.parametrize("size", [3000, 200_000])
-@pytest.mark.parametrize("work", WORK + OVERFLOWING_TOTALS)
+@pytest.mark.parametrize("work", WORK + BEYOND_KERNELS)
 def test_warnings_are_numpys(work, size):
     actual, expected = warned(afjit, work, size), warned(np, work, size)
     assert expected and [each[:2] for each in actual] == [each[:2] for each in expected]
