@@ -22,7 +22,8 @@ def test_a_program_matches_numpy(name, host_below):
     make_inputs, program = PROGRAMS[name]
     inputs = make_inputs(np.random.default_rng(0))
     # With no small-work path, small calls such as `hamming(128)` are fallbacks.
-    with afjit.options(host_below=host_below, strict=host_below > 0):
+    # Kernels that look for errors would take minutes more to compile.
+    with afjit.options(host_below=host_below, strict=host_below > 0), np.errstate(all="ignore"):
         actual = list(map(np.asarray, program(afjit, *map(afjit.array, inputs))))
     for got, want in zip(actual, program(np, *inputs), strict=True):
         rtol, atol = TOLERANCES[np.finfo(want.dtype).bits] if want.dtype.kind in "fc" else (0, 0)
@@ -34,6 +35,7 @@ def test_a_second_process_compiles_nothing(tmp_path):
     import sys, numpy, afjit
     sys.path.append({ROOT!r})
     from bench.programs import PROGRAMS
+    numpy.seterr(all="ignore")
     for make_inputs, program in PROGRAMS.values():
         inputs = map(afjit.asarray, make_inputs(numpy.random.default_rng(0)))
         list(map(numpy.asarray, program(afjit, *inputs)))

@@ -241,7 +241,9 @@ class _Schedule:
                 else:
                     scope[number] = f"s{data}" if form is Form.SCALAR else _text(data)
                     writer.dtypes[scope[number]] = dtype
-            look_for_errors(writer, watches, self.kernel.buffers - 1)
+            if watches:
+                with self._if_live():
+                    look_for_errors(writer, watches, self.kernel.buffers - 1)
 
     def _store(self, writes: Sequence[Write], scope: Scope) -> None:
         # Every load comes first, because an output may share its buffer with an input.

@@ -86,6 +86,14 @@ def test_kernels_that_were_asked_for_warn_too(work, either_schedule, count_launc
     assert counted.launches or "zeros" in work.__code__.co_names
 
 
+def test_work_items_that_only_pad_a_group_do_not_warn(either_schedule):
+    def work(xp, x):
+        return xp.log((x.reshape(5, -1) + 1).sum(1))
+
+    with afjit.options(compile="always"):
+        assert not warned(afjit, work, 200_000)
+
+
 def test_a_block_that_records_gets_the_warnings_of_work_that_nobody_reads(count_launches):
     x = afjit.arange(200_000.0)
     with pytest.warns(RuntimeWarning) as caught:

@@ -30,6 +30,8 @@ assert after[0] - before[0] < 50_000 and after[1] - before[1] < 200, (before, af
 assert max(abs(a - b) for a, b in zip(after[2], before[2])) < 2500, (before, after)
 print(afjit.stats().launches > 0, afjit.stats().interpreted > 0)
 """
+#: Kernels that look for errors would take a minute more to compile.
+QUIET = {"PYTHONWARNINGS": "ignore"}
 
 
 @pytest.mark.parametrize(
@@ -37,4 +39,4 @@ print(afjit.stats().launches > 0, afjit.stats().interpreted > 0)
     [(25_000, "never", "False False"), (0, "never", "False True"), (0, "always", "True False")],
 )
 def test_a_million_operations(host_below, compile, ways):
-    assert run_python(SCRIPT, AFJIT_HOST_BELOW=host_below, AFJIT_COMPILE=compile) == ways
+    assert run_python(SCRIPT, AFJIT_HOST_BELOW=host_below, AFJIT_COMPILE=compile, **QUIET) == ways

@@ -94,6 +94,7 @@ def test_selections_do_not_pin_their_sources():
     assert [selected.size for selected in kept] == list(range(41, 1, -1))
 
 
+@pytest.mark.filterwarnings("ignore")
 def test_a_long_loop_holds_no_more_than_a_short_one():
     def peak(steps):
         x = afjit.array(np.ones(16))
