@@ -9,6 +9,7 @@ from afjit.arrays import fallback, maps, values
 from afjit.arrays.fallback import Unsupported, as_array
 from afjit.arrays.table import implements
 from afjit.ir import builders
+from afjit.ir.dtypes import WEAK
 from afjit.routines import ufuncs
 from afjit.routines.concatenation import join
 from afjit.routines.contractions import (
@@ -41,12 +42,17 @@ __all__ = [
     "vecmat",
 ]
 
+#: Before NumPy 2.6, `outer` made a Python number an array of 64 bits.
+_OUTER_KEEPS_NUMBERS_WEAK = np.add.outer(np.ones(1, np.float32), 1.0).dtype == np.float32
+
 
 @implements(np.ufunc.outer)
 def _all_pairs(ufunc: Any, a: Any, b: Any, /, **kwargs: Any) -> Any:
     """`ufunc.outer`."""
     if ufunc.nin != 2:
         raise ValueError("outer product only supported for binary functions")
+    if _OUTER_KEEPS_NUMBERS_WEAK and (type(a) in WEAK or type(b) in WEAK):
+        return ufuncs.call(ufunc, (a, b), kwargs)
     a, b = as_array(a), as_array(b)
     a = a[(..., *(None,) * b.ndim)]
     return ufuncs.call(ufunc, (a, b), kwargs)

@@ -8,10 +8,20 @@ The result is converted to its type by assignment.
 Signed overflow is undefined in OpenCL C and NumPy wraps, so integer arithmetic is done in `W`.
 """
 
+import numpy as np
+
 Rows = dict[str, str]
 
 _REAL = "b i u f"
 _NARROW = "i1 i2 u1 u2"
+
+# These two results at zero differ between releases of NumPy, so the installed one is asked.
+_RECIPROCAL, _HALF_NEXTAFTER = "complex_reciprocal(a)", "half_nextafter(a, b)"
+with np.errstate(all="ignore"):
+    if np.isinf(np.reciprocal(np.complex64(0))):
+        _RECIPROCAL = f"((a.x == 0) & (a.y == 0)) ? (T2)(T_INFINITY, T_NAN) : {_RECIPROCAL}"
+    if np.signbit(np.nextafter(np.float16(0.0), np.float16(-0.0))):
+        _HALF_NEXTAFTER = f"((a | b) & 0x7fff) == 0 ? b : {_HALF_NEXTAFTER}"
 
 
 def _ordering(operator: str) -> Rows:
@@ -69,7 +79,7 @@ TEMPLATES: dict[str, Rows] = {
         "i8": "a == 0 ? LONG_MIN : ((a == 1) | (a == -1)) ? a : 0",
         "u": "a == 1",
         "f": "1.0 / a",
-        "c": "complex_reciprocal(a)",
+        "c": _RECIPROCAL,
     },
     "floor_divide": {
         _NARROW: "narrow_floor_divide(a, b)",
@@ -126,7 +136,7 @@ TEMPLATES: dict[str, Rows] = {
     "frexp_mantissa": {"f": "real_mantissa(a)"},
     "frexp_exponent": {"f": "real_exponent(a)"},
     "ldexp": {"f": "ldexp(a, (int)(b < -4096 ? -4096 : b > 4096 ? 4096 : b))"},
-    "nextafter": {"f2": "half_nextafter(a, b)", "f": "real_nextafter(a, b)"},
+    "nextafter": {"f2": _HALF_NEXTAFTER, "f": "real_nextafter(a, b)"},
     "spacing": {"f2": "half_spacing(a)", "f": "real_spacing(a)"},
     "isnan": {"b i u": "false", "f": "isnan(a)", "c": "complex_isnan(a)"},
     "isinf": {"b i u": "false", "f": "isinf(a)", "c": "isinf(a.x) | isinf(a.y)"},

@@ -11,6 +11,8 @@ import afjit
 @cases("""
     np.outer(v, i), np.outer(v[:6], v, out=n), np.outer([1, 2], v), np.subtract.outer(v, m)
     np.add.outer(single, 1.0), np.add.outer(v, v, dtype="f4")
+    np.multiply.outer(3.0, single), np.add.outer(bytes, 3), np.add.outer(single, 1j)
+    np.less.outer(bytes, 300), np.add.outer([1, 2], 0.5), np.outer(single, 3.0)
     np.cross(cube, cube[::-1]), np.cross(i[:3], m[:3], axis=0), np.cross(v[:3], [1, 2, 3])
     np.kron(m, i[:2, :3]), np.kron(v, m), np.kron(m, 2)
     np.matmul(i, k.T), np.matmul(mask, mask.T), np.dot(bytes[0], bytes[1]), np.dot(mask[0], mask[1])
