@@ -3,7 +3,11 @@
 A module is compiled if a `.pxd` file beside it declares its C types. The rest is in pyproject.toml.
 """
 
+import multiprocessing
 import os
+import platform
+import sys
+import sysconfig
 from pathlib import Path
 
 import numpy
@@ -12,6 +16,12 @@ from Cython.Compiler.Options import get_directive_defaults
 from setuptools import Extension, find_packages, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import BaseError, CCompilerError
+
+if sys.platform == "win32":
+    raise SystemExit(
+        "afjit does not build on Windows itself, because its C code needs POSIX threads.\n"
+        "Install WSL (wsl --install), and install afjit inside it."
+    )
 
 #: No contraction, for NumPy's bits; no errno and no traps, so that loops vectorise.
 _FLOAT_RULES = ["-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
@@ -60,12 +70,31 @@ def extension(declarations: Path) -> Extension:
         extra_compile_args=[
             "-O2",
             "-g0",
-            "-fno-plt",
+            *["-fno-plt"] * (sys.platform == "linux"),
             "-ftree-vectorize",
             "-fno-jump-tables",
             *_FLOAT_RULES,
         ],
     )
+
+
+def dependencies() -> list[str]:
+    """NumPy, and dpctl with a CPU driver where it has a wheel.
+
+    No environment marker tells a free-threaded Python from the other, so this is decided here.
+    """
+    has_dpctl = (
+        (sys.platform, platform.machine()) == ("linux", "x86_64")
+        and sys.version_info < (3, 15)
+        and not sysconfig.get_config_var("Py_GIL_DISABLED")
+    )
+    if not has_dpctl:
+        return ["numpy>=1.26"]
+    if sys.version_info >= (3, 12):
+        return ["numpy>=1.26", "dpctl>=0.22.1", "intel-opencl-rt>=2026.0"]
+    # 0.17.0 is for the dpex extra alone, which cannot lift a bound that is set here.
+    dpctl = "dpctl>=0.17,!=0.18.*,!=0.19.*,!=0.20.*,!=0.21.*,!=0.22.0"
+    return ["numpy>=1.26", dpctl, "intel-opencl-rt>=2024.2.2"]
 
 
 def declarations_changed() -> bool:
@@ -78,8 +107,13 @@ def declarations_changed() -> bool:
 DECLARATIONS = sorted(Path("afjit").glob("*/*.pxd"))
 # As decorators these would need Cython at run time. No compiled class is ever in a dead cycle.
 get_directive_defaults().update(auto_pickle=False, no_gc=True, freelist=64)
+# Only forked workers inherit those. Others would also run this file. macOS cannot fork safely.
+FORKS = sys.platform == "linux"
+if FORKS:
+    multiprocessing.set_start_method("fork", force=True)
 
 setup(
+    install_requires=dependencies(),
     packages=[
         *find_packages(include=["afjit", "afjit.*"], exclude=["afjit.backends*"]),
         "afjit.backends",
@@ -91,7 +125,7 @@ setup(
         list(map(extension, DECLARATIONS)),
         force=declarations_changed(),
         build_dir="build",
-        nthreads=os.cpu_count(),
+        nthreads=os.cpu_count() if FORKS else 0,
     ),
     cmdclass={"build_ext": BuildExtensions},
 )

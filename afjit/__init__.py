@@ -13,6 +13,7 @@ from afjit import _numpy1
 from afjit.arrays import scalars as _scalars
 
 # isort: split
+from afjit import _numpy_check
 from afjit._control import eval as eval, stats as stats
 from afjit.arrays.array import Array as Array
 from afjit.base.settings import options as options
@@ -106,6 +107,7 @@ else:
     _after_import("threadpoolctl", lambda: _import_module("afjit.interop.threadpools").register())
     # It came with the ufuncs.
     globals().pop("np", None)
+    _numpy_check.check_unless_tested(_sys.modules[__name__])
 
     def __getattr__(name: str) -> _typing.Any:
         if name in _OWN_MODULES:

@@ -2,6 +2,7 @@
 
 import argparse
 import warnings
+from importlib.util import find_spec
 
 import numpy
 
@@ -30,6 +31,12 @@ def info(_: argparse.Namespace) -> int:
         print("\nDevices", *list_devices(), sep="\n  ")
         print("  To pick one, set AFJIT_BACKEND to its first word and AFJIT_DEVICE to its second.")
     print(f"\nIn use: {device_in_use()}")
+    if find_spec("dpctl") is None:
+        print(
+            "  dpctl is not installed. afjit brings it only where it has a wheel: on x86-64\n"
+            "  Linux, with Python up to 3.14 that is not free-threaded. With no device, all\n"
+            "  work runs in afjit's interpreter."
+        )
     if queue is not None:
         backend = queue.backend
         print(f"  Driver: {backend.driver}\n  Self-check: {queue.verdict}")

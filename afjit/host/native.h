@@ -28,6 +28,8 @@ static PyArray_Descr *dtypes[NPY_HALF + 1];
 static int sizes[NPY_HALF + 1];
 
 static PyObject *handler_capsule;
+/* Cleared if this release of NumPy does not behave as those that the short cuts were written for. */
+static int has_short_cuts = 1;
 
 static int native_init(void) {
     if (_import_umath() < 0) return -1;
@@ -113,6 +115,7 @@ static inline PyObject *new_double(double value) {
 
 /* Whether so many references to an ndarray are the only way to its memory. */
 static inline int has_no_other_holder(PyObject *item, int holders) {
+    if (!has_short_cuts) return 0;
     for (;; item = ((PyArrayObject_fields *)item)->base, holders = 1) {
         PyArrayObject_fields *array = (PyArrayObject_fields *)item;
         if (Py_TYPE(item) != &PyArray_Type || Py_REFCNT(item) != holders || array->weakreflist) return 0;
@@ -139,7 +142,7 @@ static Shell *shells[RANK + 1][SHELLS], *offered;
 static int shell_count[RANK + 1];
 
 static inline void offer(PyObject *item) {
-    if (Py_TYPE(item) == &PyArray_Type) offered = (Shell *)Py_NewRef(item);
+    if (Py_TYPE(item) == &PyArray_Type && has_short_cuts) offered = (Shell *)Py_NewRef(item);
 }
 
 static inline void recycle(void) {
@@ -158,6 +161,17 @@ static inline void recycle(void) {
     Py_CLEAR(shell->mem_handler);
     shells[rank][shell_count[rank]++] = shell;
     Py_CLEAR(shell->base);
+}
+
+static int end_short_cuts(void) {
+    recycle();
+    has_short_cuts = has_loops = 0;
+    /* The few shells that are kept are left alone, since NumPy might not be able to free them. */
+    memset(shell_count, 0, sizeof shell_count);
+    PyObject *former = PyDataMem_GetHandler(), *replaced = former == handler_capsule ? PyDataMem_SetHandler(NULL) : NULL;
+    Py_XDECREF(former);
+    Py_XDECREF(replaced);
+    return PyErr_Occurred() ? -1 : 0;
 }
 
 /* An ndarray that owns nothing. With no steps, it is in C order. */
@@ -186,7 +200,7 @@ static inline Shell *new_shell(
 static inline PyObject *new_array(int type, int rank, npy_intp *shape) {
     double bytes = sizes[type];
     for (int axis = 0; axis < rank; axis++) bytes *= shape[axis];
-    if (!bytes || bytes > 0x1p46) return PyArray_SimpleNew(rank, shape, type);
+    if (!bytes || bytes > 0x1p46 || !has_short_cuts) return PyArray_SimpleNew(rank, shape, type);
     void *data = pool_malloc(NULL, (npy_intp)bytes);
     if (!data) return PyArray_SimpleNew(rank, shape, type);
     Shell *array = new_shell(dtypes[type], rank, shape, NULL, data, NPY_ARRAY_BEHAVED);

@@ -109,6 +109,10 @@ def set_writable(array: object, writable: bool) -> None: ...
 def direct(which: int, args: tuple[Any, ...], first: object = None) -> Any:
     """What one of NumPy's shortest functions gives for its plainest arguments, or None."""
 
+def turn_off() -> None:
+    """From now on leave loops, short calls, new ndarrays and their memory to NumPy's public API."""
+
+def is_on() -> bool: ...
 def as_bytes(array: np.ndarray) -> np.ndarray:
     """The memory of a C-contiguous ndarray."""
 

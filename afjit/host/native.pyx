@@ -34,7 +34,8 @@ cdef extern from "native.h":
         npy_intp shape[8]
         npy_intp steps[8]
     int native_init() except -1
-    bint has_loops
+    int end_short_cuts() except -1
+    bint has_loops, has_short_cuts
     int kind_of(object item)
     bint store(char* place, int type_number, object number)
     object load(char* place, object array)
@@ -265,6 +266,14 @@ def blank(tuple shape, cnp.dtype dtype):
     for axis, extent in enumerate(shape[:64]):
         extents[axis] = extent
     return new_array(dtype.type_num, len(shape), extents) if len(shape) <= RANK else empty(shape, dtype)
+
+
+def turn_off():
+    end_short_cuts()
+
+
+def is_on():
+    return has_short_cuts
 
 
 def pooled_bytes():

@@ -181,7 +181,7 @@ def set_writable(ndarray array not None, bint writable):
 
 cpdef direct(int which, tuple args, first=None):
     cdef Py_ssize_t given = len(args)
-    if not given:
+    if not given or not has_short_cuts:
         return None
     first = args[0] if first is None else first
     if which >= SUM:

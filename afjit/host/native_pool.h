@@ -141,6 +141,13 @@ static void *take_listed(size_t asked, size_t size, int size_class, int zeros) {
 
 static inline void *take_block(size_t asked, int zeros) {
     if (asked >> 60) return NULL;
+#ifdef __SANITIZE_ADDRESS__
+    /* Rounded and reused blocks would hide an overrun, or a use after a free, from the sanitizer. */
+    Block *exact;
+    if (posix_memalign((void **)&exact, HEADER, HEADER + asked)) return NULL;
+    *exact = (Block){NULL, exact, asked, UNLISTED};
+    return zeros ? memset((char *)exact + HEADER, 0, asked) : (char *)exact + HEADER;
+#endif
     /* Four classes to each power of two, from 256 bytes. */
     size_t last = asked < 256 ? 255 : asked - 1;
     int shift = 61 - __builtin_clzll(last), size_class = 4 * (shift - 5) + (int)(last >> shift) - 7;

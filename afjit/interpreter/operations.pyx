@@ -76,6 +76,12 @@ cdef class Loops(Compiled):
 
 
 cdef dict _by_signature = {}, _by_reduction = {}
+cdef bint _is_on = True
+
+
+def turn_off():
+    global _is_on
+    _is_on = False
 
 
 cdef inline bint _can_convert(int source, int target) noexcept:
@@ -198,6 +204,8 @@ cdef Loops _new_for_reduction(Node node, Node operand):
 
 cdef Compiled compiled(Node node):
     """How a sweep computes a map, a reduction or a scan. None if it cannot."""
+    if not _is_on:
+        return None
     if node.tag != MAP_NODE:
         return _for_reduction(node)
     cdef Loops loops = _for_signature(node.data)

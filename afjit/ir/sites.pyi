@@ -18,5 +18,8 @@ class Site:
     module: str
     handling: Handling
 
+def ask_numpy_each_time() -> None:
+    """Learn the `errstate` from `geterr`, and not from NumPy's private variable."""
+
 def must_check() -> bool:
     """Whether a floating-point error would raise, so that NumPy has to do the work at once."""

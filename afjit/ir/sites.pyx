@@ -83,6 +83,11 @@ cdef Handling handling():
     return _latest
 
 
+def ask_numpy_each_time():
+    global _variable
+    _variable = None
+
+
 cpdef bint must_check() except -1:
     return handling().at_once
 

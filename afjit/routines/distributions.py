@@ -175,7 +175,7 @@ def drawn(generator: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, An
     legacy = _is_legacy(generator)
     known: Any = (_LEGACY if legacy else _MODERN).get(name)
     usual = np.random.MT19937 if legacy else np.random.PCG64
-    if known is None or type(_bits(generator)) is not usual:
+    if known is None or type(_bits(generator)) is not usual or not native.is_on():
         return None
     try:
         return known[0](generator, *args, **kwargs) if _agrees(name, legacy) else None

@@ -1,0 +1,2 @@
+def turn_off() -> None:
+    """Make every operation of the plans to come a call of NumPy's."""
