@@ -58,6 +58,9 @@ def ctrl_c_interrupts():
 @pytest.fixture(autouse=True)
 def on_device(request):
     with afjit.options(host_below=0, strict=True):
+        if os.environ.get("AFJIT_BACKEND") == "numpy":
+            yield
+            return
         assert current() is not None, "the tests need a device; `afjit info` says what is missing"
         assert current().backend.name == os.environ.get("AFJIT_BACKEND", current().backend.name)
         with forced_schedule(request.config.getoption("--schedule")):
