@@ -18,8 +18,11 @@ class Site:
     module: str
     handling: Handling
 
+ERRORS: tuple[str, ...]
+
 def ask_numpy_each_time() -> None:
     """Learn the `errstate` from `geterr`, and not from NumPy's private variable."""
 
+def is_recording() -> bool: ...
 def must_check() -> bool:
     """Whether a floating-point error would raise, so that NumPy has to do the work at once."""
