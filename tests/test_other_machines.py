@@ -47,7 +47,8 @@ CHANGES = {
 
 
 def with_numpy(version, change="pass"):
-    return run_python(NEW_NUMPY, version, change, AFJIT_COMPILE="never")
+    # A free-threaded Python has a warning of its own when it turns the GIL on.
+    return run_python(NEW_NUMPY, version, change, AFJIT_COMPILE="never", PYTHON_GIL=1)
 
 
 def test_the_installed_numpy_passes_the_check_of_new_releases(count_launches):
