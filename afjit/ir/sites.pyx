@@ -84,6 +84,11 @@ cdef Handling handling():
     return _latest
 
 
+def ask_numpy_each_time():
+    global _variable
+    _variable = None
+
+
 cpdef bint is_recording() except -1:
     """Whether the program is in `catch_warnings(record=True)`, and has asked for every warning."""
     return handling().records
