@@ -21,7 +21,12 @@ from afjit.interop import namespace as _namespace, protocols as _protocols
 from afjit.interop.after_import import after_import as _after_import
 from afjit.interop.interchange import from_dlpack as from_dlpack
 from afjit.interop.standard import NamespaceInfo as __array_namespace_info__
-from afjit.routines import methods as _methods, scatter as _scatter, shuffling as _shuffling
+from afjit.routines import (
+    at_once as _at_once,
+    methods as _methods,
+    scatter as _scatter,
+    shuffling as _shuffling,
+)
 from afjit.routines.adapters import *
 from afjit.routines.creation import *
 from afjit.routines.joining import *

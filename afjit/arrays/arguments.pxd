@@ -13,8 +13,10 @@ cpdef list arrays_in(items, list found)
 cpdef bint is_data(items) except -1
 
 @cython.locals(place=Py_ssize_t)
-cpdef for_numpy(tuple items, bint guarded, bint but_first=*)
-cdef _for_numpy(item, bint guarded)
+cpdef for_numpy(tuple items, bint guarded, bint but_first=*, Py_ssize_t reach=*, bint evaluates=*)
+cdef _for_numpy(item, bint guarded, Py_ssize_t reach, bint evaluates)
+cdef _within_reach(item, Py_ssize_t reach, bint evaluates)
+cpdef bint may_reach() except -1
 
 @cython.locals(size=double)
 cpdef bint is_small_work(int rule, tuple hosts) except -1

@@ -112,15 +112,29 @@ def _place_of_out(function: Any) -> Any:
     return list(parameters).index("out")
 
 
-def for_numpy(items: tuple[Any, ...], guarded: bool, but_first: bool = False) -> Any:
+def may_reach() -> bool:
+    """Whether afjit is free to give large work to NumPy at once."""
+    if not settings.host_below_is_default or settings.asks_for_kernels():
+        return False
+    return not values.keeps_scalars_lazy()
+
+
+def for_numpy(
+    items: tuple[Any, ...],
+    guarded: bool,
+    but_first: bool = False,
+    reach: Integer = 0,
+    evaluates: bool = False,
+) -> Any:
     """The items with ndarrays for afjit arrays, or None unless all are small and at hand.
 
-    With `guarded`, memory that something else may be reading is marked as read-only.
+    With `guarded`, memory that something else may be reading is marked as read-only. Larger arrays
+    are taken too, up to `reach` bytes, and with `evaluates` even if they are pending.
     """
     result: Any = None
     place = 0
     for item in items:
-        host = _for_numpy(item, guarded and not (but_first and place == 0))
+        host = _for_numpy(item, guarded and not (but_first and place == 0), reach, evaluates)
         if host is _LARGE:
             return None
         if host is not item:
@@ -135,13 +149,24 @@ def read_if_small(item: object) -> Any:
     if host is None and values.is_array(item) and values.selection_of(item) is None:
         array: Value = item  # type: ignore[assignment]
         if values.size_of(array) < settings.host_below and not settings.asks_for_kernels():
-            return values.read(array)
+            return values.in_memory(array)
     return host
 
 
-def _for_numpy(item: Any, guarded: bool) -> Any:
+def _within_reach(item: Any, reach: Integer, evaluates: bool) -> Any:
+    if not values.is_array(item) or values.selection_of(item) is not None:
+        return None
+    if values.size_of(item) > reach // values.dtype_of(item).itemsize:
+        return None
+    host = values.at_hand(item)
+    return values.in_memory(item) if host is None and evaluates else host
+
+
+def _for_numpy(item: Any, guarded: bool, reach: Integer, evaluates: bool) -> Any:
     if isinstance(item, Value):
         host = read_if_small(item)
+        if host is None and reach:
+            host = _within_reach(item, reach, evaluates)
         if host is None:
             return _LARGE
         if guarded and not values.is_own(item) and values.is_private(item):
@@ -154,12 +179,12 @@ def _for_numpy(item: Any, guarded: bool) -> Any:
         if is_data(item) or not settings.host_below:
             return _LARGE if len(item) >= settings.host_below else item
         given = tuple(item)
-        hosts = for_numpy(given, guarded)
+        hosts = for_numpy(given, guarded, False, reach, evaluates)
         if hosts is None or hosts is given:
             return _LARGE if hosts is None else item
         return hosts if item is given else list(hosts)
     if native.is_ndarray(item):
-        return item if native.size(item) < settings.host_below else _LARGE
+        return item if native.size(item) < settings.host_below or item.nbytes <= reach else _LARGE
     return item if type(item) is str or isinstance(item, _INERT) else _LARGE
 
 

@@ -9,10 +9,13 @@ from afjit.arrays.values import Value
 from afjit.base.settings import settings
 from afjit.host import native
 from afjit.ir import slicing
+from afjit.ir.dtypes import Shape
 from afjit.runtime.storage import policy
 
 _gather = table.method("__getitem__")
 _scatter = table.method("__setitem__")
+#: NumPy picks so many elements, or writes one number to them, sooner than that is planned.
+_MODEST = 1 << 17
 
 
 def get_item(array: Value, key: Any) -> Any:
@@ -33,9 +36,13 @@ def get_item(array: Value, key: Any) -> Any:
         if isinstance(key, tuple) and type(key) is not tuple:
             return get_item(array, tuple(list(key)))
         hosts = arguments.for_numpy((array, key), False)
+        if hosts is None and host is not None and arguments.may_reach():
+            hosts = _modest_pick(host, key)
         if hosts is None:
             return _gather.general((array, key), None)
-        return fallback.brought_back(hosts[0][hosts[1]], (array,), hosts[:1], False, True)
+        found = native.get(hosts[0], hosts[1]) if native.is_ndarray(hosts[1]) else None
+        found = hosts[0][hosts[1]] if found is None else found
+        return fallback.brought_back(found, (array,), hosts[:1], False, True)
     host = values.host_of(array)
     if host is not None:
         found = host[key]
@@ -50,6 +57,34 @@ def get_item(array: Value, key: Any) -> Any:
     return (remote.read(view) if policy.has_remote_memory else values.read(view))[()]
 
 
+def _modest_pick(host: Any, key: Any) -> Any:
+    """The ndarray and its key, if the result would be too small to gain from fusing."""
+    keys = arguments.for_numpy((key,), False, False, _MODEST, native.size(host) < _MODEST)
+    if keys is None:
+        return None
+    items = keys[0] if type(keys[0]) is tuple else keys
+    if len(items) > native.rank(host) or not native.size(host):
+        return None
+    count = native.size(host)
+    shape: Shape
+    picked: Shape = ()
+    for item, extent in zip(items, native.shape(host)):
+        if type(item) is list and item and type(item[0]) is int:
+            shape = (len(item),)
+        elif native.is_ndarray(item) and item.dtype.kind in "iu":
+            shape = native.shape(item)
+        elif native.is_ndarray(item) and item.dtype.kind == "b" and len(items) == 1:
+            return (host, item) if count < _MODEST else None
+        elif type(item) is int or type(item) is slice:
+            count //= extent if type(item) is int else 1
+            continue
+        else:
+            return None
+        count = count // extent * (1 if shape == picked else native.count(shape))
+        picked = shape
+    return (host, keys[0]) if count < _MODEST else None
+
+
 def _picks_little(host: Any, index: Any) -> bool:
     """Whether `index` has integers, and the rows that they pick are small together."""
     if not native.rank(host) or not native.size(host) or index.dtype.kind not in "iu":
@@ -57,13 +92,19 @@ def _picks_little(host: Any, index: Any) -> bool:
     return native.size(host) // native.length(host) * native.size(index) < settings.host_below
 
 
+def _has_mask(key: Any) -> bool:
+    first = key[0] if type(key) is tuple and key else key
+    return (isinstance(first, Value) or native.is_ndarray(first)) and first.dtype.kind == "b"
+
+
 def set_item(array: Value, key: Any, value: Any) -> None:
     source = values.small(value)
     if source is not None and values.can_write_at_once(array):
         index = values.small(key) if isinstance(key, Value) else key
-        if (index is not None or key is None) and native.put(
-            values.writable(array), index, source, settings.host_below
-        ):
+        host, limit = values.writable(array), settings.host_below
+        if native.size(host) > 2 * limit and native.is_number(source) and type(key) is slice:
+            limit = min(native.size(host) // 2, _MODEST) if arguments.may_reach() else limit
+        if (index is not None or key is None) and native.put(host, index, source, limit):
             return
     if slicing.is_basic(key):
         if recording.assigned_to_item(array, key, value):
@@ -74,6 +115,9 @@ def set_item(array: Value, key: Any, value: Any) -> None:
         if isinstance(key, tuple) and type(key) is not tuple:
             return set_item(array, tuple(list(key)), value)
         hosts = arguments.for_numpy((array, key, value), False)
+        if hosts is None and values.can_write_at_once(array) and arguments.may_reach():
+            # A write by small arrays of indices is NumPy's at any size. One by a mask may fuse.
+            hosts = None if _has_mask(key) else arguments.for_numpy((None, key, value), False)
         if hosts is None:
             _scatter.general((array, key, value), None)
         else:

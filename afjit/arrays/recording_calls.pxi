@@ -242,6 +242,10 @@ cpdef short_cut(int which, tuple args, dict kwargs):
     if which <= COPY and layout.geometry.axes.size < settings.host_below and values.at_hand(array) is not None:
         if which != COPY and (len(args) == 1 and kwargs is None or layout.geometry.axes.rank == 1):
             return None
+    if (which == ANY or which == ALL) and len(args) == 1 and kwargs is None and layout.geometry.axes.size <= 1 << 20:
+        # NumPy stops at the first flag that decides it.
+        if values.at_hand(array) is not None and settings.host_below_is_default and not values.keeps_scalars_lazy():
+            return None
     if which <= MEAN:
         second, third = _argument(args, kwargs, 1, "axis", None, &unused), _argument(args, kwargs, 0, "keepdims", False, &unused)
     elif which == ROLL:

@@ -15,7 +15,8 @@ cdef Totals totals
 cdef class Routine(Method):
     cdef public object original, name, numpy, implementation, how, public
     cdef public int size, direct, short_cut
-    cdef public bint takes_all, guarded, dispatches, reads
+    cdef public Py_ssize_t plain_arguments, reach
+    cdef public bint evaluates, takes_all, guarded, dispatches, reads
     cdef call(self, tuple args, dict kwargs)
     cdef _made_at_once(self, tuple args)
     cdef _small_keywords(self, dict kwargs)

@@ -32,6 +32,7 @@ TABLE: dict[Any, "Routine"] = {}
 #: Keywords that leave the size of a result as the other arguments make it.
 _NEUTRAL = frozenset(["dtype", "axis", "order", "mode", "endpoint", "indexing"])
 _METHOD_SIZES = {"dot": "contraction", "repeat": "pairs"}
+_CONTRACTION = arguments.SIZES.index("contraction")
 _DIRECT = {
     np.empty: native.EMPTY,
     np.zeros: native.ZEROS,
@@ -86,6 +87,8 @@ class Routine(Method):
         self.takes_all = False
         #: A call with two arguments or fewer does not write to the first.
         self.reads = False
+        #: For a call with so many arguments at most: as in `arguments.for_numpy`.
+        self.plain_arguments, self.reach, self.evaluates = 0, 0, False
         self.guarded, self.direct = True, _DIRECT.get(original, -1)
         self.short_cut = _SHORT_CUTS.get(original, recording.NO_SHORT_CUT)
         #: What the namespace offers for it.
@@ -113,7 +116,12 @@ class Routine(Method):
         # NumPy copies a read-only array for some functions, so that mark is left off if it can be.
         unmarked = self.reads and len(args) <= 2 and (kwargs is None or _NEUTRAL.issuperset(kwargs))
         hosts = None if self.size < 0 else arguments.for_numpy(args, self.guarded, unmarked)
+        is_large = hosts is None and len(args) <= self.plain_arguments and kwargs is None
+        if is_large and not watching and arguments.may_reach():
+            hosts = arguments.for_numpy(args, self.guarded, unmarked, self.reach, self.evaluates)
         if hosts is None or not arguments.is_small_work(self.size, hosts):
+            return self.general(args, kwargs)
+        if self.size == _CONTRACTION and _are_lazy_twins(args, hosts):
             return self.general(args, kwargs)
         named: Any = None if kwargs is None else self._small_keywords(kwargs)
         if named is None and kwargs is not None:
@@ -140,7 +148,7 @@ class Routine(Method):
             return self.general(args, kwargs)
         if start is not None:
             observers.report("small", "", start)
-        if native.is_ndarray(result) and native.size(result) >= settings.host_below:
+        if is_large or (native.is_ndarray(result) and native.size(result) >= settings.host_below):
             fallback.count(self.name, self.how == "library", self.how != "fallback")
         else:
             totals.host_runs += 1
@@ -227,6 +235,14 @@ class Routine(Method):
             return self.__name__
         holder = getattr(self.original, "__self__", None)
         return getattr, (routine(holder).public if holder else values.array_class(), self.__name__)
+
+
+def _are_lazy_twins(args: tuple[Any, ...], hosts: tuple[Any, ...]) -> bool:
+    """For a matrix times its own transpose NumPy has another routine, which a copy must not get."""
+    if len(args) < 2 or not (values.is_array(args[0]) and values.is_array(args[1])):
+        return False
+    apart = values.storage_of(args[0]) is not values.storage_of(args[1])
+    return apart and native.overlap(hosts[0], hosts[1])
 
 
 class Builtin(Routine):

@@ -62,6 +62,7 @@ cpdef Storage made_private(Value array)
 cdef _window(Value array, Node node, memory)
 cpdef ready(Value array)
 cpdef read(Value array)
+cpdef in_memory(Value array)
 cpdef writable(Value array)
 cpdef bint can_write_at_once(Value array) except -1
 cpdef realise(arrays)

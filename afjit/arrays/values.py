@@ -546,6 +546,18 @@ def read(array: Value) -> Any:
     return result
 
 
+def in_memory(array: Value) -> Any:
+    """As `read`, but a constant is written out. NumPy may treat a broadcast in another way."""
+    storage = storage_of(array)
+    if (
+        storage is not None
+        and storage.node.kind is FILL
+        and storage.node.size <= 2 * size_of(array)
+    ):
+        storages.materialise(storage)
+    return read(array)
+
+
 def is_part_of_a_huge_range(array: Value) -> bool:
     """Such a part is computed alone, so that the range takes no memory."""
     size = array._storage.node.size

@@ -68,7 +68,8 @@ cdef Handling handling():
     global _latest
     cdef PyObject* errors
     if _variable is None:
-        return Handling(None)
+        _latest = Handling(None)
+        return _latest
     PyContextVar_Get(_variable, None, &errors)
     state = <object>errors
     Py_XDECREF(errors)

@@ -7,6 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from afjit.ir.backend import Backend, Label
 from afjit.ir.device import Device
 from afjit.ir.graph import CALL, MAP, REDUCE, SCAN, Graph, Vertex
@@ -94,7 +96,18 @@ def key(graph: Graph, choices: tuple[Any, ...], backend: Backend, device: Device
     fast_math, wanted, moving = choices
     scalars = [dtype.num for dtype in graph.scalars]
     whole = list(map(described, graph.vertices)), graph.roots, scalars, graph.anchors
-    text = repr((_edition(), device, whole, graph.literals, graph.watches, sorted(wanted), moving))
+    text = repr(
+        (
+            _edition(),
+            np.__version__,
+            device,
+            whole,
+            graph.literals,
+            graph.watches,
+            sorted(wanted),
+            moving,
+        )
+    )
     return disk_cache.key(text, fast_math, backend.fingerprint)
 
 

@@ -73,14 +73,6 @@ def _picking(original: Any, ufunc: Any, nan_is: float | None = None) -> Any:
         a = as_array(a)
         if out is not None and out.dtype.kind != "i":
             raise Unsupported
-        if a.dtype == BOOL and axis is None and out is None and exactness.is_required():
-            # NumPy stops at the first flag that decides it.
-            if (
-                (flags := values.at_hand(a)) is not None
-                and flags.flags.c_contiguous
-                and not keepdims
-            ):
-                return flags.argmax() if ufunc is np.maximum else flags.argmin()
         if nan_is is not None and a.dtype.kind in "fc":
             if tracing.here():
                 raise Unsupported

@@ -10,6 +10,7 @@ from afjit.arrays.array import Array, Ours
 from afjit.arrays.fallback import as_array
 from afjit.arrays.maps import choose
 from afjit.arrays.table import implements
+from afjit.host import native
 from afjit.ir.dtypes import FLOAT64, INT64
 from afjit.ir.sites import must_check
 from afjit.routines import exactness, gathers
@@ -63,6 +64,9 @@ def searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Any:
     if sorter is None and type(side) is str and side in ("left", "right") and _is_many(v):
         if _ascends(table := _table(a, v.size)):
             return _search(table, v, side == "right").copy()
+    table = values.at_hand(a) if values.is_array(a) and not tracing.active else None
+    if table is not None and sorter is None and native.is_number(v):
+        return table.searchsorted(v, side)
     return run_library(np.searchsorted, a, v, side, sorter)
 
 

@@ -254,7 +254,7 @@ cpdef make_private(Storage storage):
                     readers.append(other)
                     # A pending write will be stored whatever happens, so it costs nothing to do it now.
                     extra += 0 if other.tag == UPDATE_NODE else _nbytes(other)
-            evaluation.eval_nodes([storage.node] + readers if extra < _nbytes(storage.node) else [storage.node])
+            evaluation.eval_nodes([storage.node] + readers if extra <= _nbytes(storage.node) else [storage.node])
         # Memory on loan cannot move. Only a race with the loan's start lets another hold it.
         if not storage.is_private() and not storage.loans:
             materialise(storage)

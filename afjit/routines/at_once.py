@@ -1,0 +1,31 @@
+"""Calls that NumPy takes at once even for some large arrays, since nothing could fuse with them.
+
+Describing work takes some tens of microseconds, which these would never win back.
+"""
+
+import sys
+
+import numpy as np
+
+from afjit.arrays import table
+
+#: Threads begin to pay for a plain pass over about so many bytes.
+_MODEST, _ANY = 1 << 20, sys.maxsize
+
+
+def _allow(functions: str, arguments: int, reach: int, evaluates: bool) -> None:
+    """For calls with so many arguments at most, and no keywords, on arrays of `reach` bytes."""
+    for name in functions.split():
+        entries = [table.routine(getattr(np.linalg if name == "norm" else np, name))]
+        entries += [table.method(name)] if hasattr(np.ndarray, name) else []
+        for entry in entries:
+            entry.plain_arguments, entry.reach, entry.evaluates = arguments, reach, evaluates
+
+
+_allow("argmax argmin norm nonzero flatnonzero", 1, _ANY, True)
+_allow("dot vdot matmul", 2, _ANY, True)
+_allow("count_nonzero", 1, _MODEST, True)
+_allow("any all", 1, _MODEST, False)
+_allow("trace", 2, _ANY, False)
+_allow("append concatenate hstack vstack", 2, _MODEST, False)
+_allow("delete insert", 3, _ANY, True)
