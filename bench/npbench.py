@@ -6,6 +6,8 @@ A time covers the call, and reading its results back as NumPy arrays.
 import json
 from argparse import Namespace
 from collections.abc import Callable
+from functools import partial
+from hashlib import sha256
 from importlib import import_module
 from pathlib import Path
 from time import perf_counter
@@ -14,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from bench import timing
-from bench.isolation import isolated
+from bench.isolation import Worker
 from bench.report import Report, selected
 
 #: Programs made of whole-array stencils and elementwise formulas. Those that sweep row by row or
@@ -25,6 +27,8 @@ STENCIL_AND_ELEMENTWISE = frozenset(
 )
 #: Past this many seconds in all, a program gets no further rounds.
 _ENOUGH = 10
+#: In a worker: the program that is being timed.
+_current: list[Callable[[], tuple[float, list[np.ndarray]]]] = []
 
 
 def _load(checkout: Path, info: dict[str, Any], suffix: str, library: str) -> dict[str, Any]:
@@ -60,46 +64,39 @@ def _run_once(
     return elapsed, outputs
 
 
-def _validate(actual: list[Any], expected: list[Any], info: dict[str, Any]) -> None:
-    """NPBench's rule: close in every element, or else close in norm."""
-    assert len(actual) == len(expected), f"{len(actual)} results, expected {len(expected)}"
-    for number, (got, want) in enumerate(zip(actual, expected)):
-        assert got.shape == want.shape, f"result {number} has shape {got.shape}, not {want.shape}"
-        if not np.allclose(want, got, info.get("rtol", 1e-5), info.get("atol", 1e-8)):
-            error = np.linalg.norm(want - got) / np.linalg.norm(want)
-            assert error < info.get("norm_error", 1e-5), f"result {number} is off by {error:.2g}"
-
-
-def _measure(checkout: Path, name: str, preset: str, rounds: int) -> dict[str, Any]:
-    import afjit
-
+def _prepare(checkout: Path, name: str, preset: str, library: str) -> None:
     info = json.loads((checkout / "bench_info" / f"{name}.json").read_text())["benchmark"]
-    data = _data(checkout, info, preset)
-    programs = {
-        library: _load(checkout, info, "_numpy", library)[info["func_name"]]
-        for library in ("numpy", "afjit")
-    }
-    numpy, expected = _run_once("numpy", programs["numpy"], info, data)
-    first, actual = _run_once("afjit", programs["afjit"], info, data)
-    _validate(actual, expected, info)
-    stats, start = afjit.stats(), perf_counter()
-    times = {"numpy": numpy, "afjit": first}
-    for _ in range(rounds):
-        for library, program in programs.items():
-            del actual
-            elapsed, actual = _run_once(library, program, info, data)
-            _validate(actual, expected, info)
-            times[library] = min(times[library], elapsed)
-        if perf_counter() - start > _ENOUGH:
-            break
-    return {
-        **times,
-        "warm": times["numpy"] / times["afjit"],
-        "first run": times["numpy"] / first,
-        "launches": stats.launches,
-        "kernels": stats.compiles + stats.disk_hits,
-        "fallbacks": ", ".join(stats.fallbacks),
-    }
+    program = _load(checkout, info, "_numpy", library)[info["func_name"]]
+    _current[:] = [partial(_run_once, library, program, info, _data(checkout, info, preset))]
+
+
+def _turn() -> tuple[float, list[str]]:
+    """The time of one run, and what tells the bits of its results."""
+    elapsed, outputs = _current[0]()
+    return elapsed, [f"{x.dtype}{x.shape} {sha256(x.tobytes()).hexdigest()}" for x in outputs]
+
+
+def _counts() -> dict[str, int | str]:
+    stats = import_module("afjit").stats()
+    return {"launches": stats.launches, "fallbacks": ", ".join(stats.fallbacks)}
+
+
+def _measure(name: str, arguments: Namespace) -> dict[str, Any]:
+    """Each has a process of its own, since importing afjit gives NumPy its memory pool."""
+    times: dict[str, list[float]] = {"numpy": [], "afjit": []}
+    with Worker() as theirs, Worker() as ours:
+        workers = {"numpy": theirs, "afjit": ours}
+        for library, worker in workers.items():
+            worker.call(_prepare, arguments.checkout, name, arguments.preset, library)
+        while len(times["numpy"]) <= arguments.rounds and sum(times["numpy"][1:]) < _ENOUGH:
+            found = [worker.call(_turn, timeout=arguments.timeout) for worker in workers.values()]
+            assert found[0][1] == found[1][1], "the results have other bits"
+            for each, (elapsed, _) in zip(times.values(), found):
+                each.append(elapsed)
+        counts = ours.call(_counts)
+    numpy, afjit = map(min, times.values())
+    ratios = {"warm": numpy / afjit, "first run": times["numpy"][0] / times["afjit"][0]}
+    return {"numpy": numpy, "afjit": afjit, **ratios, **counts}
 
 
 def run(arguments: Namespace, report: Report) -> None:
@@ -109,12 +106,11 @@ def run(arguments: Namespace, report: Report) -> None:
         raise SystemExit(f"{checkout} has no bench_info folder. Clone github.com/spcl/npbench.")
     names = selected(names, arguments.names)
     columns = {"numpy": "time", "afjit": "time", "warm": "ratio", "first run": "ratio"}
-    columns |= {"launches": "count", "kernels": "count", "fallbacks": "text"}
+    columns |= {"launches": "count", "fallbacks": "text"}
     table = report.table(f"NPBench, preset {arguments.preset}", columns)
     for name in names:
         with report.attempt(name):
-            task = checkout, name, arguments.preset, arguments.rounds
-            table.add(name, isolated(_measure, *task, timeout=arguments.timeout))
+            table.add(name, _measure(name, arguments))
     ratios = table.column("warm")
     group = {name: ratio for name, ratio in ratios.items() if name in STENCIL_AND_ELEMENTWISE}
     report.note("validated", f"{len(ratios)} of {len(names)}", "text")

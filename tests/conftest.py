@@ -3,6 +3,7 @@
 import os
 import signal
 from contextlib import contextmanager
+from math import inf
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import afjit
+from afjit.runtime.policy import policy
 from afjit.runtime.queue import current
 
 settings.register_profile(
@@ -57,6 +59,8 @@ def ctrl_c_interrupts():
 
 @pytest.fixture(autouse=True)
 def on_device(request):
+    # Or what earlier tests did would decide whether small work is lazy.
+    policy.pause, policy.credit = 0, inf
     with afjit.options(host_below=0, strict=True):
         if os.environ.get("AFJIT_BACKEND") == "numpy":
             yield

@@ -53,6 +53,7 @@ def conditions(seed, way):
     if host_below is None:
         # Between the two thresholds, only what is recorded natively is lazy.
         stack.callback(setattr, policy, "least_fused", policy.least_fused)
+        policy.pause, policy.credit = 0, chance.choice([np.inf, np.inf, 30])
         policy.least_fused, settings.host_below = chance.choice([(2, 300), (20, 25_000), (2, 30)])
     stack.enter_context(mock.patch.object(records.policy, "wanted", True))
     stack.enter_context(mock.patch.object(random_programs, "snapshot", crossing.snapshot))

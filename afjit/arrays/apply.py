@@ -119,6 +119,7 @@ def _fits(x: Any, y: Any, out: Any, limit: Integer) -> bool:
 
 def _at_once(op: Ufunc, x: Any, y: Any, out: Any) -> Any:
     totals.host_runs += 1
+    policy.pause -= 1
     start = perf_counter() if watching else None
     result = op.loops.call(x, y, None if out is None else values.writable(out))
     if start is not None:

@@ -42,6 +42,7 @@ _DIRECT = {
     np.concatenate: native.CONCATENATE,
     np.where: native.WHERE,
     np.extract: native.EXTRACT,
+    np.matmul: native.MATMUL,
     np.ndarray.astype: native.ASTYPE,
     np.empty_like: native.EMPTY_LIKE,
     np.ndarray.copy: native.COPY,

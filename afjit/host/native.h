@@ -401,6 +401,13 @@ static PyObject *in_one_call(PyObject *item, int loop, PyObject *a, PyObject *b)
     return result;
 }
 
+/* The function that `matmul` calls for two vectors. False if it met a floating-point error. */
+static int dot_quietly(PyArrayObject *a, PyArrayObject *b, double *total) {
+    clear_errors();
+    PyDataType_GetArrFuncs(PyArray_DESCR(a))->dotfunc(PyArray_DATA(a), PyArray_STRIDE(a, 0), PyArray_DATA(b), PyArray_STRIDE(b, 0), total, PyArray_DIM(a, 0), NULL);
+    return !fetestexcept(FLOAT_ERRORS);
+}
+
 static PyObject *exporter;
 
 static int buffer_of(PyObject *host, Py_buffer *view, int flags) {

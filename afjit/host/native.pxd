@@ -5,7 +5,7 @@ from cpython.object cimport PyObject, PyTypeObject
 from afjit.ir.geometry cimport Layout
 
 cpdef enum:
-    EMPTY, ZEROS, ONES, EMPTY_LIKE, COPY, RESHAPE, ARANGE, ARRAY, CONCATENATE, WHERE, ASTYPE, EXTRACT
+    EMPTY, ZEROS, ONES, EMPTY_LIKE, COPY, RESHAPE, ARANGE, ARRAY, CONCATENATE, WHERE, ASTYPE, EXTRACT, MATMUL
     SUM, MAX, MIN, ANY, ALL, ARGMAX
 
 @cython.final

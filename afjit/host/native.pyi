@@ -8,8 +8,8 @@ from afjit.ir import layout as layouts
 from afjit.ir.dtypes import Shape
 
 EMPTY, ZEROS, ONES, EMPTY_LIKE, COPY, RESHAPE, ARANGE, ARRAY, CONCATENATE, WHERE = range(10)
-ASTYPE, EXTRACT = range(10, 12)
-SUM, MAX, MIN, ANY, ALL, ARGMAX = range(12, 18)
+ASTYPE, EXTRACT, MATMUL = range(10, 13)
+SUM, MAX, MIN, ANY, ALL, ARGMAX = range(13, 19)
 
 class Loops:
     """A ufunc of one result, called without NumPy's dispatch."""

@@ -54,6 +54,7 @@ cdef extern from "native.h":
     int loop_count(object ufunc)
     int run_loop(object ufunc, int loop, int operands, Strided* each, npy_intp* shape,
                  int rank) except -1
+    bint dot_quietly(ndarray a, ndarray b, double* total)
     bint narrowed(float* target, double* source, npy_intp count)
     object in_one_call(object ufunc, int loop, object a, object b)
     void offer_shell "offer"(object array)

@@ -149,6 +149,17 @@ cdef object converted(array, name):
     return result
 
 
+cdef object inner_product(a, b):
+    """`a @ b` for two vectors of doubles, unless NumPy might warn of it."""
+    cdef double total
+    for each in (a, b):
+        if not is_ndarray(each) or kind_of(each) != cnp.NPY_DOUBLE or rank(each) != 1 or not cnp.PyArray_ISALIGNED(<ndarray>each):
+            return None
+    if size(a) != size(b) or size(a) < 2 or not dot_quietly(<ndarray>a, <ndarray>b, &total):
+        return None
+    return load(<char*>&total, a)
+
+
 cdef tuple _REDUCERS = tuple([f.reduce for f in (add, maximum, minimum)])
 
 
@@ -195,6 +206,8 @@ cpdef direct(int which, tuple args, first=None):
             return listed(<list>first) if type(first) is list else None
         if which == CONCATENATE:
             return joined(first) if (type(first) is list or type(first) is tuple) and first else None
+    if which == MATMUL:
+        return inner_product(first, args[1]) if given == 2 else None
     if not is_dense(first):
         return None
     if given == 1 and (which == EMPTY_LIKE or which == COPY):

@@ -84,6 +84,8 @@ cdef run(Plan plan, Flat flat):
         totals.interpreted += 1
     else:
         totals.host_runs += 1
+    if plan.work < settings.host_below:
+        policy.weigh_small(plan)
     plan.history.runs += 1
     policy.newest_evaluated = (<Node>flat.nodes[flat.graph.count - 1]).serial
     note_wanted(plan, flat)

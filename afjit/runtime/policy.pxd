@@ -25,12 +25,15 @@ cdef class Choice:
 cdef class Policy:
     cdef public bint suspended, has_remote_memory
     cdef public object force
-    cdef public Py_ssize_t least_fused
+    cdef public Py_ssize_t least_fused, pause
+    cdef public double credit
+    cdef Py_ssize_t _next_pause
     cdef Py_ssize_t newest_evaluated
     cdef int _available
     cdef double _counted_at
     cdef readonly dict choices
     cpdef Py_ssize_t fuse_from(self) noexcept
+    cdef void weigh_small(self, Plan plan) noexcept
     cdef int workers(self) except -1
     cdef int workers_at(self, double now) except -1
     cdef record(self, Plan plan, Step* step, double seconds, bint launched, bint stopped)

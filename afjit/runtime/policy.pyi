@@ -26,6 +26,10 @@ class Policy:
     #: For tests: every step gets its kernel at once, and this says whether to use it.
     force: Callable[[], bool] | None
     least_fused: int
+    #: For so many more operations on small arrays, `least_fused` does not apply.
+    pause: int
+    #: The microseconds that small evaluations are thought to have saved of late.
+    credit: float
     choices: dict[str, Choice]
     def fuse_from(self) -> int:
         """The elements from which an operation that is recorded natively is lazy."""

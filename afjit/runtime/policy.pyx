@@ -9,6 +9,7 @@ cimport cython
 
 from afjit.base.settings cimport Settings
 from afjit.interpreter cimport blocks
+from afjit.ir.node cimport MAP_NODE, VIEW_NODE
 from afjit.plan.plans cimport Plan, Step
 
 from afjit.base import settings as _settings, threads
@@ -22,10 +23,15 @@ cdef enum:
     WARMING = 1
     FEW_RUNS = 12
     UNDERFLOW = 4
+    MOST_CREDIT = 1000
+    SHORTEST_PAUSE = 2000
 
 #: In seconds: a step shorter than two launches cannot gain from a kernel, and one that has taken
 #: this long in all is worth a record. The count of threads is this old at most.
 cdef double _TWO_LAUNCHES = 3e-6, _WORTH_A_RECORD = 5e-3, _RECOUNT = 0.01
+#: In microseconds: what an evaluation and a new plan cost, and what fusing saves for each view and
+#: for each element of each operation.
+cdef double _EVALUATION = 2.5, _PLANNING = 15, _VIEW = 0.4, _ELEMENT = 3.5e-4
 
 
 cdef double _median(double* samples, int count) noexcept:
@@ -78,10 +84,26 @@ cdef str _obstacle(step):
 cdef class Policy:
     def __init__(self):
         # From so many elements, recording an operation natively costs less than fusing it saves.
-        self.choices, self.least_fused = {}, 1000
+        self.choices, self.least_fused, self.credit, self._next_pause = {}, 1000, MOST_CREDIT, SHORTEST_PAUSE
 
     cpdef Py_ssize_t fuse_from(self) noexcept:
-        return self.least_fused if settings.host_below_is_default else settings.host_below
+        return self.least_fused if settings.host_below_is_default and self.pause <= 0 else settings.host_below
+
+    cdef void weigh_small(self, Plan plan) noexcept:
+        """Small work loses by being lazy if it is read after each operation, or keeps changing its
+        sizes. It is then left to NumPy for a while, and for longer each time."""
+        cdef double gain = -_EVALUATION - (0 if plan.history.runs else _PLANNING)
+        if self.credit > MOST_CREDIT:
+            return
+        for number in range(plan.steps.graph.count):
+            vertex = plan.steps.graph.vertices + number
+            gain += _VIEW if vertex.kind == VIEW_NODE else _ELEMENT * vertex.shape.size if vertex.kind >= MAP_NODE else 0
+        self.credit = min(self.credit + gain, MOST_CREDIT)
+        if self.credit == MOST_CREDIT:
+            self._next_pause = SHORTEST_PAUSE
+        elif self.credit < 0:
+            self.credit, self.pause = MOST_CREDIT / 10, self._next_pause
+            self._next_pause = min(2 * self._next_pause, 64 * SHORTEST_PAUSE)
 
     cdef int workers(self) except -1:
         return self.workers_at(blocks.now())

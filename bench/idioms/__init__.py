@@ -5,6 +5,7 @@ NumPy a tenth of a second, and its result is read each time.
 """
 
 from argparse import Namespace
+from functools import partial
 from importlib import import_module
 from inspect import isfunction
 from math import ceil
@@ -41,15 +42,20 @@ def _run(library: str, name: str, size: int, calls: int) -> tuple[float, Any, in
     return perf_counter() - start, result, memory.peak()
 
 
-def _measure(name: str, size: int, rounds: int) -> tuple[float, float]:
+def _run_forked(library: str, name: str, size: int, calls: int) -> tuple[float, Any, int]:
+    import_module(f"{library}.random")
+    return forked(_run, library, name, size, calls)
+
+
+def _measure(name: str, size: int, rounds: int, workers: list[Worker]) -> tuple[float, float]:
     """afjit's speed and peak memory, as multiples of NumPy's."""
-    import_module("afjit.random")
-    calls = ceil(3 * _SECONDS / forked(_run, "numpy", name, size, 3)[0])
+    run_numpy = partial(workers[0].call, _run_forked, "numpy", name, size)
+    calls = ceil(3 * _SECONDS / run_numpy(3)[0])
     theirs, ours = [], []
     for _ in range(rounds):
-        seconds, expected, peak = forked(_run, "numpy", name, size, calls)
+        seconds, expected, peak = run_numpy(calls)
         theirs.append((seconds, peak))
-        seconds, actual, peak = forked(_run, "afjit", name, size, calls)
+        seconds, actual, peak = workers[1].call(_run_forked, "afjit", name, size, calls)
         ours.append((seconds, peak))
         check(actual, expected)
     return min(theirs)[0] / min(ours)[0], min(ours)[1] / min(theirs)[1]
@@ -58,10 +64,11 @@ def _measure(name: str, size: int, rounds: int) -> tuple[float, float]:
 def run(arguments: Namespace, report: Report) -> None:
     speeds = [f"{size:,}" for size in SIZES]
     table = report.table("Idioms", dict.fromkeys([*speeds, "memory"], "ratio"))
-    with Worker() as worker:
+    # One for each library, since importing afjit gives NumPy its memory pool.
+    with Worker() as theirs, Worker() as ours:
         for name in selected(IDIOMS, arguments.names):
             with report.attempt(name):
-                found = [worker.call(_measure, name, size, arguments.rounds) for size in SIZES]
+                found = [_measure(name, size, arguments.rounds, [theirs, ours]) for size in SIZES]
                 ratios, peaks = zip(*found)
                 table.add(name, {**dict(zip(speeds, ratios)), "memory": max(peaks)})
     for key in speeds:

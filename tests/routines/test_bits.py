@@ -289,3 +289,12 @@ def test_what_can_be_exact_stays_fused(expression):
     after = afjit.stats()
     assert (after.library_calls, after.fallbacks) == (before.library_calls, before.fallbacks)
     assert after.interpreted + after.launches > before.interpreted + before.launches
+
+
+@pytest.mark.parametrize("length", [2, 9, 100, 3000, 40_000])
+def test_products_of_views_and_constants(length):
+    for call in (
+        "a[:, 0] @ a[:, 1], a[::-1, 0] @ a[:, 2], a[:, 0].copy() @ a[:, 1].copy()",
+        "xp.full(len(a), 0.1) @ a[:, 0], xp.dot(xp.full(len(a), 0.1), a), a.T @ a.copy()",
+    ):
+        check(call, a=numbers((length, 3), "f8"))

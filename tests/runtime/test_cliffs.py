@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import afjit
+from afjit.runtime.policy import policy
 
 N = 60_000
 pytestmark = pytest.mark.usefixtures("default_settings")
@@ -81,3 +82,15 @@ def test_an_empty_write_leaves_its_array_pending(rng, count_launches):
     with count_launches() as counted:
         result = curl(afjit, afjit.array(field))
     assert counted.interpreted == 0 and np.array_equal(result, curl(np, field))
+
+
+@pytest.mark.parametrize(("growth", "stays_lazy"), [(0, True), (1, False)])
+def test_small_work_is_lazy_only_while_that_pays(growth, stays_lazy, rng, count_launches):
+    def totals(x):
+        parts = (x[: 5000 + growth * turn] for turn in range(600))
+        return [((part * 2 + 1) * part - 3)[-1] for part in parts]
+
+    a, policy.credit = rng.random(6000), 1000
+    with count_launches() as counted:
+        assert totals(afjit.array(a)) == totals(a)
+    assert counted.interpreted == 600 if stays_lazy else counted.interpreted < 200
