@@ -549,12 +549,9 @@ def read(array: Value) -> Any:
 def in_memory(array: Value) -> Any:
     """As `read`, but a constant is written out. NumPy may treat a broadcast in another way."""
     storage = storage_of(array)
-    if (
-        storage is not None
-        and storage.node.kind is FILL
-        and storage.node.size <= 2 * size_of(array)
-    ):
-        storages.materialise(storage)
+    if storage is not None and storage.node.kind is FILL:
+        if storage.node.size <= max(2 * size_of(array), 1 << 17):
+            storages.materialise(storage)
     return read(array)
 
 

@@ -36,7 +36,9 @@ cdef list watching = observers.watching
 cdef list _errors = []
 cdef Py_ssize_t _evaluations = 0
 #: A step with less work is not worth a look at the clock.
-cdef double _WORTH_TIMING = 15_000
+cdef double _WORTH_TIMING = 15_000, _MODEST_WORK = 600_000
+#: A pause in small lazy work is counted in small calls, and must end without any too.
+cdef int _CALLS_OF_A_STEP = 20
 
 
 @cython.final
@@ -198,7 +200,9 @@ cdef inline Buffer _buffer_of(int vertex, Flat flat, Workspace space):
 
 cdef bint _in_its_tier(Plan plan, Step* step, Flat flat, Workspace space) except -1:
     cdef double start = blocks.now()
-    cdef int workers = policy.workers_at(start)
+    # Amid work that NumPy does on this thread, a modest array is better left in this core's cache.
+    cdef int workers = 1 if policy.pause > 0 and step.work < _MODEST_WORK else policy.workers_at(start)
+    policy.pause -= _CALLS_OF_A_STEP
     cdef Choice choice = None if step.choice == NULL else <Choice>step.choice
     cdef bint launched = choice is not None and choice.prefers_kernel(flat.watched), has_errors = False
     cdef npy_intp* rest = NULL

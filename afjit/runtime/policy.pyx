@@ -92,7 +92,7 @@ cdef class Policy:
     cdef void weigh_small(self, Plan plan) noexcept:
         """Small work loses by being lazy if it is read after each operation, or keeps changing its
         sizes. It is then left to NumPy for a while, and for longer each time."""
-        cdef double gain = -_EVALUATION - (0 if plan.history.runs else _PLANNING)
+        cdef double gain = -_EVALUATION - (0 if plan.history.runs else _PLANNING + plan.steps.graph.count)
         if self.credit > MOST_CREDIT:
             return
         for number in range(plan.steps.graph.count):
@@ -103,7 +103,7 @@ cdef class Policy:
             self._next_pause = SHORTEST_PAUSE
         elif self.credit < 0:
             self.credit, self.pause = MOST_CREDIT / 10, self._next_pause
-            self._next_pause = min(2 * self._next_pause, 64 * SHORTEST_PAUSE)
+            self._next_pause = min(4 * self._next_pause, 128 * SHORTEST_PAUSE)
 
     cdef int workers(self) except -1:
         return self.workers_at(blocks.now())
