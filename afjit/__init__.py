@@ -1,8 +1,13 @@
 """NumPy, fused: `import afjit as np`."""
 
+import gc as _gc
 import sys as _sys
 import typing as _typing
 from importlib import import_module as _import_module
+
+# Importing makes many objects and no garbage, and the collector would take a tenth of its time.
+_thresholds = _gc.get_threshold()
+_gc.set_threshold(_thresholds[0] and 1_000_000)
 
 from afjit import _first_import
 
@@ -114,6 +119,7 @@ else:
     # It came with the ufuncs.
     globals().pop("np", None)
     _numpy_check.check_unless_tested(_sys.modules[__name__])
+    _gc.set_threshold(*_thresholds)
 
     def __getattr__(name: str) -> _typing.Any:
         if name in _OWN_MODULES:

@@ -1,6 +1,7 @@
 """The `afjit` command."""
 
 import argparse
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -30,6 +31,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     name = arguments.command
     # Only now, since a script should not wait for what the other commands import.
     module = import_module(f"afjit.cli.{'commands' if name in ('info', 'cache') else name}")
+    if argv is None:
+        # What has been imported lives to the end, so no collection need go through it.
+        gc.freeze()
     try:
         return getattr(module, name)(arguments)
     except (DeviceError, NotFound) as error:
