@@ -32,7 +32,7 @@ TABLE: dict[Any, "Routine"] = {}
 #: Keywords that leave the size of a result as the other arguments make it.
 _NEUTRAL = frozenset(["dtype", "axis", "order", "mode", "endpoint", "indexing"])
 _METHOD_SIZES = {"dot": "contraction", "repeat": "pairs"}
-_CONTRACTION = arguments.SIZES.index("contraction")
+_BROADCAST, _CONTRACTION = map(arguments.SIZES.index, ("broadcast", "contraction"))
 _DIRECT = {
     np.empty: native.EMPTY,
     np.zeros: native.ZEROS,
@@ -173,9 +173,10 @@ class Routine(Method):
     def _small_keywords(self, kwargs: dict[str, Any]) -> Any:
         if "device" in kwargs or "saturate" in kwargs:
             return None
-        if self.size > 0 and not _NEUTRAL.issuperset(kwargs):
-            return None
         given = tuple(kwargs.values())
+        if self.size > 0 and not _NEUTRAL.issuperset(kwargs):
+            if self.size != _BROADCAST or not all([native.is_number(item) for item in given]):
+                return None
         hosts = arguments.for_numpy(given, self.guarded)
         return None if hosts is None else kwargs if hosts is given else dict(zip(kwargs, hosts))
 

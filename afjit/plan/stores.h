@@ -44,6 +44,8 @@ typedef struct {
     Note *notes;
     Step **end;
     int stamp;
+    /* Of the values that are stored only in case they are needed again. */
+    npy_intp named_bytes;
     /* The step in the making. */
     Step step;
     int *roots, root_count, slot_room;
@@ -212,7 +214,9 @@ static const char *reason_to_store(Planner *planner, int number, int wanted, int
     if (own->kind == CONCAT_NODE) return NULL;
     if (own->kind == UPDATE_NODE && ((own->flags & IS_NAMED && !note->fills_constant) || !note->box)) return "it is a write to part of an array";
     /* Left pending, a small value could make a write copy the large one that it reads. */
-    if (own->flags & IS_NAMED && (keeps_named || own->shape->size < largest / 4)) return "it has a name";
+    if (own->flags & IS_NAMED && own->shape->size < largest / 4) return "it has a name";
+    /* Other pending work names values too, and may name one for each turn of a loop. */
+    if (own->flags & IS_NAMED && keeps_named && (planner->named_bytes += bytes_of(own)) <= MUCH_MEMORY + 3 * bytes_of(own)) return "it has a name";
     if (note->reading == ANY_WAY) return "it is read at several indices, or only in part";
     return shows_in_full(planner, number) ? NULL : "it is written to";
 }

@@ -130,3 +130,15 @@ def test_arrays_past_32_bit_sizes(size):
     afjit.eval(x)
     assert x[size - 4] == (size - 4) % 256 >> 1
     assert (x == 255).sum() == 3 and x[-10_000:].argmax() == 9997
+
+
+def test_values_that_two_running_totals_share_are_not_all_stored(default_settings):
+    x = afjit.arange(4.0 * MB)
+    first, second = x.copy(), x.copy()
+    for turn in range(20):
+        distance = (x - turn) ** 2 + 1
+        first -= 1 / distance
+        second += 2 / distance
+    before = afjit.stats().live_bytes
+    assert first[0] == sum(-1 / (turn**2 + 1) for turn in range(20))
+    assert afjit.stats().live_bytes - before < 8 * x.nbytes
