@@ -6,6 +6,8 @@ A module is compiled if a `.pxd` file beside it declares its C types. The rest i
 import multiprocessing
 import os
 import platform
+import re
+import shutil
 import sys
 import sysconfig
 from pathlib import Path
@@ -27,6 +29,20 @@ if sys.platform == "win32":
 _FLOAT_RULES = ["-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
 
 
+def _no_compiler(reason: str) -> SystemExit:
+    return SystemExit(
+        f"Installing afjit from source needs a C compiler, and {reason}\n"
+        "Install gcc or clang with Python's headers (on Debian: apt install gcc python3-dev), "
+        "then try again."
+    )
+
+
+# Said now, since generating the C takes a minute.
+_COMPILER = (os.environ.get("CC") or sysconfig.get_config_var("CC") or "cc").split()[0]
+if not shutil.which(_COMPILER):
+    raise _no_compiler(f"there is no {_COMPILER}.")
+
+
 class BuildExtensions(build_ext):
     def finalize_options(self) -> None:
         super().finalize_options()
@@ -36,11 +52,7 @@ class BuildExtensions(build_ext):
         try:
             super().run()
         except (BaseError, CCompilerError) as error:
-            raise SystemExit(
-                f"Installing afjit from source needs a C compiler, and the build failed: {error}\n"
-                "Install gcc or clang with Python's headers (on Debian: apt install gcc "
-                "python3-dev), then try again."
-            ) from error
+            raise _no_compiler(f"the build failed: {error}") from error
 
 
 def _headers(source: Path) -> list[str]:
@@ -73,6 +85,7 @@ def extension(declarations: Path) -> Extension:
             *["-fno-plt"] * (sys.platform == "linux"),
             "-ftree-vectorize",
             "-fno-jump-tables",
+            *re.findall(r"-O\w", os.environ.get("CFLAGS", "")),
             *_FLOAT_RULES,
         ],
     )

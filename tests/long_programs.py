@@ -33,12 +33,6 @@ class LongWriter(Writer):
         self.crossing = self.pick("copies", "writes", "aliases")
         self.grid = self.pick((70, 9), (33, 65, 3), (3, 90, 101), (160, 171), (2, 14001), (9001, 4))
 
-    def new(self, expression):
-        if self.crossing == "aliases":
-            # Borrowed memory must not be written by other means while work on it is pending.
-            expression = expression.replace("borrow(", "xp.array(")
-        return super().new(expression)
-
     def extents(self):
         return self.grid if self.random.random() < 0.6 else super().extents()
 
@@ -131,6 +125,15 @@ class LongWriter(Writer):
             f"t = {name} > 7; {name}[t] = {name}[t] // 2; del t",
         )
 
+    def in_threads(self):
+        """Threads write separate parts of one array, or all read it."""
+        name, _ = self.variable("iuf", range(1, 9))
+        return self.pick(
+            f"together(lambda x: x.__setitem__(..., x * 2 + 1), {name}[::2], {name}[1::2])",
+            f"together(lambda x: x.__setitem__(x > 1, 0), {name}[:1], {name}[1:])",
+            f"seen.extend(together(lambda x: np.array(x * 3 - 1), {name}, {name}, {name}[::-1]))",
+        )
+
     def draw(self):
         return self.new(self.random.choice(DRAWS).format(self.shape() or 5))
 
@@ -183,7 +186,7 @@ class LongWriter(Writer):
 
     def steps(self):
         steps = [self.create, self.twin, self.draw, self.scatter, self.summarise, self.combine]
-        steps += [self.shifted_writes, self.from_borrowed]
+        steps += [self.shifted_writes, self.from_borrowed, self.in_threads]
         steps += [self.loop, self.cross, self.components, self.reduce, self.rearrange] * 2
         steps += [self.elementwise, self.view, self.write, self.replace] * 3
         steps += [self.formula, self.housekeep] * 5

@@ -10,6 +10,7 @@ Without, its results are the same in the device's arithmetic as in NumPy's.
 import gc
 import random
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from functools import lru_cache
 from math import prod
@@ -46,6 +47,11 @@ def data(seed, shape, dtype):
     if values.dtype.kind == "f" and values.size and seed % 4 == 0:
         values.flat[np.array([7919, 104_729, 31]) * (seed + 1) % values.size] = np.nan, np.inf, -0.0
     return values
+
+
+def together(work, *arrays):
+    with ThreadPoolExecutor(len(arrays)) as pool:
+        return list(pool.map(work, arrays))
 
 
 def environment(xp, k=0, alias=False, options=lambda **chosen: None, tiers=("never",)):
@@ -86,6 +92,7 @@ def environment(xp, k=0, alias=False, options=lambda **chosen: None, tiers=("nev
         "alias": alias,
         "data": data,
         "whole": whole,
+        "together": together,
         "borrow": borrow,
         "keep": keep,
         "sparse": sparse,

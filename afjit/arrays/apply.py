@@ -121,7 +121,11 @@ def _at_once(op: Ufunc, x: Any, y: Any, out: Any) -> Any:
     totals.host_runs += 1
     policy.pause -= 1
     start = perf_counter() if watching else None
-    result = op.loops.call(x, y, None if out is None else values.writable(out))
+    if out is None or values.storage_of(out) is None:
+        result = op.loops.call(x, y, None if out is None else values.writable(out))
+    else:
+        # NumPy may let other threads run, and their writes must then go to this same memory.
+        result = op.loops.call(x, y, crossing.lend(out))
     if start is not None:
         observers.report("small", "", start)
     if not native.holdable(result):

@@ -10,6 +10,7 @@ cdef Settings settings
 cdef Routine _gather, _scatter
 
 cpdef get_item(Value array, key)
+cdef bint _put(Value array, key, source) except -1
 cpdef set_item(Value array, key, value)
 
 cdef class Items:

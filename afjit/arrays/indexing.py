@@ -97,14 +97,26 @@ def _has_mask(key: Any) -> bool:
     return (isinstance(first, Value) or native.is_ndarray(first)) and first.dtype.kind == "b"
 
 
+def _put(array: Value, key: object, source: object) -> bool:
+    host, storage = values.writable(array), array._storage
+    if storage is None:
+        return native.put(host, key, source, settings.host_below)
+    # NumPy may let other threads run, and their writes must then go to this same memory.
+    storage.loans += 1
+    try:
+        if native.put(host, key, source, settings.host_below):
+            return True
+        fills = type(key) is slice and native.is_number(source) and arguments.may_reach()
+        return fills and native.put(host, key, source, min(native.size(host) // 2, _MODEST))
+    finally:
+        storage.loans -= 1
+
+
 def set_item(array: Value, key: Any, value: Any) -> None:
     source = values.small(value)
     if source is not None and values.can_write_at_once(array):
         index = values.small(key) if isinstance(key, Value) else key
-        host, limit = values.writable(array), settings.host_below
-        if native.size(host) > 2 * limit and native.is_number(source) and type(key) is slice:
-            limit = min(native.size(host) // 2, _MODEST) if arguments.may_reach() else limit
-        if (index is not None or key is None) and native.put(host, index, source, limit):
+        if (index is not None or key is None) and _put(array, index, source):
             return
     if slicing.is_basic(key):
         if recording.assigned_to_item(array, key, value):
@@ -121,7 +133,7 @@ def set_item(array: Value, key: Any, value: Any) -> None:
         if hosts is None:
             _scatter.general((array, key, value), None)
         else:
-            values.writable(array)[hosts[1]] = hosts[2]
+            crossing.lend(array)[hosts[1]] = hosts[2]
         return
     items = key if type(key) is tuple else (key,)
     # With an ellipsis, an element too is a view.

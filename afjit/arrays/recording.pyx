@@ -230,8 +230,7 @@ cpdef mapped(Signatures signatures, a, b, out):
         return None
     if out is None:
         return values.owner(node)
-    _write((<Value>out)._storage, target, node)
-    return out
+    return out if _write((<Value>out)._storage, target, node) else None
 
 
 cdef inline bint _is_constant(item) noexcept:
@@ -262,11 +261,14 @@ cdef inline bint _can_be_region(Layout layout, Value array) noexcept:
     return axes.in_c_order and axes.size > 0 and canonical_type((<cnp.dtype>array._dtype).type_num) == array._storage.node.type
 
 
-cdef _write(Storage storage, Layout region, Node value):
+cdef bint _write(Storage storage, Layout region, Node value) except -1:
+    if storage.loans:  # Another thread has begun to write, while an operand was copied.
+        return False
     if region.geometry.axes.is_linear and value.size == storage.node.size:
         storages.replace(storage, builders.select(value, placed(storage.node.geometry, 0), value.dtype))
     else:
         storages.replace(storage, builders.written(storage.node, region, value))
+    return True
 
 
 cdef Node _source(value, Geometry shape, dtype):
@@ -295,10 +297,7 @@ cdef bint _assigned_at(Value array, Layout region, value) except -1:
     if region.geometry.axes.size < policy.fuse_from():
         return False
     cdef Node source = _source(value, packed(region.geometry), array._dtype)
-    if source is None:
-        return False
-    _write(array._storage, region, source)
-    return True
+    return source is not None and _write(array._storage, region, source)
 
 
 cpdef bint assigned(Value target, value) except -1:
@@ -324,7 +323,11 @@ cpdef bint assigned_to_item(Value array, key, value) except -1:
     if (<Buffer>values.made_private(array).node.data).memory is not None:
         return False
     host = values.writable(array)
-    return native.put(host, key, values.read(<Value>value) if isinstance(value, Value) else value, policy.fuse_from())
+    storage.loans += 1
+    try:
+        return native.put(host, key, values.read(<Value>value) if isinstance(value, Value) else value, policy.fuse_from())
+    finally:
+        storage.loans -= 1
 
 
 cpdef item_of(Value array, key):

@@ -71,9 +71,7 @@ cpdef bint assigned_where(Value target, mask, value) except -1:
     if region.geometry.axes.size < policy.fuse_from() or not region.geometry.axes.rank:
         return False
     cdef Node node = _of_three(_named("where", target._dtype, BOOL), mask, value, target, packed(region.geometry))
-    if node is not None:
-        _write(target._storage, region, node)
-    return node is not None
+    return node is not None and _write(target._storage, region, node)
 
 
 cdef _clipped(Value array, Node node, low, high):

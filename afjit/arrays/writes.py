@@ -104,6 +104,8 @@ def _assign_lazily(target: Value, storage: Storage, value: Any) -> bool:
     source: Node = _source(value, shape, order, dtype)
     if order is not None:
         layout = layout.transposed(order)
+    if storage.loans:  # Another thread has begun to write.
+        return False
     old = storage.node
     if target._whole or (whole and layout.is_linear()):
         source = builders.select(source, contiguous(old.shape), dtype)

@@ -243,6 +243,13 @@ cdef bint _reads(Node reader, Node value) except -1:
 
 
 cpdef make_private(Storage storage):
+    # Another thread may describe a write while this one evaluates or copies.
+    _try_to_make_private(storage)
+    while not storage.is_private() and not (storage.loans and storage.node.tag == LEAF_NODE):
+        _try_to_make_private(storage)
+
+
+cdef _try_to_make_private(Storage storage):
     cdef list readers = []
     cdef double extra = 0
     cdef Node other
@@ -256,7 +263,7 @@ cpdef make_private(Storage storage):
                     extra += 0 if other.tag == UPDATE_NODE else _nbytes(other)
             evaluation.eval_nodes([storage.node] + readers if extra <= _nbytes(storage.node) else [storage.node])
         # Memory on loan cannot move. Only a race with the loan's start lets another hold it.
-        if not storage.is_private() and not storage.loans:
+        if not storage.is_private() and not (storage.loans and storage.node.tag == LEAF_NODE):
             materialise(storage)
 
 
@@ -264,6 +271,8 @@ cpdef materialise(Storage storage):
     cdef Node node
     with lock:
         node = storage.node
+        if storage.is_pending():
+            return
         if node.tag != FILL_NODE:
             buffer = buffers.copy_of(buffers.value_of(node))
         elif node.data and any(node.args[0].tobytes()):
@@ -271,4 +280,6 @@ cpdef materialise(Storage storage):
             memory[...] = node.args[0]
         else:
             buffer = buffers.adopt(np.zeros(node.shape, node.dtype))
-        storage.hold(buffers.leaf(buffer, node.shape, node.dtype))
+        copy = buffers.leaf(buffer, node.shape, node.dtype)
+        if storage.node is node:
+            storage.hold(copy)

@@ -51,3 +51,17 @@ def test_draws_from_one_random_state_are_whole_runs_of_its_stream():
     expected = np.random.RandomState(0).randn(threads * rounds, size)
     actual = np.concatenate(drawn)
     assert_identical(actual[actual[:, 0].argsort()], expected[expected[:, 0].argsort()])
+
+
+def test_threads_that_write_parts_of_one_array_lose_nothing(default_settings):
+    def count(part):
+        for _ in range(150):
+            part[part >= 0] += 1
+            part[:1] += 1
+            part[[0]] -= 1
+            part[-1:] = part[-1:] * 1
+
+    x = afjit.zeros((9001, 4)) + 0
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(count, [x[:1], x[1:400], x[400:]]))
+    assert (x.min(), x.max()) == (150, 150)
