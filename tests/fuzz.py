@@ -17,9 +17,10 @@ from unittest import mock
 import long_programs
 import numpy as np
 import oracle
+import program_runs
 import random_programs
 import required_warnings
-from random_programs import run
+from program_runs import run
 
 import afjit
 from afjit.arrays import crossing, records
@@ -56,7 +57,7 @@ def conditions(seed, way):
         policy.pause, policy.credit = 0, chance.choice([np.inf, np.inf, 30])
         policy.least_fused, settings.host_below = chance.choice([(2, 300), (20, 25_000), (2, 30)])
     stack.enter_context(mock.patch.object(records.policy, "wanted", True))
-    stack.enter_context(mock.patch.object(random_programs, "snapshot", crossing.snapshot))
+    stack.enter_context(mock.patch.object(program_runs, "snapshot", crossing.snapshot))
     stack.callback(plans.forget, plans.forget(chance.choice([0, 0, 1 << 19])))
     if chance.random() < 0.7:
         # A sum has NumPy's order only in blocks of more than 128.

@@ -9,7 +9,7 @@ import ast
 import warnings
 
 import numpy as np
-from random_programs import environment, execute, messages
+from program_runs import environment, execute, messages
 
 _NO_ELEMENTS = ("shape", "ndim", "dtype", "real", "imag")
 

@@ -5,7 +5,8 @@ from itertools import pairwise
 from unittest import mock
 
 import pytest
-from random_programs import generate, run
+from program_runs import run
+from random_programs import generate
 
 import afjit
 from afjit.ir import program as ir
