@@ -38,7 +38,8 @@ native.use_buffer_method(Lent)
 def snapshot(array: Value) -> Any:
     """The array as a read-only ndarray that never changes."""
     storage: Storage = values.storage_of(array)
-    if storage is not None and not storage.loans and not values.is_part_of_a_huge_range(array):
+    is_stored = storage is not None and values.size_of(array) > 0
+    if is_stored and not storage.loans and not values.is_part_of_a_huge_range(array):
         with lock:
             if storage.node.kind is FILL:
                 storages.materialise(storage)

@@ -125,6 +125,8 @@ static int run_long_rows(Sweep *sweep, int workers) {
     Cell *partials = sweep->partials = malloc(fold->outer * parts * sizeof(Cell));
     if (!partials) return -1;
     share_tasks(long_task, sweep, fold->outer * parts, workers);
+    /* If others took all the tasks, this thread still has the flags of earlier work. */
+    found_error(sweep, -1);
     for (npy_intp row = 0; row < fold->outer; row++) {
         Cell *own = partials + row * parts;
         for (npy_intp apart = 1; apart < parts; apart *= 2)

@@ -1,7 +1,7 @@
 """The op table. An op is one row here and one template in each source language."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -149,6 +149,15 @@ OPS: dict[str, Op] = {op.name: op for op in _TABLE}
 BY_UFUNC: dict[np.ufunc, Op] = {
     op.host: op for op in _TABLE if isinstance(op.host, np.ufunc) and op.host.__name__ == op.name
 }
+
+
+@cache
+def cast_within(ufunc: str) -> Op:
+    """The cast of a ufunc's result to the type of its `out`, whose warnings name that ufunc."""
+    host = partial(OPS["cast"].host)  # type: ignore[arg-type]
+    vars(host)["__name__"] = ufunc
+    return Op("cast", host, FREE, converts=True)
+
 
 _EXACT_IN_REALS = _NEVER_WARN | frozenset(
     "add subtract multiply divide sqrt square reciprocal absolute sign where clip cast".split()

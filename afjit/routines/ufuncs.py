@@ -16,7 +16,7 @@ from afjit.arrays.writes import assign
 from afjit.ir import builders
 from afjit.ir.dtypes import BOOL, KERNEL_DTYPES, NUMBERS, WEAK, DType, Shape
 from afjit.ir.graph import FILL
-from afjit.ir.ops import BY_UFUNC, OPS, Op, Signature, signature
+from afjit.ir.ops import BY_UFUNC, OPS, Op, Signature, cast_within, signature
 from afjit.ir.sites import must_check
 from afjit.routines import exactness, lanes
 from afjit.routines.lanes import Operand
@@ -155,6 +155,10 @@ def _call(
         if mask is not None:
             other = result.dtype.type(0) if target is None else target
             result = choose(mask, lanes.cast(result, other.dtype, mask), other)
+        if target is not None and result.dtype.kind == target.dtype.kind in "fc":
+            if result.dtype.itemsize > target.dtype.itemsize:
+                narrowing = signature(cast_within(ufunc.__name__), (result.dtype,), target.dtype)
+                result = maps.build(narrowing, [result], result.shape)
         if isinstance(target, Ours):
             # An output wraps a value that assigning it as a scalar would refuse.
             assign(target, result if result.ndim else result.astype(target.dtype))

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import afjit
+from afjit.arrays import crossing
 from afjit.runtime.policy import policy
 
 N = 60_000
@@ -81,7 +82,8 @@ def test_an_empty_write_leaves_its_array_pending(rng, count_launches):
     field = rng.random((N, 1, 2))
     with count_launches() as counted:
         result = curl(afjit, afjit.array(field))
-    assert counted.interpreted == 0 and np.array_equal(result, curl(np, field))
+    assert counted.interpreted == 0 and crossing.snapshot(result[:0]).shape == (0, 1, 2)
+    assert np.array_equal(result, curl(np, field))
 
 
 @pytest.mark.parametrize(("growth", "stays_lazy"), [(0, True), (1, False)])

@@ -35,7 +35,14 @@ def read_again(xp, x):
     return y + top
 
 
+def narrowed(xp, x):
+    total = xp.zeros(x.shape, "f4")
+    total += x * 1e300
+    return total
+
+
 WORK = [
+    narrowed,
     overwritten,
     in_place,
     twice,
