@@ -121,7 +121,7 @@ def _at_once(op: Ufunc, x: Any, y: Any, out: Any) -> Any:
     totals.host_runs += 1
     policy.pause -= 1
     start = perf_counter() if watching else None
-    if out is None or values.storage_of(out) is None:
+    if out is None or values.storage_of(out) is None or not values.size_of(out):
         result = op.loops.call(x, y, None if out is None else values.writable(out))
     else:
         # NumPy may let other threads run, and their writes must then go to this same memory.

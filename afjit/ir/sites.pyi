@@ -11,6 +11,7 @@ class Handling:
     filters: list[tuple[object, ...]]
     show: Callable[..., None]
     show_message: Callable[..., None]
+    def is_of_this_block(self) -> bool: ...
 
 class Site:
     code: CodeType

@@ -54,6 +54,10 @@ cdef class Handling:
                     break
         self.at_once |= raises
 
+    def is_of_this_block(self):
+        """False once the program has entered or left a `catch_warnings`."""
+        return self.source is warnings.filters
+
 
 cdef inline bint _same_items(list a, list b) noexcept:
     if len(a) != len(b):

@@ -7,7 +7,7 @@ from operator import itemgetter
 
 from afjit.ir.graph import REDUCE, SCAN, Call, Reduction
 from afjit.ir.ops import Signature
-from afjit.ir.sites import Handling, Site
+from afjit.ir.sites import Site
 
 #: A node's serial number, site, kind and data, and NumPy's bits for the errors in it.
 Found = tuple[int, Site, str, Signature | Reduction | Call, int]
@@ -39,17 +39,13 @@ def _warn(message: str, site: Site) -> None:
         registry = vars(module).setdefault("__warningregistry__", {})
     else:
         registry = _registries.setdefault(file, {})
+    handling, is_same_block = site.handling, site.handling.is_of_this_block()
     with ExitStack() as stack:
-        if not _is_in_force(site.handling):
+        if not is_same_block or list(warnings.filters) != handling.filters:
             stack.enter_context(warnings.catch_warnings())
+            vars(warnings).update(filters=list(handling.filters))
+        if not is_same_block:
             vars(warnings).update(
-                filters=list(site.handling.filters),
-                showwarning=site.handling.show,
-                _showwarnmsg_impl=site.handling.show_message,
+                showwarning=handling.show, _showwarnmsg_impl=handling.show_message
             )
         warnings.warn_explicit(message, RuntimeWarning, file, site.line, site.module, registry)
-
-
-def _is_in_force(handling: Handling) -> bool:
-    shown = vars(warnings)["_showwarnmsg_impl"] is handling.show_message
-    return shown and list(warnings.filters) == handling.filters

@@ -19,7 +19,7 @@ def _exit_after_evaluating(
     traceback: TracebackType | None = None,
 ) -> None:
     try:
-        if is_recording() and kind is None:
+        if is_recording() and kind is None and vars(self)["_record"]:
             evaluate_unread()
     finally:
         _exit(self, kind, error, traceback)

@@ -13,11 +13,15 @@ from afjit.ir.ops import SLOW
 
 _INDENT = "    "
 _EXTREMUM = re.compile(r"\b(min|max)\((\w+), (\w+)\)")
+#: A call of one of these keeps a loop from being vectorised, and the compiler's own form does not.
+_BUILT_IN = re.compile(r"\b(sqrt|fabs|floor|ceil|trunc|rint)\(")
 
 
 def print_kernel(program: ir.Program, name: str, dialect: Dialect) -> Code:
     body = _Body(dialect)
     statements = list(body.block(program.body))
+    if program.threads:
+        statements = [_BUILT_IN.sub(_as_instruction, line) for line in statements]
     scratch = [
         f"local {'uchar' if dtype == BOOL else values.variable_type(dtype)} local{i}[{length}];"
         for i, (dtype, length) in enumerate(program.local_arrays)
@@ -35,6 +39,10 @@ def print_kernel(program: ir.Program, name: str, dialect: Dialect) -> Code:
         "}",
     ]
     return Code("\n".join(lines), tuple(body.needs))
+
+
+def _as_instruction(call: re.Match[str]) -> str:
+    return f"__builtin_elementwise_{call[1].replace('fabs', 'abs')}("
 
 
 def _members(program: ir.Program, dialect: Dialect) -> Iterator[str]:

@@ -152,7 +152,7 @@ def test_a_kernel_with_other_bits_is_found_out_at_its_first_run(run):
     from afjit.backends.sycl.backend import SyclBackend
 
     def miscompiled(self, source, options, original=SyclBackend._compile):
-        return original(self, source.replace("sqrt(", "fabs("), options)
+        return original(self, source.replace("_sqrt(", "_abs("), options)
 
     SyclBackend._compile = miscompiled
     until(lambda: any("other bits" in (each.obstacle or "") for each in policy.choices.values()))
