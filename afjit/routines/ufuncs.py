@@ -155,9 +155,9 @@ def _call(
         if mask is not None:
             other = result.dtype.type(0) if target is None else target
             result = choose(mask, lanes.cast(result, other.dtype, mask), other)
-        if target is not None and result.dtype.kind == target.dtype.kind in "fc":
-            if result.dtype.itemsize > target.dtype.itemsize:
-                narrowing = signature(cast_within(ufunc.__name__), (result.dtype,), target.dtype)
+        if target is not None and target.dtype.kind in "fc" and result.dtype != target.dtype:
+            narrowing = signature(cast_within(ufunc.__name__), (result.dtype,), target.dtype)
+            if narrowing.warns and np.can_cast(result.dtype, target.dtype, "same_kind"):
                 result = maps.build(narrowing, [result], result.shape)
         if isinstance(target, Ours):
             # An output wraps a value that assigning it as a scalar would refuse.

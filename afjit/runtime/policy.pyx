@@ -69,6 +69,8 @@ cdef class Choice:
 
 
 cdef str _obstacle(step):
+    if not step.pieces:
+        return "it changes no element"
     if step.reduces:
         return "it is a reduction, which a kernel would not speed up"
     for piece in step.pieces:
