@@ -219,6 +219,7 @@ def explain(*arrays: Any) -> Explanation:
             return Explanation(
                 steps, None, None, "The numpy backend runs this work with no kernel."
             )
+        graph = graph._replace(watches=graph.watches and queue.backend.can_watch)
         heading = f"Plan for {queue.backend.name} on {queue.device.name}"
         if not stands_in:
             heading += ", if kernels are asked for" if suits_kernels else ", for larger arrays"

@@ -37,7 +37,7 @@ class SourceBackend(ABC):
     """`supports`, `source`, `build` and `load`, over the four calls that a driver provides."""
 
     name: str
-    is_familiar = False
+    is_familiar, can_watch = False, True
 
     def __init__(
         self, device: Device, dialect: Dialect, selector: str, driver: str, float_config: int

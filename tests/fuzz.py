@@ -98,7 +98,7 @@ def difference(lines, variant, way):
         return repr(error)
     if found := compare(actual.values, expected.values, way):
         return found
-    if actual.warnings == expected.warnings:
+    if actual.warnings == expected.warnings or (way == KERNELS and not current().backend.can_watch):
         return ""
     if stray := actual.warnings - expected.warnings:
         return f"NumPy does not warn of {sorted(stray)}"

@@ -100,7 +100,7 @@ def test_info_says_that_dpctl_is_missing():
 def from_setup(pretence):
     """What setup.py requires, or why it refuses, with its build tools replaced."""
     script = f"""
-        import multiprocessing, os, platform, runpy, sys, sysconfig
+        import multiprocessing, os, platform, runpy, shutil, sys, sysconfig
         from unittest.mock import MagicMock
         tools = "numpy Cython Cython.Build Cython.Compiler.Options setuptools setuptools.errors"
         sys.modules.update({{name: MagicMock() for name in tools.split()}})

@@ -92,6 +92,8 @@ class Backend(Hashable, Protocol):
     notices: list[str]
     #: Its driver is one that is known to cope with this processor.
     is_familiar: bool
+    #: Its compiler copes with the many tests of a kernel that looks for floating-point errors.
+    can_watch: bool
 
     @property
     def fingerprint(self) -> str:

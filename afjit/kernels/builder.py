@@ -34,6 +34,8 @@ def build(
     graph: Graph, request: Request, kernels: KernelCache, device: Device
 ) -> tuple[Recipe, list[object]] | str:
     """The launches and their kernels, or the name of what the device does not support."""
+    watches = graph.watches and kernels.backend.can_watch and not request.fast_math
+    graph = graph._replace(watches=watches)
     with building:
         key = stored_plans.key(graph, request, kernels.backend, device)
         if recipe := stored_plans.read(key):

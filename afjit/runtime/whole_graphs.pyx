@@ -90,7 +90,6 @@ def _built(graph, queue, fast_math, wanted, moving):
     # Many programs never need the planner's kernel half, which is slow to import.
     from afjit.kernels import builder
 
-    graph = graph._replace(watches=graph.watches and not fast_math)
     found = builder.build(graph, builder.Request(fast_math, wanted, moving), queue.kernels, queue.device)
     return found if type(found) is str else Executable(found[0], queue, found[1])
 

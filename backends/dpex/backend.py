@@ -26,6 +26,8 @@ class DpexBackend(SyclBackend):
     """Its binary is one SPIR-V module for each kernel, end to end."""
 
     name = "dpex"
+    # Each test is a branch to numba, which recurses once for every branch.
+    can_watch = False
 
     @property
     def fingerprint(self) -> str:
