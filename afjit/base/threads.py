@@ -30,6 +30,11 @@ def hold_across_forks(held: "threading.RLock") -> None:
     )
 
 
+def is_busy() -> bool:
+    """Whether this thread is evaluating or building. A compiler's Python code may call back."""
+    return any(each._is_owned() for each in (lock, building))  # type: ignore[attr-defined]
+
+
 def cores() -> int:
     """The threads for the interpreter and for a CPU device, at this moment."""
     return settings.pool_threads or settings.threads or available()

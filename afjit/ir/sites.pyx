@@ -51,6 +51,7 @@ cdef class Handling:
                     if action == "ignore" and not raises:
                         self.watched = 0
                     self.records = action == "always" and type(getattr(self.show_message, "__self__", None)) is list
+                    self.records &= self.show is _warnings["_showwarning_orig"]
                     break
         self.at_once |= raises
 

@@ -6,6 +6,7 @@ Its work stays lazy. What is still pending, or has been dropped, is evaluated as
 import warnings
 from types import TracebackType
 
+from afjit.base import threads
 from afjit.ir.sites import is_recording
 from afjit.runtime.storage import evaluate_unread
 
@@ -19,7 +20,7 @@ def _exit_after_evaluating(
     traceback: TracebackType | None = None,
 ) -> None:
     try:
-        if is_recording() and kind is None and vars(self)["_record"]:
+        if kind is None and vars(self)["_record"] and is_recording() and not threads.is_busy():
             evaluate_unread()
     finally:
         _exit(self, kind, error, traceback)
