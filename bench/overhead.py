@@ -39,7 +39,7 @@ def _undecorated(arguments: Namespace, report: Report) -> None:
     table = report.table("A ten-operation formula, with no decorator", columns)
     for size in (100, 1000, 10_000, 30_000, 100_000, 300_000, 1_000_000):
         inputs = _inputs(size)
-        arrays = [afjit.asarray(x) for x in inputs]
+        arrays = [afjit.array(x) for x in inputs]
         runs: dict[str, Callable[[], Any]] = {
             "numpy": partial(formula, *inputs),
             "afjit": partial(lambda *x: np.asarray(formula(*x)), *arrays),
@@ -71,7 +71,7 @@ def _jitted(arguments: Namespace, report: Report) -> None:
 
 def _cold(name: str, inputs: list[Any]) -> Callable[[], Any]:
     """A kernel's formula in afjit, with no warm-up."""
-    arrays = list(map(afjit.asarray, inputs))
+    arrays = list(map(afjit.array, inputs))
     return lambda: np.asarray(KERNELS[name].formula(afjit, *arrays))
 
 

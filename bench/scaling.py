@@ -51,7 +51,7 @@ def _step(x: Any) -> Any:
 
 def _start() -> tuple[Any, Any]:
     x = np.random.default_rng(0).uniform(0.1, 0.9, _SIZE)
-    return afjit.asarray(x), x[:_CHECKED]
+    return afjit.array(x), x[:_CHECKED]
 
 
 def _loop(steps: int) -> dict[str, float]:

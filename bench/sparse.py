@@ -51,7 +51,7 @@ _CASES: dict[str, Callable[..., Any]] = {
 def _against_scipy(name: str, side: int, rounds: int) -> dict[str, Any]:
     afjit, rng = import_module("afjit"), np.random.default_rng(1)
     matrix, dense = _matrix(side, "skewed" in name), [rng.random(side), rng.random((side, 8))]
-    ours = partial(_CASES[name], afjit.sparse.csr_array(matrix), *map(afjit.asarray, dense))
+    ours = partial(_CASES[name], afjit.sparse.csr_array(matrix), *map(afjit.array, dense))
     theirs = partial(_CASES[name], matrix, *dense)
     runs = {"scipy": theirs, "afjit": lambda: finished(ours())}
     times = best_of({key: Checked(run, theirs()) for key, run in runs.items()}, rounds)
@@ -67,7 +67,7 @@ def _prepare_outer(library: str, side: int) -> float:
     x, u, v = _matrix(side), rng.random((side, _RANK)), rng.random((side, _RANK))
     if library == "afjit":
         xp = import_module("afjit")
-        x, u, v = xp.sparse.csr_array(x), xp.asarray(u), xp.asarray(v)
+        x, u, v = xp.sparse.csr_array(x), xp.array(u), xp.array(v)
         _outer.append(lambda: float((x * xp.log(u @ v.T + 1e-15)).sum()))
     else:
         rows = x.tocoo().row

@@ -68,7 +68,6 @@ def _measure(program: Program, variables: dict[str, str], arguments: Namespace) 
                 runs[key].append(_time(script, _AFJIT, variables | settings))
                 said = re.search(r"(\d+) launches", (folder / "errors.txt").read_text())
                 launches = int(said[1]) if said and key == "second run" else launches
-                # Elsewhere, since a child starts with the peak memory of this process.
                 isolated(_check, folder)
     numpy, theirs = min(runs["numpy"])
     ratios = {key: numpy / min(runs[key])[0] for key in _RUNS}
@@ -88,6 +87,7 @@ def run(arguments: Namespace, report: Report) -> None:
         )
         for name in filter(programs.__contains__, chosen):
             with report.attempt(name):
-                table.add(name, _measure(programs[name], variables, arguments))
+                # From a small process, since a child starts with the peak memory of its parent.
+                table.add(name, isolated(_measure, programs[name], variables, arguments))
         for key in ratios:
             report.spread(f"{title}: {key}, against NumPy", table.column(key))
