@@ -6,6 +6,7 @@ still there at the end, or is there when a later statement that counts takes all
 """
 
 import ast
+import re
 import warnings
 
 import numpy as np
@@ -36,6 +37,12 @@ def _read_whole(statement):
     return names
 
 
+def _may_ignore_its_operand(line, state):
+    """Along an axis of one element, a position and an integral are zero whatever it holds."""
+    names = re.findall(r"v\d+", line) if re.search(r"trapezoid|argm[ai]", line) else ()
+    return any(1 in state[name][0].shape for name in names if name in state)
+
+
 def of(lines, k=0, alias=False):
     scope, given = environment(np, k, alias), []
     states = [_state(scope)]
@@ -57,5 +64,6 @@ def of(lines, k=0, alias=False):
             for name in made
         ):
             required |= given[place]
-            readings.append((_read_whole(statements[0]), before))
+            if not _may_ignore_its_operand(lines[place], before):
+                readings.append((_read_whole(statements[0]), before))
     return required

@@ -1,6 +1,7 @@
 """The lazy scalar."""
 
 import numbers
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -17,6 +18,22 @@ def _keeping_scalars(name: str) -> Callable[..., Any]:
     def method(self: Array, *args: Any, **kwargs: Any) -> Any:
         result = getattr(Array, name)(self, *args, **kwargs)
         return result if result.ndim else result[()]
+
+    return method
+
+
+def _as_a_scalar(name: str) -> Callable[["Scalar", object], object]:
+    """An operator in which NumPy's scalars warn, or round, as its arrays do not."""
+
+    def method(self: "Scalar", other: object) -> object:
+        is_scalar = isinstance(other, Scalar | np.generic) or type(other) in NUMBERS
+        if not is_scalar or not values.inside_jit.get() or tracing.here():
+            return getattr(Scalar, name)(self, other)
+        given = other._value() if isinstance(other, Scalar) else other
+        plain = getattr(operator, name.replace("__r", "__"))
+        return (
+            plain(given, self._value()) if name.startswith("__r") else plain(self._value(), given)
+        )
 
     return method
 
@@ -113,6 +130,8 @@ class Scalar(Array, lazy=True):  # type: ignore[call-arg]
 class IntegralScalar(Scalar, lazy=True):  # type: ignore[call-arg]
     __slots__ = ()
     _numpy = np.int64
+    __add__, __sub__, __mul__ = map(_as_a_scalar, ("__add__", "__sub__", "__mul__"))
+    __radd__, __rsub__, __rmul__ = map(_as_a_scalar, ("__radd__", "__rsub__", "__rmul__"))
 
 
 @numbers.Real.register
@@ -125,6 +144,7 @@ class RealScalar(Scalar, lazy=True):  # type: ignore[call-arg]
 class ComplexScalar(Scalar, lazy=True):  # type: ignore[call-arg]
     __slots__ = ()
     _numpy = np.complex128
+    __mul__, __rmul__ = map(_as_a_scalar, ("__mul__", "__rmul__"))
 
 
 values.use_classes(

@@ -126,6 +126,9 @@ cdef class Loops:
             if not self.chosen[first][second]:
                 self.chosen[first][second] = self._find(first, second) + 2
             loop = self.chosen[first][second] - 2
+        # For a single element NumPy passes strides that choose a complex loop with other rounding.
+        if loop >= 0 and cnp.PyTypeNum_ISCOMPLEX(loop_type(self.ufunc, loop, 0)) and is_single(a) and is_single(b):
+            loop = -1
         result = None if loop < 0 or out is not None else in_one_call(self.ufunc, loop, a, b)
         if loop >= 0 and result is None:
             result = through_loop(self, loop, a, b, out)
@@ -134,6 +137,10 @@ cdef class Loops:
         if out is None:
             return self.ufunc(a) if b is None else self.ufunc(a, b)
         return self.ufunc(a, out=out) if b is None else self.ufunc(a, b, out=out)
+
+
+cdef inline bint is_single(item) noexcept:
+    return not is_ndarray(item) or size(item) == 1
 
 
 cdef object through_loop(Loops self, int loop, a, b, out):

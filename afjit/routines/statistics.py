@@ -173,7 +173,7 @@ def _spreading(original: Callable[..., object], skip_nan: bool, root: bool) -> R
             ddof = correction
         if must_check():
             raise Unsupported
-        if _is_numpys(out, where):
+        if _is_numpys(out, where) or (exactness.is_required() and not np.size(a)):
             options = _given(ddof=ddof, keepdims=keepdims, where=where, mean=mean)
             return exactness.in_numpy(original, a, axis, dtype, out=out, **options)
         _check_inexact(dtype, out if skip_nan else None)

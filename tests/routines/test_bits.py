@@ -298,3 +298,8 @@ def test_products_of_views_and_constants(length):
         "xp.full(len(a), 0.1) @ a[:, 0], xp.dot(xp.full(len(a), 0.1), a), a.T @ a.copy()",
     ):
         check(call, a=numbers((length, 3), "f8"))
+
+
+def test_complex_products_of_single_elements():
+    products = "[a[i] * a[i + 1, ...], a[i, ...] * a[1, ...]] for i in range(40)"
+    check(f"xp.array([{products}])", a=numbers((50,), "c16"))

@@ -163,3 +163,8 @@ def test_the_default_filter_shows_a_line_once():
         for _ in range(3):
             afjit.log(x)[0]
     assert len(caught) == 1
+
+
+def test_integer_scalars_overflow_inside_jit_as_they_do_outside():
+    with pytest.warns(RuntimeWarning, match="overflow encountered in scalar multiply"):
+        afjit.jit(lambda x: x.sum() * 2**62)(np.arange(50_000))
