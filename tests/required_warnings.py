@@ -58,12 +58,13 @@ def of(lines, k=0, alias=False):
         before, after, statements = states[place], states[place + 1], ast.parse(lines[place]).body
         if len(statements) > 1 or lines[place].startswith("again(") or "_like(" in lines[place]:
             continue
+        if _may_ignore_its_operand(lines[place], before):
+            continue
         made = [name for name in after if after[name][1] and not _same(name, before, after)]
         if made and all(
             any(name in names and _same(name, after, state) for names, state in readings)
             for name in made
         ):
             required |= given[place]
-            if not _may_ignore_its_operand(lines[place], before):
-                readings.append((_read_whole(statements[0]), before))
+            readings.append((_read_whole(statements[0]), before))
     return required

@@ -154,7 +154,7 @@ BY_UFUNC: dict[np.ufunc, Op] = {
 @cache
 def cast_within(ufunc: str) -> Op:
     """The cast of a ufunc's result to the type of its `out`, whose warnings name that ufunc."""
-    host = partial(OPS["cast"].host)  # type: ignore[arg-type]
+    host = partial(OPS["cast"].host)  # type: ignore[arg-type, misc]
     vars(host)["__name__"] = ufunc
     return Op("cast", host, FREE, converts=True)
 

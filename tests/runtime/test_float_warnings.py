@@ -168,3 +168,14 @@ def test_the_default_filter_shows_a_line_once():
 def test_integer_scalars_overflow_inside_jit_as_they_do_outside():
     with pytest.warns(RuntimeWarning, match="overflow encountered in scalar multiply"):
         afjit.jit(lambda x: x.sum() * 2**62)(np.arange(50_000))
+
+
+def test_a_filter_that_is_added_between_two_operations_holds_for_the_second():
+    x = afjit.arange(30_000.0)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        quiet = afjit.log(x)
+        warnings.simplefilter("error")
+        with pytest.raises(RuntimeWarning, match="in divide"):
+            1 / x
+        assert quiet[0] == -np.inf
