@@ -1,7 +1,5 @@
 """When a hot step gets its kernel built, and what the next run of the program remembers of that."""
 
-from __future__ import annotations
-
 import atexit
 import json
 import os
@@ -9,7 +7,7 @@ import sys
 from collections.abc import Hashable
 from contextlib import suppress
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 from weakref import WeakValueDictionary
 from zlib import crc32
 
@@ -18,11 +16,11 @@ from afjit.base.settings import settings
 from afjit.base.threads import building
 from afjit.ir.backend import Backend, DeviceError
 from afjit.kernels import background, disk_cache
+from afjit.plan.description import Step
 from afjit.runtime.launcher import Launcher
 
 if TYPE_CHECKING:
     from afjit.kernels.cache import KernelCache
-    from afjit.runtime.policy import Choice
 
 #: The seconds that each run loses while the driver opens, and while one kernel is loaded.
 DRIVER, LOAD = 0.15, 0.01
@@ -31,6 +29,18 @@ START, KERNEL, INSTRUCTION = 0.05, 0.03, 1.5e-4
 #: The share of a step's time that its kernel is expected to save, before it has been measured.
 _GUESS = 0.4
 _NO_DEVICE = "no CPU device runs kernels on afjit's own threads"
+
+
+class Choice(Protocol):
+    """What this module needs of `policy.Choice`."""
+
+    step: Step
+    name: str
+    launcher: Launcher | None
+    obstacle: str | None
+    spent: float
+    saving: float
+    is_requested: bool
 
 
 _requested: list[Choice] = []
@@ -73,7 +83,7 @@ def _guessed_gain(choice: Choice) -> float:
 
 
 @cache
-def _kernels(device: Hashable) -> KernelCache | None:
+def _kernels(device: Hashable) -> "KernelCache | None":
     """Those of a SYCL CPU. Each kernel is checked at its first run, so a driver need not be,
     unless it may crash."""
     from afjit.backends import open_backend
