@@ -104,10 +104,10 @@ def dependencies() -> list[str]:
     if not has_dpctl:
         return ["numpy>=1.26"]
     if sys.version_info >= (3, 12):
-        return ["numpy>=1.26", "dpctl>=0.22.1", "intel-opencl-rt>=2026.0"]
+        return ["numpy>=1.26", "dpctl>=0.22.1", "intel-opencl-rt>=2026.0", "pyelftools"]
     # 0.17.0 is for the dpex extra alone, which cannot lift a bound that is set here.
     dpctl = "dpctl>=0.17,!=0.18.*,!=0.19.*,!=0.20.*,!=0.21.*,!=0.22.0"
-    return ["numpy>=1.26", dpctl, "intel-opencl-rt>=2024.2.2"]
+    return ["numpy>=1.26", dpctl, "intel-opencl-rt>=2024.2.2", "pyelftools"]
 
 
 def declarations_changed() -> bool:

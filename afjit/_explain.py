@@ -90,7 +90,7 @@ def _step_report(graph: Graph, step: description.Step, tier: str) -> StepReport:
         tuple(name_of(vertices[n]) for n in step.members if vertices[n].kind not in (VIEW, FILL)),
         name,
         reason,
-        pieces=tuple(piece.shape for piece in step.pieces),
+        pieces=step.pieces,
         stored=tuple(
             (_typed(vertices[each.vertex]) + " in place" * (each.donor >= 0), each.reason)
             for each in step.outputs

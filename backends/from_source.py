@@ -12,7 +12,7 @@ from weakref import WeakValueDictionary
 
 from afjit.backends.opencl_c import Dialect, kernel_name, render
 from afjit.backends.process_state import signals_kept
-from afjit.ir.backend import CompileError, DeviceError, Entry, Label, LaunchFailure
+from afjit.ir.backend import CompileError, DeviceError, Label, LaunchFailure
 from afjit.ir.device import Device
 from afjit.ir.program import Loop, Program
 
@@ -37,7 +37,7 @@ class SourceBackend(ABC):
     """`supports`, `source`, `build` and `load`, over the four calls that a driver provides."""
 
     name: str
-    is_familiar, can_watch = False, True
+    can_watch = True
 
     def __init__(
         self, device: Device, dialect: Dialect, selector: str, driver: str, float_config: int
@@ -132,9 +132,6 @@ class SourceBackend(ABC):
                     return None
                 unit = self._loaded[digest] = Unit(compiled)
             return self._kernel(unit, label)
-
-    def entry(self, kernel: object) -> Entry | None:
-        return None
 
     def _build_options(self, fast_math: bool) -> str:
         options = ["-cl-std=CL3.0"] if self.dialect.sub_group else []

@@ -14,8 +14,6 @@ from afjit.base.settings import settings
 lock = threading.RLock()
 #: Opening a device, planning and compiling happen under this one. Its holder never takes `lock`.
 building = threading.RLock()
-#: Set while a thread of afjit's builds in the background, and so takes one of the cores.
-is_building = threading.Event()
 #: Called before the threads are first counted, and before a device is opened.
 before_opening: list[Callable[[], None]] = []
 #: Job scripts and pools of workers set the first. The second limits Intel's CPU driver.

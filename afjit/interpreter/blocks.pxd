@@ -1,13 +1,14 @@
 from numpy cimport npy_intp
 
+from afjit.interpreter.groups cimport Groups
 from afjit.plan.plans cimport Step, Steps
 
-ctypedef void (*Task)(void* job, int worker, npy_intp task) noexcept nogil
+cdef enum:
+    HAS_ERRORS = 1
+    USED_KERNELS = 2
 
-cdef int sweep(Steps* plan, Step* step, char** addresses, int watched, char* errors, int workers, npy_intp* rest) except -1
-cdef npy_intp tasks_of(Step* step, int* workers) noexcept
-cdef void share(Step* step, Task task, void* job, npy_intp tasks, int workers) noexcept
+cdef int sweep(Steps* plan, Step* step, char** addresses, int watched, char* errors, int workers, Groups* groups, bint forced) except -1
+cdef int value_to_fold(Steps* plan, Step* step) except -2
 cdef bint may_be_interrupted(Step* step) noexcept
-cdef bint has_usual_modes() noexcept
 cdef void copy(char* to, char* source, int step, npy_intp count, int size, int workers) noexcept
 cdef double now() noexcept

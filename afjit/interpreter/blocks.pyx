@@ -5,7 +5,7 @@ cimport numpy as cnp
 from cpython.exc cimport PyErr_Clear, PyErr_CheckSignals
 from numpy cimport ndarray, npy_intp
 
-from afjit.plan.plans cimport Step, Steps
+from afjit.plan.plans cimport Piece, Step, Steps
 
 from math import prod
 
@@ -14,18 +14,18 @@ cdef extern from "interpreter/sweeps.h":
         MAX_WORKERS, NO_MEMORY, CANCELLED
     ctypedef struct Sweep:
         char** addresses
-        npy_intp* rest
+        Groups* groups
+        bint uses_kernels, forces_kernels
         int watched
         void* errors
         bint has_errors
         int (*is_interrupted)() noexcept nogil
     int longest_block, work_of_a_thread
     long long nanoseconds()
-    bint rounds_as_usual()
+    int ready(Steps* plan, Step* step)
+    int folded_value(Piece* piece)
     void choose_chains(int width)
     void* ufunc_loop(object ufunc, int* types, void** data)
-    int workers_for(Step* step, int workers)
-    npy_intp tasks_for(Step* step, int workers)
     int run_sweep(Steps* plan, Step* step, Sweep* sweep, int workers) nogil
     void copy_elements(char* to, char* source, int step, npy_intp count, int size, int workers) nogil
     void share_out(void (*work)(void*, int, npy_intp) noexcept nogil, void* job, npy_intp tasks, int workers) nogil
@@ -59,12 +59,13 @@ cdef int _is_interrupted() noexcept nogil:
     return False
 
 
-cdef int sweep(Steps* plan, Step* step, char** addresses, int watched, char* errors, int workers, npy_intp* rest) except -1:
-    """Run a step. Gives whether it has noted in `errors`, by vertex, any of those `watched`."""
+cdef int sweep(Steps* plan, Step* step, char** addresses, int watched, char* errors, int workers, Groups* groups, bint forced) except -1:
+    """Run a step. Gives HAS_ERRORS if it has noted in `errors`, by vertex, any of those `watched`, and
+    USED_KERNELS if it has. Kernels that are `forced` are used untried."""
     cdef Sweep run
     cdef int status
     run.addresses, run.watched, run.errors, run.has_errors = addresses, watched, errors, False
-    run.is_interrupted, run.rest = NULL, rest
+    run.is_interrupted, run.groups, run.forces_kernels, run.uses_kernels = NULL, groups, forced, False
     if may_be_interrupted(step):
         run.is_interrupted = _is_interrupted
     if step.work < _WORTH_THE_GIL:
@@ -76,30 +77,21 @@ cdef int sweep(Steps* plan, Step* step, char** addresses, int watched, char* err
         raise _interruptions.pop()
     if status == NO_MEMORY:
         raise MemoryError
-    return run.has_errors
+    return (HAS_ERRORS if run.has_errors else 0) | (USED_KERNELS if run.uses_kernels else 0)
 
 
-cdef npy_intp tasks_of(Step* step, int* workers) noexcept:
-    """Into how many tasks a step is cut. It lowers `workers` to those that are worth waking."""
-    workers[0] = workers_for(step, workers[0])
-    return tasks_for(step, workers[0])
-
-
-cdef void share(Step* step, Task task, void* job, npy_intp tasks, int workers) noexcept:
-    if step.work < _WORTH_THE_GIL:
-        share_out(task, job, tasks, workers)
-    else:
-        with nogil:
-            share_out(task, job, tasks, workers)
+cdef int value_to_fold(Steps* plan, Step* step) except -2:
+    """The instruction whose values a step's reduction is given, or -1."""
+    if step.ending < 0:
+        return -1
+    if ready(plan, step):
+        raise MemoryError
+    return folded_value(step.pieces)
 
 
 cdef bint may_be_interrupted(Step* step) noexcept:
     # One that writes in place cannot be given up, but is only as long as an array.
     return step.work > _LONG and not step.in_place
-
-
-cdef bint has_usual_modes() noexcept:
-    return rounds_as_usual()
 
 
 cdef void copy(char* to, char* source, int step, npy_intp count, int size, int workers) noexcept:

@@ -6,7 +6,9 @@
 #include "interpreter/casts.h"
 #include "interpreter/chains.h"
 #include "interpreter/routines.h"
+#include "interpreter/groups.h"
 #include "interpreter/tiles.h"
+#include "interpreter/kernels.h"
 #include "interpreter/folds.h"
 #include "interpreter/lines.h"
 
@@ -15,26 +17,41 @@ static int work_of_a_thread = 100000;
 enum { WORK_OF_A_TASK = 400000, TINY_PIECE = 64 };
 enum { DONE, NO_MEMORY = -1, CANCELLED = -2 };
 
-static inline npy_intp share_of(const Piece *piece, npy_intp task, npy_intp tasks) {
-    npy_intp row = piece->routine->row, unit = piece->size < TINY_PIECE ? piece->size : piece->size / row >= 8 * tasks || piece->routine->is_packed ? row : 64;
-    return task == tasks ? piece->size : (npy_intp)((__int128)(piece->size / unit) * task / tasks) * unit;
+static inline npy_intp share_of(const Piece *piece, npy_intp unit, npy_intp task, npy_intp tasks) {
+    npy_intp row = piece->routine->row;
+    if (!task || task == tasks) return task ? piece->size : 0;
+    if (piece->size < TINY_PIECE) return 0;
+    if (unit == 1) unit = piece->size / row >= 8 * tasks || piece->routine->is_packed ? row : 64;
+    return (npy_intp)((__int128)(piece->size / unit) * task / tasks) * unit;
+}
+
+static inline void interpret_share(Bench *bench, const Piece *piece, npy_intp task, npy_intp tasks) {
+    npy_intp start = share_of(piece, 1, task, tasks), end = share_of(piece, 1, task + 1, tasks);
+    if (start < end) run_range(bench, piece, start, end);
 }
 
 /* The same share of every piece, so that an edge is done by the thread that has its rows in cache. */
 static void map_task(Sweep *sweep, int worker, npy_intp task) {
-    for (const Piece *piece = sweep->step->pieces; piece; piece = piece->next) {
-        if (!piece->size) continue;
-        npy_intp start = task ? share_of(piece, task, sweep->tasks) : 0, end = share_of(piece, task + 1, sweep->tasks);
-        if (start < end) run_range(bench_of(sweep, worker), piece, start, end);
+    for (const Piece *piece = sweep->step->pieces; piece; piece = piece->next)
+        if (piece->size) interpret_share(bench_of(sweep, worker), piece, task, sweep->tasks);
+}
+
+static void groups_task(Sweep *sweep, int worker, npy_intp task) {
+    Bench *bench = bench_of(sweep, worker);
+    for (const Group *group = sweep->groups->groups; group < sweep->groups->groups + sweep->groups->count; group++) {
+        const Piece *first = *group->pieces;
+        npy_intp unit = group->kernel->unit;
+        if (group->is_on) run_group(bench, group, share_of(first, unit, task, sweep->tasks), share_of(first, unit, task + 1, sweep->tasks));
+        else for (int n = 0; n < group->count; n++) interpret_share(bench, group->pieces[n], task, sweep->tasks);
     }
 }
 
-static void rest_task(Sweep *sweep, int worker, npy_intp task) {
-    const npy_intp *range = sweep->rest + 1 + 3 * task;
-    const Piece *piece = sweep->step->pieces;
-    for (npy_intp n = 0; n < range[0]; n++) piece = piece->next;
-    assert(0 <= range[1] && range[1] <= range[2] && range[2] <= piece->size);
-    run_range(bench_of(sweep, worker), piece, range[1], range[2]);
+static void choose_tiers(Sweep *sweep) {
+    for (Group *group = sweep->groups->groups; group < sweep->groups->groups + sweep->groups->count; group++) {
+        int *state = &group->kernel->state;
+        if (*state == UNTRIED && !sweep->forces_kernels) *state = try_kernel(bench_of(sweep, 0), group);
+        sweep->uses_kernels |= group->is_on = *state == FASTER || (sweep->forces_kernels && *state != NO_KERNEL);
+    }
 }
 
 static inline int workers_for(const Step *step, int workers) {
@@ -56,13 +73,16 @@ static int ready(Steps *plan, Step *step) {
     return DONE;
 }
 
+/* The instruction whose values a step's reduction is given, or -1. The step is ready. */
+static inline int folded_value(const Piece *piece) { return piece->routine->reduced; }
+
 /* The memory of the last sweep, for the next. A signal's handler may start one inside another. */
 static struct { char *memory; npy_intp bytes; } spare;
 
 /* `sweep` has the step, its addresses, and what it needs to know of errors. Nothing has been written
    over unless this gives DONE. The caller holds the runtime's lock. */
 static int run_sweep(Steps *plan, Step *step, Sweep *sweep, int workers) {
-    npy_intp orders = 0, registers = 0, bytes, strips;
+    npy_intp orders = 0, registers = 0, of_kernels = 0, bytes, strips;
     int status = DONE;
     for (Piece *piece = step->pieces; piece; piece = piece->next) {
         if (!piece->size) continue;
@@ -70,9 +90,11 @@ static int run_sweep(Steps *plan, Step *step, Sweep *sweep, int workers) {
         orders = most(orders, piece->routine->count), registers = most(registers, piece->routine->registers);
     }
     if (!orders) return DONE;
+    if (sweep->groups && !rounds_as_usual()) sweep->groups = NULL;
+    for (int n = 0; sweep->groups && n < sweep->groups->count; n++) of_kernels = most(of_kernels, sweep->groups->groups[n].kernel->registers);
     workers = workers_for(step, workers);
     strips = sizeof(Bench) + divide_up(orders * sizeof(Place), 64) * 64;
-    sweep->step = step, sweep->size = step->size, sweep->worker_bytes = strips + (registers + 1) * REGISTER_BYTES;
+    sweep->step = step, sweep->size = step->size, sweep->worker_bytes = strips + (registers + 1) * REGISTER_BYTES + KERNEL_HEADER + of_kernels * KERNEL_REGISTER;
     sweep->scratch = spare.memory, bytes = spare.bytes, spare.memory = NULL, spare.bytes = 0;
     if (bytes < workers * sweep->worker_bytes) {
         free(sweep->scratch);
@@ -82,17 +104,17 @@ static int run_sweep(Steps *plan, Step *step, Sweep *sweep, int workers) {
         Bench *bench = bench_of(sweep, worker);
         bench->sweep = sweep, bench->prepared = NULL, bench->is_first = !worker, bench->unasked = 0;
         bench->places = (Place *)(bench + 1), bench->packed = (char *)bench + strips, bench->registers = bench->packed + REGISTER_BYTES;
+        bench->scratch = bench->registers + registers * REGISTER_BYTES, bench->patience = 8;
     }
-    sweep->watched = as_flags(sweep->watched), sweep->has_errors = sweep->is_cancelled = sweep->decided = 0;
+    sweep->watched = as_flags(sweep->watched), sweep->has_errors = sweep->is_cancelled = sweep->decided = sweep->uses_kernels = 0;
+    if (sweep->groups) choose_tiers(sweep);
     if (step->ending >= 0) {
         sweep->fold = ((const Code *)plan->operations[step->ending])->fold;
         for (int slot = 0; slot < step->slot_count; slot++) if (step->slots[slot].vertex == step->ending) sweep->fold.out = sweep->addresses[slot];
         status = run_fold(sweep, workers);
-    } else if (sweep->rest) {
-        share_tasks(rest_task, sweep, *sweep->rest, workers);
     } else {
         sweep->tasks = tasks_for(step, workers);
-        share_tasks(map_task, sweep, sweep->tasks, workers);
+        share_tasks(sweep->uses_kernels ? groups_task : map_task, sweep, sweep->tasks, workers);
     }
     free(spare.memory);
     spare.memory = sweep->scratch, spare.bytes = bytes;

@@ -4,8 +4,9 @@
 typedef struct {
     const Step *step;
     char *const *addresses;
-    /* If a kernel has done a part of it: how many ranges it left, then the piece, start and end of each. */
-    const npy_intp *rest;
+    /* Its pieces by their shapes, or NULL if kernels are ruled out; and whether any kernel is in use. */
+    Groups *groups;
+    int uses_kernels, forces_kernels;
     /* The flags of the errors that matter; by vertex, NumPy's bits of those found; and whether any was. */
     int watched;
     char *errors;
@@ -29,9 +30,10 @@ typedef struct {
     /* The routine whose constants are in the registers. */
     const Routine *prepared;
     int is_first;
-    npy_intp unasked;
+    npy_intp unasked, patience;
     Place *places;
-    char *registers, *packed;
+    /* The last is for kernels. */
+    char *registers, *packed, *scratch;
     npy_intp index[MAX_AXES], column, rows, columns;
 } Bench;
 
@@ -198,11 +200,4 @@ static char *run_range(Bench *bench, const Piece *piece, npy_intp start, npy_int
         for (int axis = last; axis > 0 && bench->index[axis] == routine->shape[axis]; axis--) bench->index[axis] = 0, bench->index[axis - 1]++;
     }
     return bench->packed;
-}
-
-/* The values that a step's reduction takes. Errors since the last call were the reduction's own. */
-static inline char *values_to_fold(Sweep *sweep, int worker, npy_intp start, npy_intp count) {
-    assert(count <= sweep->block);
-    found_error(sweep, sweep->step->ending);
-    return run_range(bench_of(sweep, worker), sweep->step->pieces, start, start + count);
 }

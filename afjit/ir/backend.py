@@ -48,18 +48,6 @@ class Label(NamedTuple):
     statements: int
 
 
-class Entry(NamedTuple):
-    """The addresses with which C code runs a kernel on its own threads, through OpenCL."""
-
-    #: `clSetKernelArg` and `clEnqueueNDRangeKernel`.
-    set_argument: int
-    enqueue: int
-    #: Its one argument is the addresses of its buffers, followed by its parameters.
-    kernel: int
-    #: One for each thread. What is put on it has run on that thread when the call returns.
-    queues: tuple[int, ...]
-
-
 class Memory:
     """A block of device memory, released when the last reference to it goes."""
 
@@ -90,8 +78,6 @@ class Backend(Hashable, Protocol):
     driver: str
     #: What the user should be told once, such as that a fast path is lost. "It" is the device.
     notices: list[str]
-    #: Its driver is one that is known to cope with this processor.
-    is_familiar: bool
     #: Its compiler copes with the many tests of a kernel that looks for floating-point errors.
     can_watch: bool
 
@@ -152,9 +138,6 @@ class Backend(Hashable, Protocol):
         `extent` and `group` have one to three entries, the slowest dimension first, so the last
         is `WorkItem(0)`. `group` divides `extent`, whose product is below 2**31.
         """
-
-    def entry(self, kernel: object) -> Entry | None:
-        """None if the device runs kernels only on its own threads. Valid while `kernel` is."""
 
     def wait(self) -> None:
         """Return when all launches have ended. Raises LaunchFailure, once, if one failed."""

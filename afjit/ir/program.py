@@ -169,5 +169,5 @@ class Program(NamedTuple):
     itemsizes: tuple[int, int] = (8, 8)
     #: The type and the length of each array that a work-group has to itself.
     local_arrays: tuple[tuple[DType, int], ...] = ()
-    #: Each work-item is a thread of a CPU, whose loops are to be vectorised.
-    threads: bool = False
+    #: It is one work-item on a CPU, with loops that are to be vectorised and no call of the driver.
+    alone: bool = False

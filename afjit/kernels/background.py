@@ -1,4 +1,4 @@
-"""The thread that opens the driver and builds kernels while the program goes on."""
+"""The thread that builds the variants of asked-for kernels while the program goes on."""
 
 import atexit
 import os
@@ -40,10 +40,6 @@ def wait() -> None:
         _thread.join()
 
 
-def is_stopping() -> bool:
-    return _stopping.is_set()
-
-
 def _has_room() -> bool:
     limits = [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
     limits = [limit for limit in limits if limit != resource.RLIM_INFINITY]
@@ -74,11 +70,7 @@ def _serve() -> None:
     while _waiting and not _stopping.is_set():
         try:
             with threads.building:
-                threads.is_building.set()
-                try:
-                    _waiting.popleft()()
-                finally:
-                    threads.is_building.clear()
+                _waiting.popleft()()
         except Exception as error:
             if not _stopping.is_set():
                 _say_once(error)
@@ -98,6 +90,4 @@ def _say_once(error: Exception) -> None:
 def _stop() -> None:
     """A driver crashes if its libraries are unloaded under a build, so wait for that one call."""
     _stopping.set()
-    while _thread is not None and _thread.is_alive():
-        import_module("afjit.kernels.vetting").abandon()
-        _thread.join(0.02)
+    wait()

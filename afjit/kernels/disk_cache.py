@@ -1,13 +1,15 @@
 """Native binaries on disk, so that a second process compiles nothing.
 
-The folder holds three kinds of file. `<digest>.afjit-binary` is a compiled program, named by its
+The folder holds four kinds of file. `<digest>.afjit-binary` is a compiled program, named by its
 SHA-256. `<key>.afjit-kernel` names the binary that holds one kernel, so kernels that were built
-together share it. `<key>.afjit-note` is any other data, such as the verdict on a driver. A damaged
+together share it. `<key>.afjit-note` is any other data, such as the verdict on a driver, and
+`<key>.afjit-request` asks for kernels. A damaged
 binary can crash a driver, so all are checked on every read.
 
 Whatever goes wrong with the disk is a miss, or an entry that is not written.
 """
 
+import fcntl
 import hashlib
 import os
 import re
@@ -24,7 +26,8 @@ _FORMAT = "afjit disk cache 1"
 _KERNEL = ".afjit-kernel"
 _BINARY = ".afjit-binary"
 _NOTE = ".afjit-note"
-_OURS = re.compile(r"[0-9a-f]{64}\.afjit-(kernel|binary|note|partial)")
+_REQUEST = ".afjit-request"
+_OURS = re.compile(r"[0-9a-f]{64}\.afjit-(kernel|binary|note|request|partial)")
 _DIGEST_BYTES = 32
 # A file takes a whole block, however short it is.
 _BLOCK = 4096
@@ -77,6 +80,36 @@ def read_note(name: str) -> bytes | None:
 
 def write_note(name: str, content: bytes) -> None:
     _write_files({name + _NOTE: _entry(name, content)})
+
+
+def write_request(content: bytes, machine: str) -> None:
+    name = _prefix(machine) + os.urandom(_DIGEST_BYTES // 2).hex()
+    _write_files({name + _REQUEST: _entry(name, content)})
+
+
+def take_requests(machine: str) -> list[bytes]:
+    """Delete the requests for this machine, and give the sound ones, oldest first."""
+    found, prefix = [], _prefix(machine)
+    with suppress(OSError), _open_folder() as folder:
+        names = [n for n in os.listdir(folder) if n.startswith(prefix) and n.endswith(_REQUEST)]
+        for name in sorted(names, key=lambda name: os.stat(name, dir_fd=folder).st_mtime_ns):
+            entry = _read_file(folder, name)
+            os.unlink(name, dir_fd=folder)
+            if entry == _entry(name.removesuffix(_REQUEST), entry[:-_DIGEST_BYTES]):
+                found.append(entry[:-_DIGEST_BYTES])
+    return found
+
+
+def _prefix(machine: str) -> str:
+    return key("", False, machine)[:_DIGEST_BYTES]
+
+
+@contextmanager
+def locked(wait: bool) -> Iterator[int]:
+    """A descriptor that holds the folder's lock until each process that has it closes it."""
+    with _open_folder() as folder:
+        fcntl.flock(folder, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        yield folder
 
 
 def _write_files(contents: dict[str, bytes]) -> None:

@@ -1,302 +1,332 @@
-"""The kernel for one sweep on a CPU, with NumPy's bits.
+"""The kernel for one group of a sweep's pieces, with NumPy's bits.
 
-Each work-item is one task of a thread. It takes its share of the lines of each piece, and the
-compiler turns the loop along a line into vectors. Sizes and strides are literals, since only hot
-steps get here.
+It does a range of indices, in **stages**. A stage is compiled code, or one of the interpreter's
+loops for an operation that has NumPy's bits only there, such as `exp`. Values pass between stages,
+and on to a reduction, through registers in scratch memory. `interpreter/kernels.h` runs the stages.
 
-OpenCL has no flags for floating-point errors. But NaN and infinity flow through arithmetic, so
-the kernel tests a value only where they flow no further. At the first line
-with such a value it stops, puts back what that line overwrote, and the interpreter does the rest.
+A program's buffers are the group's and then the scratch memory. `p0` and `p1` are the start and the
+end of the range, in units.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from functools import cache, partial
-from math import prod
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from afjit.ir.dtypes import BOOL, INT64, DType, Shape
-from afjit.ir.ops import OPS, Signature, signature
-from afjit.ir.program import (
-    Apply,
-    Exit,
-    If,
-    Load,
-    LocalLoad,
-    LocalStore,
-    Loop,
-    Program,
-    Quotient,
-    Store,
-    WorkItem,
-)
+from afjit.ir.dtypes import INT64, DType, component
+from afjit.ir.ops import OPS, signature
+from afjit.ir.program import Apply, Load, Loop, Program, Quotient, Store
+from afjit.kernels import exact
+from afjit.kernels.forms import Access, Group, Value
 from afjit.kernels.statements import Writer
-from afjit.kernels.watching import SHOWS
-from afjit.plan.description import Access, Instruction, Piece, Step
 
-#: A last axis this short is written out. A line has at most so many elements, and fewer if what it
-#: overwrites would take more than so many bytes.
-_SHORT_AXIS, _LINE, _HELD_BYTES = 4, 1024, 16384
+#: As in `interpreter/groups.h`.
+_HEADER, _REGISTER = 64, 9280
+#: A last axis up to the first length is written out. Up to the second, a range has whole rows.
+_SHORT_AXIS, _SHORT_ROW = 4, 32
+_FROM_MEMORY = ("load", "number", "count")
 
-
-class Lines(NamedTuple):
-    """How the pieces of one shape are cut: rows of `chunks` lines, each of `length` indices."""
-
-    #: Their places among the step's pieces.
-    pieces: tuple[int, ...]
-    rows: int
-    row: int
-    chunks: int
-    length: int
-    #: The elements at each index, where a short last axis is written out.
-    width: int
-
-    @property
-    def total(self) -> int:
-        return self.rows * self.chunks
+#: A buffer, an offset in bytes, the bytes for each index before the range, and those within it.
+Location = tuple[int, int, int, int]
+#: A piece, one of its instructions, and where that one's operands and its result are.
+Call = tuple[int, int, tuple[Location, ...]]
 
 
-class Lowered(NamedTuple):
-    """`p0` is the number of work-items. In the last buffer each has two int64, which it sets if it
-    stops: one more than the place of its `Lines`, and the line."""
-
-    program: Program
-    lines: tuple[Lines, ...]
-    #: The slots of the other buffers, and those of the scalars, widest first.
-    buffers: tuple[int, ...]
-    scalars: tuple[int, ...]
-
-
-def lower(step: Step) -> Lowered | None:
-    """None if NumPy's choice between two zeros follows no rule that a kernel could."""
-    code = [each for piece in step.pieces for each in piece.code]
-    if any(_picks_among_floats(each) and _tie(each.signature) is None for each in code):
-        return None
-    return _Lowering(step, code).run()
+class Recipe(NamedTuple):
+    #: The elements of a unit.
+    unit: int
+    registers: int
+    stages: tuple[Program | Call, ...]
+    #: A piece, one of its stores, and the offset of the register that saves what that overwrites.
+    saves: tuple[tuple[int, int, int], ...]
+    folded: Location
+    #: The last stage has no operation that can fail.
+    ends_safely: bool
 
 
-def _picks_among_floats(each: Instruction) -> bool:
-    name = each.signature.op.name if each.signature else ""
-    return name in ("minimum", "maximum", "fmin", "fmax", "clip") and each.dtype.kind == "f"
+def lower(group: Group) -> Recipe | None:
+    """None if there is nothing to compile."""
+    recipe = _Staging(group).run()
+    return recipe if any(isinstance(stage, Program) for stage in recipe.stages) else None
 
 
-@cache
-def _tie(typed: Signature) -> int | None:
-    """Which operand NumPy gives where the two are equal."""
-    if typed.op.name not in ("minimum", "maximum"):
-        return None
-    zeros = np.zeros(131, typed.output)
-    pairs = [(a, b) for a in (zeros, zeros[0]) for b in (-zeros, -zeros[0]) if a.ndim or b.ndim]
-    seconds = [np.signbit(typed.on_host(a, b)) for a, b in pairs]
-    seconds += [~np.signbit(typed.on_host(b, a)) for a, b in pairs]
-    return int(seconds[0][0]) if np.all(np.array(seconds) == seconds[0][0]) else None
+class _Staging:
+    """Puts each value in a stage. Compiled stages are even, and those of loops odd."""
 
+    def __init__(self, group: Group) -> None:
+        self.group, self.values = group, group.values
+        self.unit = group.tail[-1] if group.tail and group.tail[-1] <= _SHORT_ROW else 1
+        #: Of the values that a stage puts in memory, and of those that lie there anyway.
+        self.locations: dict[int, Location] = {}
+        self.spare: list[int] = []
+        self.registers = 0
+        self.stage_of: dict[int, int] = {}
+        self.readers: dict[int, set[int]] = defaultdict(set)
+        self._choose_stages()
 
-class _Lowering:
-    def __init__(self, step: Step, code: Sequence[Instruction]) -> None:
-        self.step, self.writer = step, Writer()
-        reads = [each for each in code if each.kind in ("load", "gather")]
-        types = {each.access.slot: each.dtype for each in reads if step.slots[each.access.slot] < 0}
-        self.scalars = dict(sorted(types.items(), key=lambda item: -item[1].itemsize))
-        used = {each.access.slot for each in reads} - set(types)
-        self.buffers = sorted(used | {s.access.slot for piece in step.pieces for s in piece.stores})
-        self.writer.dtypes |= {f"s{n}": dtype for n, dtype in enumerate(self.scalars.values())}
-        #: In the loop that is being written: each value's name, and by type the bits of suspicion.
-        self.known: dict[object, str] = {}
-        self.doubts: dict[DType, str] = {}
+    def numbers(self, value: Value) -> tuple[bool, ...]:
+        return tuple([self.values[given].kind == "number" for given in value.inputs])
 
-    def run(self) -> Lowered:
-        shapes: dict[Shape, list[int]] = defaultdict(list)
-        for place, piece in enumerate(self.step.pieces):
-            shapes[piece.shape].append(place)
-        self.item = self.writer.let(WorkItem(0))
-        lines = [self._pieces(number, places) for number, places in enumerate(shapes.values())]
-        program = Program(
-            len(self.buffers) + 1,
-            1,
-            tuple(self.scalars.values()),
-            0,
-            tuple(self.writer.body),
-            local_arrays=tuple(self.writer.local_arrays),
-            threads=True,
+    def _choose_stages(self) -> None:
+        """A loop runs as early as it can, and all else as late, so that few values are kept."""
+        earliest: list[int] = []
+        for number, value in enumerate(self.values):
+            first = max([earliest[given] for given in value.inputs], default=0)
+            if value.signature and not exact.is_exact(value.signature, self.numbers(value)):
+                self.stage_of[number] = first + 1
+                first += 2
+            earliest.append(first)
+        self.last = max(earliest)
+        for store in self.group.stores:
+            self.readers[store.value].add(self.last)
+        if self.group.folded >= 0:
+            self.readers[self.group.folded].add(self.last + 1)
+        for number in reversed(range(len(self.values))):
+            if self.readers[number]:
+                self.stage_of.setdefault(number, min(self.readers[number]) // 2 * 2)
+                for given in self.values[number].inputs:
+                    self.readers[given].add(self.stage_of[number])
+
+    def register(self) -> int:
+        if not self.spare:
+            self.spare.append(_HEADER + self.registers * _REGISTER)
+            self.registers += 1
+        return self.spare.pop()
+
+    def _in_place(self, access: Access, dtype: DType) -> Location:
+        size = dtype.itemsize
+        step = size if any(access.strides) else 0
+        return access.buffer, access.offset * size, step, step
+
+    def _place(self, number: int) -> bool:
+        """Find memory for a value if another stage needs that. True if it has to be put there."""
+        value, stage, readers = self.values[number], self.stage_of[number], self.readers[number]
+        loops = [reader for reader in readers if reader % 2]
+        if value.kind == "load" and self.group.is_dense(value.access):
+            self.locations[number] = self._in_place(value.access, value.dtype)
+            return False
+        if value.kind == "number" and not self._is_read_whole(number):
+            self.locations[number] = self._in_place(value.access, value.dtype)
+            return False
+        if not loops and (value.kind in _FROM_MEMORY or readers == {stage}):
+            return False
+        self.locations[number] = self.group.buffers, self.register(), 0, value.dtype.itemsize
+        return True
+
+    def _is_read_whole(self, number: int) -> bool:
+        """Only NumPy's loops take one number for all indices."""
+        return number == self.group.folded or any(
+            number in value.inputs and value.signature and value.signature.op.converts
+            for reader, value in enumerate(self.values)
+            if self.stage_of.get(reader, 0) % 2
         )
-        return Lowered(program, tuple(lines), tuple(self.buffers), tuple(self.scalars))
 
-    def _pieces(self, number: int, places: list[int]) -> Lines:
-        writer, pieces = self.writer, [self.step.pieces[place] for place in places]
-        *outer, row = pieces[0].shape
-        width = 1
-        if outer and row <= _SHORT_AXIS:
-            width, row = row, outer.pop()
-        may_stop = any(each.signature and each.signature.warns for p in pieces for each in p.code)
-        held = sum(p.code[s.value].dtype.itemsize for p in pieces for s in p.stores if s.overwrites)
-        longest = max(16, min(_LINE, _HELD_BYTES // max(held * width, 1)))
-        if not outer:
-            longest = min(longest, max(32, -(-row // 8)))
-        length = row if row <= longest else -(-row // -(-row // longest) // 16) * 16 + 16
-        lines = Lines(tuple(places), prod(outer), row, -(-row // length), length, width)
-        first = writer.let(Quotient(f"{self.item} * {lines.total}", "p0"))
-        last = writer.let(Quotient(f"({self.item} + 1) * {lines.total}", "p0"))
+    def run(self) -> Recipe:
+        group, stages, saves = self.group, [], []
+        stores, may_stop = list(group.stores), True
+        members = defaultdict(list)
+        for number in sorted(self.stage_of):
+            members[self.stage_of[number]].append(number)
+        for stage in range(0, self.last + 1, 2):
+            kept = list(filter(self._place, members[stage]))
+            writing = _Stage(self, stage)
+            if stage == self.last and stores:
+                may_stop = any(map(writing.may_stop, members[stage]))
+                saved = {s.origin: self.register() for s in stores if s.overwrites and may_stop}
+                saves = [(*origin, offset) for origin, offset in saved.items()]
+                stages.append(writing.program(members[stage], kept, stores, saved))
+            elif kept:
+                stages.append(writing.program(members[stage], kept, [], {}))
+            self._free_after(stage)
+            for number in members[stage + 1]:
+                self._place_result(number, stores)
+                operands = [self.locations[given] for given in self.values[number].inputs]
+                stages.append((*group.origins[number], (*operands, self.locations[number])))
+            self._free_after(stage + 1)
+        folded = self.locations.get(group.folded, (group.buffers, 0, 0, 0))
+        return Recipe(self.unit, self.registers, tuple(stages), tuple(saves), folded, not may_stop)
+
+    def _place_result(self, number: int, stores: list) -> None:
+        """A loop writes straight to an output, where that is in order and overwrites no input."""
+        dtype = self.values[number].dtype
+        for store in stores:
+            if store.value == number and not store.overwrites and self.group.is_dense(store.access):
+                self.locations[number] = self._in_place(store.access, dtype)
+                stores.remove(store)
+                return
+        self.locations[number] = self.group.buffers, self.register(), 0, dtype.itemsize
+
+    def _free_after(self, stage: int) -> None:
+        for number, (buffer, offset, _, _) in self.locations.items():
+            if buffer == self.group.buffers and max(self.readers[number]) == stage:
+                self.spare.append(offset)
+
+
+class _Stage:
+    """Writes one program: a loop over the lines of its range, and in that one along a line."""
+
+    def __init__(self, staging: _Staging, stage: int) -> None:
+        self.staging, self.stage, self.values = staging, stage, staging.values
+        self.writer, self.scratch = Writer(), staging.group.buffers
+        self.known: dict[Load | Apply, str] = {}
+        #: By type: bits that make the compiler keep some values, and those that ask for a repeat.
+        self.sinks: dict[DType, str] = {}
+        self.doubts: str | None = None
+
+    def may_stop(self, number: int) -> bool:
+        typed = self.values[number].signature
+        return typed is not None and typed.warns
+
+    def program(
+        self, members: list[int], kept: list[int], stores: list, saved: dict[tuple[int, int], int]
+    ) -> Program:
+        writer, unit = self.writer, self.staging.unit
+        read = {given for number in members for given in self.values[number].inputs}
+        self.needed = sorted({*members, *read, *[store.value for store in stores]})
+        self.kept, self.stores, self.saved = kept, stores, saved
+        self.droppable = self._droppable(members)
+        for number in self.needed:
+            if self.values[number].kind == "number":
+                self._value(number, {}, [], "")
+        for number in self.droppable:
+            bits = np.dtype(f"u{component(self.values[number].dtype).itemsize}")
+            self.sinks[bits] = self.sinks.get(bits) or writer.literal(bits.type(0))
+        if any(_truncates(self.values[number]) for number in members):
+            self.doubts = writer.literal(np.uint32(0))
+        tail = self.staging.group.tail
+        self._lines(list(tail[:-1] if unit > 1 else tail))
+        for place, (dtype, bits) in enumerate(self.sinks.items(), 1):
+            writer.body.append(Store(self.scratch, dtype, str(8 * place // dtype.itemsize), bits))
+        if self.doubts:
+            writer.body.append(Store(self.scratch, np.dtype(np.uint32), "0", self.doubts))
+        return Program(self.scratch + 1, 2, (), 0, tuple(writer.body), alone=True)
+
+    def _droppable(self, members: list[int]) -> list[int]:
+        """The values that may warn, and that a compiler might not compute at every index."""
+        needed, found = {*self.kept, *[store.value for store in self.stores]}, []
+        for number in reversed(members):
+            value = self.values[number]
+            if value.signature is None or value.dtype.kind not in "fc":
+                continue
+            if value.signature.warns and number not in needed:
+                found.append(number)
+                needed.add(number)
+            keeps_kind = all(given.kind == value.dtype.kind for given in value.signature.inputs)
+            name = value.signature.op.name
+            if number in needed and keeps_kind and (name in exact.NEED_OPERANDS or name == "cast"):
+                needed.update(value.inputs)
+        return found
+
+    def _lines(self, tail: list[int]) -> None:
+        writer = self.writer
+        if not tail:
+            return self._along([], "p0", "p1", "p0")
+        row = tail.pop()
+        first = writer.let(Quotient("p0", str(row)))
+        end = writer.let(Quotient(f"p1 + {row - 1}", str(row)))
         line = writer.name(INT64)
-        with writer.inside(partial(Loop, line, first, last, "1")):
-            *indices, chunk = self._digits(line, [*outer, lines.chunks])
-            start, count = "0", str(row)
-            if lines.chunks > 1:
-                start = writer.let(f"{chunk} * {length}")
-                count = writer.let(f"min({writer.let(f'{row} - {start}')}, {length})")
-            saved = self._line(pieces, indices, start, count, lines, may_stop)
-            self._stop_if_in_doubt(
-                number, line, partial(self._restore, saved, indices, start, count)
-            )
-        return lines
+        with writer.inside(partial(Loop, line, first, end, "1")):
+            indices, rest = [], line
+            for extent in reversed(tail):
+                quotient = writer.let(Quotient(rest, str(extent)))
+                indices.insert(0, writer.let(f"{rest} - {quotient} * {extent}"))
+                rest = quotient
+            start, stop = (writer.let(f"{bound} - {line} * {row}") for bound in ("p0", "p1"))
+            low, high = writer.let(f"max({start}, 0)"), writer.let(f"min({stop}, {row})")
+            self._along([rest, *indices], low, high, start)
 
-    def _digits(self, flat: str, extents: list[int]) -> list[str]:
-        digits = []
-        for extent in extents[:0:-1]:
-            rest = self.writer.let(Quotient(flat, str(extent)))
-            digits.append(self.writer.let(f"{flat} - {rest} * {extent}"))
-            flat = rest
-        return [flat, *reversed(digits)]
-
-    def _line(
-        self,
-        pieces: list[Piece],
-        indices: list[str],
-        start: str,
-        count: str,
-        lines: Lines,
-        may_stop: bool,
-    ) -> list[tuple[int, DType, Access, int]]:
-        """The loop along a line. Gives the local arrays that save what it overwrites."""
-        writer, held, stores = self.writer, [], []
-        self.known = {}
-        self.doubts = {np.dtype(c): writer.literal(np.dtype(c).type(0)) for c in "IL" * may_stop}
-        along = writer.name(INT64)
-        with writer.inside(lambda body: Loop(along, "0", count, "1", body, independent=True)):
-            at = [*indices, f"({start} + {along})"]
-            for piece in pieces:
-                for part in range(lines.width):
-                    values = self._values(piece, at, part)
-                    stores += [(store, values[store.value], part) for store in piece.stores]
-            for store, value, part in stores:
-                dtype, access = writer.dtypes[value], store.access
-                if store.overwrites and may_stop:
-                    held.append((writer.local_array(dtype, lines.length), dtype, access, part))
-                    old = Load(self.buffers.index(access.slot), dtype, _index(access, at, part))
-                    writer.body.append(LocalStore(held[-1][0], along, writer.let(old, dtype)))
-            for store, value, part in stores:
-                self._store(store.access, at, part, value)
-        return held
-
-    def _restore(
-        self, held: list[tuple[int, DType, Access, int]], indices: list[str], start: str, count: str
-    ) -> None:
-        if not held:
+    def _along(self, indices: list[str], low: str, high: str, origin: str) -> None:
+        """`origin` is the index along this line at which the range would start."""
+        writer, unit, along = self.writer, self.staging.unit, self.writer.name(INT64)
+        at, place = [*indices, along], f"({along} - {origin}) * {unit}"
+        if unit <= _SHORT_AXIS:
+            with writer.inside(lambda body: Loop(along, low, high, "1", body, independent=True)):
+                self._elements(at, [str(part) for part in range(unit)], place)
             return
-        along = self.writer.name(INT64)
-        with self.writer.inside(partial(Loop, along, "0", count, "1")):
-            for array, dtype, access, part in held:
-                value = self.writer.let(LocalLoad(array, along), dtype)
-                self._store(access, [*indices, f"({start} + {along})"], part, value)
+        part = writer.name(INT64)
+        with writer.inside(partial(Loop, along, low, high, "1")):
+            with writer.inside(lambda body: Loop(part, "0", str(unit), "1", body, independent=True)):
+                self._elements(at, [part], place)
 
-    def _store(self, access: Access, at: list[str], part: int, value: str) -> None:
-        buffer, dtype = self.buffers.index(access.slot), self.writer.dtypes[value]
-        self.writer.body.append(Store(buffer, dtype, _index(access, at, part), value))
+    def _elements(self, at: list[str], parts: list[str], first: str) -> None:
+        """All loads come before any store, so that the compiler can shuffle whole vectors."""
+        later = []
+        for part in parts:
+            names: dict[int, str] = {}
+            indices, place = [*at, part], f"{first} + {part}"
+            for number in self.needed:
+                names[number] = self._value(number, names, indices, place)
+            for number in self.droppable:
+                self._sink(names[number])
+            for number in self.kept:
+                later.append(self._to_register(self.staging.locations[number][1], place, names[number]))
+            for store in self.stores:
+                buffer, dtype = store.access.buffer, self.values[store.value].dtype
+                index = _index(store.access, indices)
+                if store.origin in self.saved:
+                    old = self._once(Load(buffer, dtype, index), dtype)
+                    later.append(self._to_register(self.saved[store.origin], place, old))
+                later.append(Store(buffer, dtype, index, names[store.value]))
+        self.writer.body += later
 
-    def _values(self, piece: Piece, at: list[str], part: int) -> list[str]:
-        values: list[str] = []
-        #: The values in which a floating-point error of this sweep would show.
-        suspect: set[int] = set()
-        #: Those that pass it on to a later one, and so need no test of their own.
-        shown: set[int] = set()
-        for number, each in enumerate(piece.code):
-            operands = [values[given] for given in each.inputs]
-            name = each.signature.op.name if each.signature else each.kind
-            converts = name in ("cast", "convert") and each.dtype.kind == "f"
-            for place, given in enumerate(each.inputs):
-                if given in suspect and (converts or place in SHOWS.get(name, ())):
-                    suspect.add(number)
-                    shown.add(given)
-            if each.signature and each.signature.warns:
-                if each.dtype.kind == "f":
-                    suspect.add(number)
-                else:
-                    self._doubt_integer(name, operands[-1])
-            values.append(self._value(each, operands, at, part))
-        for number in sorted(suspect - shown):
-            self._doubt_unless_finite(values[number])
-        return values
+    def _to_register(self, offset: int, place: str, name: str) -> Store:
+        dtype = self.writer.dtypes[name]
+        return Store(self.scratch, dtype, f"{place} + {offset // dtype.itemsize}", name)
 
-    def _value(self, each: Instruction, operands: list[str], at: list[str], part: int) -> str:
-        writer, slot = self.writer, each.access.slot
-        if each.kind == "count":
-            return writer.let(_index(each.access, at, part))
-        if each.kind == "load" and slot in self.scalars:
-            return f"s{list(self.scalars).index(slot)}"
-        if each.kind in ("load", "gather"):
-            index = operands[0] if operands else _index(each.access, at, part)
-            return self._once(Load(self.buffers.index(slot), each.dtype, index), each.dtype)
-        if each.signature is None:
-            return self._converted("cast", operands[0], each.dtype)
-        if _picks_among_floats(each):
-            first, second = operands
-            test = "greater" if each.signature.op.name == "maximum" else "less"
-            wins = writer.test(test if _tie(each.signature) else f"{test}_equal", first, second)
-            wins = writer.test("logical_or", wins, writer.test("not_equal", first, first))
-            return writer.apply("where", wins, first, second)
-        return self._once(Apply(each.signature, tuple(operands)), each.dtype)
+    def _value(self, number: int, names: dict[int, str], indices: list[str], place: str) -> str:
+        value, staging = self.values[number], self.staging
+        buffer, dtype = value.access.buffer, value.dtype
+        if value.kind == "count":
+            return self.writer.let(_index(value.access, indices))
+        if value.kind in _FROM_MEMORY:
+            return self._once(Load(buffer, dtype, _index(value.access, indices)), dtype)
+        if staging.stage_of[number] < self.stage:
+            buffer, offset, advance, size = staging.locations[number]
+            index = f"{place} + {offset // size}" + f" + p0 * {staging.unit}" * bool(advance)
+            return self._once(Load(buffer, dtype, index), dtype)
+        operands = [names[given] for given in value.inputs]
+        if value.signature is None:
+            return self._once(Load(buffer, dtype, operands[0]), dtype)
+        if exact.picks_among_floats(value.signature):
+            return exact.extreme(self.writer, value.signature, staging.numbers(value), operands)
+        if _truncates(value):
+            return self._truncated(operands[0], dtype)
+        return self._once(Apply(value.signature, tuple(operands)), dtype)
 
     def _once(self, value: Load | Apply, dtype: DType) -> str:
         if value not in self.known:
             self.known[value] = self.writer.let(value, dtype)
         return self.known[value]
 
-    def _converted(self, op: str, value: str, dtype: DType) -> str:
-        typed = signature(OPS[op], (self.writer.dtypes[value],), dtype)
-        return self._once(Apply(typed, (value,)), dtype)
+    def _converted(self, op: str, name: str, dtype: DType) -> str:
+        return self._once(Apply(signature(OPS[op], (self.writer.dtypes[name],), dtype), (name,)), dtype)
 
-    def _doubt(self, bits: str) -> None:
-        total = self.doubts[self.writer.dtypes[bits]]
+    def _add_bits(self, total: str, bits: str) -> None:
         self.writer.assign(total, self.writer.apply("bitwise_or", total, bits))
 
-    def _doubt_unless_finite(self, value: str) -> None:
-        """A number less itself is zero in every bit, unless it is NaN or infinite."""
-        if ("checked", value) not in self.known:
-            self.known["checked", value] = value
-            bits = np.dtype(f"u{self.writer.dtypes[value].itemsize}")
-            self._doubt(
-                self._converted("bitcast", self.writer.apply("subtract", value, value), bits)
-            )
+    def _sink(self, name: str) -> None:
+        dtype = self.writer.dtypes[name]
+        real, bits = component(dtype), np.dtype(f"u{component(dtype).itemsize}")
+        parts = [name] if real == dtype else [self._converted(p, name, real) for p in ("real", "imag")]
+        for part in parts:
+            self._add_bits(self.sinks[bits], self._converted("bitcast", part, bits))
 
-    def _doubt_integer(self, name: str, operand: str) -> None:
-        """A float may be out of an integer's range, and a divisor may be 0 or -1."""
-        writer, dtype = self.writer, self.writer.dtypes[operand]
-        if name == "cast":
-            above = writer.test("greater", operand, writer.literal(dtype.type(-(2**30))))
-            below = writer.test("less", operand, writer.literal(dtype.type(2**30)))
-            is_safe = writer.test("logical_and", above, below)
-        else:
-            is_safe = writer.test("greater", operand, writer.literal(dtype.type(0)))
-        self._doubt(self._converted("cast", writer.test("logical_not", is_safe), np.dtype("I")))
-
-    def _stop_if_in_doubt(self, number: int, line: str, restore: Callable[[], None]) -> None:
-        if not self.doubts:
-            return
-        writer = self.writer
-        narrow, wide = (self._converted("cast", bits, BOOL) for bits in self.doubts.values())
-        in_doubt = writer.test("logical_or", narrow, wide)
-        with writer.inside(partial(If, in_doubt)):
-            restore()
-            for place, value in enumerate((writer.let(str(number + 1)), line)):
-                writer.body.append(
-                    Store(len(self.buffers), INT64, f"2 * {self.item} + {place}", value)
-                )
-        writer.body.append(Exit(in_doubt))
+    def _truncated(self, name: str, dtype: DType) -> str:
+        """Only int32 has a vector instruction. Its lowest value stands for all that do not fit."""
+        writer, narrow = self.writer, self._converted("cast", name, np.dtype(np.int32))
+        is_lost = writer.test("equal", narrow, writer.literal(np.int32(-(2**31))))
+        assert self.doubts is not None
+        self._add_bits(self.doubts, self._converted("cast", is_lost, np.dtype(np.uint32)))
+        return self._converted("cast", narrow, dtype)
 
 
-def _index(access: Access, at: list[str], part: int) -> str:
-    offset = access.offset + sum(part * stride for stride in access.strides[len(at) :])
-    terms = [f"{index} * {stride}" for index, stride in zip(at, access.strides) if stride]
-    return " + ".join([*terms, str(offset)])
+def _truncates(value: Value) -> bool:
+    typed = value.signature
+    is_cast = typed is not None and typed.op.name == "cast" and typed.inputs[0].kind == "f"
+    return is_cast and value.dtype.kind in "iu"
+
+
+def _index(access: Access, indices: list[str]) -> str:
+    terms = [f"{index} * {stride}" for index, stride in zip(indices, access.strides) if stride]
+    return " + ".join([*terms, str(access.offset)])

@@ -8,7 +8,7 @@ import os
 import signal
 import subprocess
 import sys
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from afjit.ir.backend import Backend, DeviceError
 from afjit.kernels import disk_cache
@@ -31,15 +31,6 @@ class Verdict(NamedTuple):
 
 class _CannotCheck(Exception):
     """The check came to no result, through no fault of the driver."""
-
-
-_children: set[Any] = set()
-
-
-def abandon() -> None:
-    """End a check that another thread is waiting for."""
-    while _children:
-        _children.pop().kill()
 
 
 def vet(backend: Backend) -> str:
@@ -96,15 +87,11 @@ def _failure(backend: Backend, off: list[str]) -> str | None:
         raise _CannotCheck(f"no process could be started ({error})") from error
     with child:
         try:
-            _children.add(child)
             output, errors = child.communicate(timeout=_PATIENCE)
         except subprocess.TimeoutExpired:
             return f"the kernels did not end in {_PATIENCE} s"
         finally:
             child.kill()
-    if child not in _children:
-        raise InterruptedError("The self-check was abandoned.")
-    _children.remove(child)
     said = [line[7:] for line in output.splitlines() if line.startswith("afjit: ")]
     if not said or child.returncode in (-signal.SIGKILL, -signal.SIGTERM):
         last = errors.strip().rpartition("\n")[2] or f"status {child.returncode}"

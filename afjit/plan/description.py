@@ -1,37 +1,8 @@
-"""A step as Python data, for `explain` and for making its kernel. `steps.h` says more of each."""
+"""A step as Python data, for `explain`. `steps.h` says more of each part."""
 
 from typing import NamedTuple
 
-from afjit.ir.dtypes import DType, Shape
-from afjit.ir.ops import Signature
-
-KINDS = ("load", "count", "gather", "convert", "apply")
-
-
-class Access(NamedTuple):
-    slot: int
-    offset: int
-    strides: Shape
-
-
-class Instruction(NamedTuple):
-    kind: str
-    dtype: DType
-    inputs: tuple[int, ...]
-    access: Access
-    signature: Signature | None
-
-
-class Store(NamedTuple):
-    value: int
-    access: Access
-    overwrites: bool
-
-
-class Piece(NamedTuple):
-    shape: Shape
-    code: tuple[Instruction, ...]
-    stores: tuple[Store, ...]
+from afjit.ir.dtypes import Shape
 
 
 class Output(NamedTuple):
@@ -47,5 +18,5 @@ class Step(NamedTuple):
     slots: tuple[int, ...]
     outputs: tuple[Output, ...]
     members: tuple[int, ...]
-    pieces: tuple[Piece, ...]
-    reduces: bool
+    #: The shape of each.
+    pieces: tuple[Shape, ...]

@@ -17,6 +17,8 @@ cdef extern from "plan/steps.h":
         int slot
         npy_intp offset
         npy_intp* strides
+    enum:
+        LOAD, COUNT, GATHER, CONVERT, APPLY
     ctypedef struct Instruction:
         int kind, type, itemsize, vertex, inputs
         int input[3]
@@ -44,7 +46,7 @@ cdef extern from "plan/steps.h":
         Piece* pieces
         npy_intp size
         double work, seconds
-        void* choice
+        void* tiers
     ctypedef struct Fate:
         const char* reason
         bint kept, passed_over

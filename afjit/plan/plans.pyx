@@ -74,24 +74,9 @@ cdef class Plan:
 
     cdef describe(self, Step* step):
         cdef Piece* piece = step.pieces
-        cdef Instruction* each
-        cdef list pieces = []
+        cdef list shapes = []
         while piece != NULL:
-            code, stores = [], []
-            for n in range(piece.count):
-                each = piece.code + n
-                code.append(description.Instruction(
-                    description.KINDS[each.kind],
-                    cnp.PyArray_DescrFromType(each.type),
-                    tuple([each.input[k] for k in range(each.inputs)]),
-                    _access(&each.access, piece.rank),
-                    <object>self.steps.graph.vertices[each.vertex].detail if each.kind == 4 else None,
-                ))
-            for n in range(piece.store_count):
-                stores.append(description.Store(
-                    piece.stores[n].value, _access(&piece.stores[n].access, piece.rank), piece.stores[n].overwrites
-                ))
-            pieces.append(description.Piece(tuple([piece.shape[n] for n in range(piece.rank)]), tuple(code), tuple(stores)))
+            shapes.append(tuple([piece.shape[n] for n in range(piece.rank)]))
             piece = piece.next
         return description.Step(
             step.is_call,
@@ -103,14 +88,8 @@ cdef class Plan:
                 for n in range(step.output_count)
             ]),
             tuple(sorted([step.members[n] for n in range(step.member_count)])),
-            tuple(pieces),
-            step.ending >= 0,
+            tuple(shapes),
         )
-
-
-cdef _access(Access* access, int rank):
-    strides = () if access.strides == NULL else tuple([access.strides[n] for n in range(rank)])
-    return description.Access(access.slot, access.offset, strides)
 
 
 cdef Plan _new_plan(Flat flat, History history):

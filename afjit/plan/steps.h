@@ -102,9 +102,9 @@ typedef struct Step {
     Piece *pieces;
     npy_intp size;
     double work;
-    /* For the runtime: the time that it has taken so far, and its record of tiers. */
+    /* For the runtime: the time that it has taken since its last review, and its record of tiers. */
     double seconds;
-    void *choice;
+    void *tiers;
 } Step;
 
 typedef struct {

@@ -10,18 +10,19 @@ from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_INCREF, Py_XDECREF
 from libc.string cimport memset
-from numpy cimport npy_intp
 
 from afjit.base.counters cimport Totals
 from afjit.base.settings cimport Settings
 from afjit.interpreter cimport blocks
+from afjit.interpreter.blocks cimport HAS_ERRORS, USED_KERNELS
+from afjit.interpreter.groups cimport Groups
 from afjit.ir.flatten cimport IS_BLANK, IS_NAMED, Flat, Vertex, value_of_scalar
 from afjit.ir.geometry cimport Axes
 from afjit.ir.node cimport BY_NUMPY, FILL_NODE, LEAF_NODE, Node
 from afjit.plan.plans cimport History, Output, Plan, Slot, Step, bytes_of
 from afjit.runtime cimport buffer as buffers
 from afjit.runtime.buffer cimport Buffer
-from afjit.runtime.policy cimport Choice, Policy, tier_of
+from afjit.runtime.policy cimport Policy, Tiers, tier_of
 
 import numpy as np
 
@@ -35,8 +36,8 @@ cdef list watching = observers.watching
 #: Floating-point errors that have been found, and not yet warned of.
 cdef list _errors = []
 cdef Py_ssize_t _evaluations = 0
-#: A step with less work is not worth a look at the clock.
-cdef double _WORTH_TIMING = 15_000, _MODEST_WORK = 600_000
+#: A step with less work is not worth a look at the clock, and counts as so many seconds.
+cdef double _WORTH_TIMING = 15_000, _SHORT_STEP = 2e-6, _MODEST_WORK = 600_000
 #: A pause in small lazy work is counted in small calls, and must end without any too.
 cdef int _CALLS_OF_A_STEP = 20
 
@@ -97,6 +98,9 @@ cdef run(Plan plan, Flat flat):
         while step != NULL and own == _evaluations:
             if step.is_call:
                 _call(<Node>flat.nodes[step.outputs.vertex])
+            elif policy.is_due(step):
+                policy.review(plan, step)
+                continue
             else:
                 _sweep(plan, step, flat, space)
             step = step.next
@@ -172,11 +176,14 @@ cdef _sweep(Plan plan, Step* step, Flat flat, Workspace space):
                 if slot.anchor >= 0:
                     space.addresses[n] += flat.anchors[slot.anchor] * plan.steps.graph.vertices[slot.vertex].itemsize
         if step.work < _WORTH_TIMING and not watching and policy.force is None:
-            has_errors = blocks.sweep(&plan.steps, step, space.addresses, flat.watched, space.errors, max(policy._available, 1), NULL)
+            step.seconds += _SHORT_STEP
+            outcome = blocks.sweep(&plan.steps, step, space.addresses, flat.watched, space.errors, max(policy._available, 1), _groups_of(step), False)
         else:
-            has_errors = _in_its_tier(plan, step, flat, space)
+            outcome = _timed(plan, step, flat, space)
+        if outcome & USED_KERNELS:
+            totals.launches += 1
         try:
-            if has_errors:
+            if outcome & HAS_ERRORS:
                 _collect_errors(plan, step, flat, space)
         finally:
             for n in range(held):
@@ -198,36 +205,31 @@ cdef inline Buffer _buffer_of(int vertex, Flat flat, Workspace space):
     return <Buffer>(<Node>flat.nodes[vertex]).data
 
 
-cdef bint _in_its_tier(Plan plan, Step* step, Flat flat, Workspace space) except -1:
+cdef inline Groups* _groups_of(Step* step) except? NULL:
+    return NULL if step.tiers == NULL or settings.rules_out_kernels() else &(<Tiers>step.tiers).grouping.groups
+
+
+cdef int _timed(Plan plan, Step* step, Flat flat, Workspace space) except -1:
     cdef double start = blocks.now()
     # Amid work that NumPy does on this thread, a modest array is better left in this core's cache.
     cdef int workers = 1 if policy.pause > 0 and step.work < _MODEST_WORK else policy.workers_at(start)
     policy.pause -= _CALLS_OF_A_STEP
-    cdef Choice choice = None if step.choice == NULL else <Choice>step.choice
-    cdef bint launched = choice is not None and choice.prefers_kernel(flat.watched), has_errors = False
-    cdef npy_intp* rest = NULL
+    cdef bint is_forced = policy.force is not None
+    cdef Groups* groups = NULL if is_forced and not policy.force() else _groups_of(step)
     # A signal's handler may evaluate this very step, and so free its inputs.
     cdef list inputs = _buffers_of(step, flat, space) if blocks.may_be_interrupted(step) else None
-    # A kernel is trusted once it has given the interpreter's bits.
-    cdef bint is_new = launched and not choice.launcher.is_checked and policy.force is None
-    cdef bint is_rehearsed = is_new and choice.launcher.rehearse(&plan.steps, step, space.addresses, workers)
-    launched &= not is_new
-    if launched:
-        launched = choice.launcher.launch(step, space.addresses, workers)
-        rest = choice.launcher.rest if launched else NULL
-    if not launched or rest != NULL:
-        has_errors = blocks.sweep(&plan.steps, step, space.addresses, flat.watched, space.errors, workers, rest)
-    if is_rehearsed and choice.launcher is not None:
-        choice.launcher.compare(&plan.steps, step, space.addresses)
+    cdef int outcome = blocks.sweep(&plan.steps, step, space.addresses, flat.watched, space.errors, workers, groups, is_forced)
     cdef double seconds = blocks.now() - start
     totals.fused_seconds += seconds
+    step.seconds += seconds
     try:
-        policy.record(plan, step, seconds, launched or is_new, rest != NULL or (is_new and not is_rehearsed))
-        if watching:
-            observers.report_seconds("launch" if launched else "interpreter", "" if launched else tier_of(step).partition(": ")[2], seconds)
+        if watching and outcome & USED_KERNELS:
+            observers.report_seconds("launch", "", seconds)
+        elif watching:
+            observers.report_seconds("interpreter", tier_of(step).partition(": ")[2], seconds)
     except BaseException as error:
         space.interruption = error
-    return has_errors
+    return outcome
 
 
 cdef list _buffers_of(Step* step, Flat flat, Workspace space):

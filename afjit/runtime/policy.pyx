@@ -1,85 +1,42 @@
 # cython: infer_types=True, boundscheck=False, wraparound=False, cdivision=True
 """Which work is lazy, on how many threads it runs, and in which tier each step does.
 
-The tiers give the same bits, so the choice between them is free, and goes by the clock. A step
-stays in the interpreter until its kernel is ready and has been measured to be faster.
+The tiers give the same bits, so the choice between them is free, and goes by the clock. A group
+of pieces stays in the interpreter until its kernel is ready and has been measured to be faster.
 """
 
 cimport cython
 
 from afjit.base.settings cimport Settings
 from afjit.interpreter cimport blocks
+from afjit.interpreter.groups cimport FASTER, NO_FASTER, NO_KERNEL, OTHER_BITS, UNTRIED, Grouping, grouping_of
 from afjit.ir.node cimport MAP_NODE, VIEW_NODE
 from afjit.plan.plans cimport Plan, Step
+from afjit.runtime.choices cimport Choice
 
 from afjit.base import settings as _settings, threads
-from afjit.ir.ops import has_numpys_bits
 
 cdef Settings settings = _settings.settings
 
 cdef enum:
-    MAX_CHOICES = 256
-    # The first run in a tier fills the caches with its code.
-    WARMING = 1
-    FEW_RUNS = 12
-    UNDERFLOW = 4
+    MAX_CHOICES = 2048
     MOST_CREDIT = 1000
     SHORTEST_PAUSE = 2000
 
-#: In seconds: a step shorter than two launches cannot gain from a kernel, and one that has taken
-#: this long in all is worth a record. The count of threads is this old at most.
-cdef double _TWO_LAUNCHES = 3e-6, _WORTH_A_RECORD = 5e-3, _RECOUNT = 0.01
+#: In seconds. A step is first reviewed when it has taken the first, and then after each second one.
+cdef double _FIRST_REVIEW = 2e-4, _REVIEW = 1e-3
+#: The disk cache is asked for a group that has taken the first, once all have taken the second.
+cdef double _WORTH_A_LOOK = 2e-4, _WORTH_THE_CACHE = 0.01
+#: A guess at the time of a float addition, and the most that the count of threads is out of date.
+cdef double _ADDITION = 1e-10, _RECOUNT = 0.01
 #: In microseconds: what an evaluation and a new plan cost, and what fusing saves for each view and
 #: for each element of each operation.
 cdef double _EVALUATION = 2.5, _PLANNING = 15, _VIEW = 0.4, _ELEMENT = 3.5e-4
 
 
-cdef double _median(double* samples, int count) noexcept:
-    for end in range(1, count):
-        for n in range(end, 0, -1):
-            if samples[n] < samples[n - 1]:
-                samples[n], samples[n - 1] = samples[n - 1], samples[n]
-    return samples[count // 2]
-
-
 @cython.final
-cdef class Choice:
-    def __init__(self, step, name):
-        self.step, self.name, self.saving, self.obstacle = step, name, -1, _obstacle(step)
-
-    cdef bint prefers_kernel(self, int watched) except -1:
-        if self.launcher is None or watched & UNDERFLOW or settings.rules_out_kernels() or not blocks.has_usual_modes():
-            return False
-        if _policy.force is not None:
-            return _policy.force()
-        return self.turn >= WARMING + self.turns if self.is_on_trial else self.uses_kernel
-
-    cdef void _measure(self, double seconds, bint launched) noexcept:
-        """One turn of a trial: some runs in the interpreter, and then as many of the kernel."""
-        cdef int half = self.turn >= WARMING + self.turns, sample = self.turn % (WARMING + self.turns) - WARMING
-        if sample >= 0:
-            self.times[half][sample] = seconds
-        self.turn += 1
-        if launched == half and self.turn < 2 * (WARMING + self.turns):
-            return
-        if launched == half:
-            self.saving = max(1 - _median(self.times[1], self.turns) / _median(self.times[0], self.turns), 0)
-            self.uses_kernel = self.saving > 0.02
-        self.next_trial, self.is_on_trial = 3 * self.spent, False
-
-
-cdef str _obstacle(step):
-    if not step.pieces:
-        return "it changes no element"
-    if step.reduces:
-        return "it is a reduction, which a kernel would not speed up"
-    for piece in step.pieces:
-        for each in piece.code:
-            if each.dtype.char in "eFD":
-                return f"it works on {each.dtype}, which needs fast math for a kernel"
-            if each.signature is not None and not has_numpys_bits(each.signature):
-                return f"{each.signature.op.name} has NumPy's bits only here, and needs fast math for a kernel"
-    return None
+cdef class Tiers:
+    """A step's groups, with the choice for each and its share of the step's time."""
 
 
 @cython.final
@@ -114,71 +71,72 @@ cdef class Policy:
         if settings.pool_threads or settings.threads is not None:
             return min(settings.pool_threads or settings.threads, 64)
         if now - self._counted_at > _RECOUNT or not self._available:
-            self._available, self._counted_at = max(threads.available() - threads.is_building.is_set(), 1), now
+            self._available, self._counted_at = threads.available(), now
         return self._available
 
-    cdef record(self, Plan plan, Step* step, double seconds, bint launched, bint stopped):
-        """Note a run of a step. A kernel has `stopped` if it left some of it to the interpreter."""
+    cdef bint is_due(self, Step* step) noexcept:
+        """A large step is reviewed before its first run, which may be its only one."""
+        if step.tiers != NULL:
+            return step.seconds > _REVIEW
+        is_hot = step.seconds + step.work * _ADDITION > _FIRST_REVIEW or self.force is not None
+        return is_hot and step.size > 0 and not settings.rules_out_kernels()
+
+    cdef review(self, Plan plan, Step* step):
+        """Share out a step's time among its groups, and find kernels for those that are hot."""
+        cdef double seconds = step.seconds or step.work * _ADDITION
+        cdef Tiers tiers = self._tiers_for(plan, step) if step.tiers == NULL else <Tiers>step.tiers
         cdef Choice choice
-        if step.choice == NULL:
-            step.seconds += seconds if seconds > _TWO_LAUNCHES else 0
-            if (step.seconds < _WORTH_A_RECORD and self.force is None) or settings.rules_out_kernels():
-                return
-            choice, seconds = self._choice_for(plan, step), step.seconds
-            plan.kept.append(choice)
-            step.choice = <void*>choice
-        choice = <Choice>step.choice
-        if choice.obstacle is not None:
-            return
-        if choice.launcher is not None and choice.launcher.is_wrong:
-            choice.launcher, choice.obstacle = None, "the driver's kernel gave other bits"
-            return
-        choice.spent += seconds / (1 - choice.saving) if launched and 0 < choice.saving < 1 else seconds
-        if choice.launcher is None:
-            # A step that is run only a few times would not even see the end of a trial.
-            choice.turn += not choice.is_requested
-            if not choice.is_requested and choice.spent >= choice.next_trial and (choice.turn >= FEW_RUNS or self.force):
+        step.seconds, self._reviewed = 0, self._reviewed + seconds
+        for choice, share in zip(tiers.choices, tiers.shares):
+            choice.spent += seconds * <double>share
+            if choice.obstacle is not None or choice.spent < choice.next_look:
+                continue
+            if choice.kernel.state == FASTER or choice.kernel.state == NO_FASTER:
+                choice.kernel.state, choice.next_look = UNTRIED, 4 * choice.spent + _WORTH_THE_CACHE
+            elif choice.kernel.state == NO_KERNEL and (
+                self.force is not None or (self._reviewed > _WORTH_THE_CACHE and choice.spent > _WORTH_A_LOOK * <double>share)
+            ):
                 from afjit.runtime import step_kernels
 
-                choice.is_requested = step_kernels.consider(choice, self.force is not None)
-                choice.next_trial = choice.spent + 0.01
-        elif stopped:
-            # Data with NaN in it is faster in the interpreter.
-            choice.uses_kernel, choice.saving, choice.next_trial = False, 0, 2 * choice.spent
-            choice.is_on_trial = False
-        elif choice.is_on_trial:
-            choice._measure(seconds, launched)
-        elif choice.spent >= choice.next_trial or choice.saving < 0:
-            choice.is_on_trial, choice.turn, choice.turns = True, 0, SAMPLES if seconds < 1e-3 else 3
+                step_kernels.consider(choice, self.force is not None)
+                choice.next_look = choice.spent + max(choice.spent / 8, 4 * _REVIEW * <double>share)
 
-    cdef Choice _choice_for(self, Plan plan, Step* step):
-        """Steps that do the same share one record, and one kernel."""
-        described = plan.describe(step)
-        described = described._replace(slots=tuple([-(slot < 0) for slot in described.slots]), outputs=(), members=())
-        name = repr(described)
-        if name not in self.choices:
-            if len(self.choices) >= MAX_CHOICES:
-                del self.choices[min(self.choices, key=self.spent_on)]
-            self.choices[name] = Choice(described, name)
-        return self.choices[name]
-
-    def spent_on(self, name):
-        return self.choices[name].spent
+    cdef Tiers _tiers_for(self, Plan plan, Step* step):
+        cdef Tiers tiers = Tiers()
+        cdef Choice choice
+        tiers.grouping = grouping_of(&plan.steps, step, blocks.value_to_fold(&plan.steps, step))
+        total = sum(tiers.grouping.weights)
+        tiers.choices, tiers.shares = [], [weight / total for weight in tiers.grouping.weights]
+        for form in tiers.grouping.forms:
+            choice = self.choices.get(form)
+            if choice is None:
+                if len(self.choices) >= MAX_CHOICES:
+                    self.choices.clear()
+                choice = self.choices[form] = Choice(form)
+            tiers.grouping.groups.groups[len(tiers.choices)].kernel = &choice.kernel
+            tiers.choices.append(choice)
+        plan.kept.append(tiers)
+        step.tiers = <void*>tiers
+        return tiers
 
 
 cdef str tier_of(Step* step):
+    """Of a step's costliest group."""
     if step.is_call:
         return "NumPy: no sweep has a loop for it"
     if settings.rules_out_kernels():
         return "interpreter: the settings rule out kernels"
-    cdef Choice choice = None if step.choice == NULL else <Choice>step.choice
+    cdef Tiers tiers = None if step.tiers == NULL else <Tiers>step.tiers
+    cdef Choice choice = None if tiers is None else tiers.choices[tiers.shares.index(max(tiers.shares))]
     if choice is not None and choice.obstacle is not None:
         return f"interpreter: {choice.obstacle}"
-    if choice is None or not choice.is_requested:
+    if choice is None or (choice.kernel.state == NO_KERNEL and not choice.is_requested):
         return "interpreter: it has not taken long enough to pay for a kernel"
-    if choice.launcher is None or choice.saving < 0:
-        return "interpreter: its kernel is on its way"
-    return f"kernel: it saves {choice.saving:.0%}" if choice.uses_kernel else "interpreter: its kernel was no faster"
+    if choice.kernel.state == OTHER_BITS:
+        return "interpreter: the driver's kernel gave other bits"
+    if choice.kernel.state == NO_FASTER:
+        return "interpreter: its kernel was no faster"
+    return f"kernel: it saves {choice.kernel.saving:.0%}" if choice.kernel.saving > 0 else "interpreter: its kernel is on its way"
 
 
 cdef Policy _policy = Policy()

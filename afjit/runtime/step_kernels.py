@@ -1,157 +1,90 @@
-"""When a hot step gets its kernel built, and what the next run of the program remembers of that."""
+"""Finding the kernel of a hot group in the disk cache, and deciding when to have it built."""
 
 import atexit
-import json
 import os
-import sys
-from collections.abc import Hashable
-from contextlib import suppress
 from functools import cache
-from typing import TYPE_CHECKING, Protocol
-from weakref import WeakValueDictionary
-from zlib import crc32
+from time import monotonic
 
+from afjit.base.counters import totals
 from afjit.base.observers import observed
 from afjit.base.settings import settings
-from afjit.base.threads import building
-from afjit.ir.backend import Backend, DeviceError
-from afjit.kernels import background, disk_cache
-from afjit.plan.description import Step
-from afjit.runtime.launcher import Launcher
+from afjit.kernels import requests
+from afjit.kernels.forms import Group
+from afjit.runtime.choices import Choice
 
-if TYPE_CHECKING:
-    from afjit.kernels.cache import KernelCache
+#: The seconds that groups must have taken: all together for a compiler to start, and each for its
+#: own kernel, with more for each instruction. A kernel is built once and serves every later run.
+START, KERNEL, INSTRUCTION = 0.05, 1e-3, 3e-5
+#: A compiler that leaves requests unanswered so often in a row has no device, or crashes.
+_ATTEMPTS, _PAUSE = 2, 0.05
+_NO_DEVICE = "no SYCL device of this processor builds kernels"
 
-#: The seconds that each run loses while the driver opens, and while one kernel is loaded.
-DRIVER, LOAD = 0.15, 0.01
-#: Those that one run loses to the compiler: for its start, a kernel, and each instruction.
-START, KERNEL, INSTRUCTION = 0.05, 0.03, 1.5e-4
-#: The share of a step's time that its kernel is expected to save, before it has been measured.
-_GUESS = 0.4
-_NO_DEVICE = "no CPU device runs kernels on afjit's own threads"
+#: By key: those that are worth a kernel, and have not been requested.
+_wanted: dict[str, Choice] = {}
+_unanswered, _asked_at = 0, 0.0
 
 
-class Choice(Protocol):
-    """What this module needs of `policy.Choice`."""
-
-    step: Step
-    name: str
-    launcher: Launcher | None
-    obstacle: str | None
-    spent: float
-    saving: float
-    is_requested: bool
-
-
-_requested: list[Choice] = []
-#: By name: each step that has been considered.
-_seen: WeakValueDictionary[str, Choice] = WeakValueDictionary()
-
-
-def consider(choice: Choice, at_once: bool) -> bool:
-    """Have a step's kernel built, if the time seen so far, or in the last run, would pay for it."""
-    _seen[choice.name] = choice
-    if not (at_once or _paid_last_time(choice) or _would_have_paid(choice)):
-        return False
-    _requested.append(choice)
+def consider(choice: Choice, at_once: bool) -> None:
+    """Load a kernel if it has been built, and otherwise ask for it once that would pay."""
+    if choice.key is None:
+        has_device = settings.backend in (None, "sycl") and requests.can_build()
+        choice.obstacle = Group(choice.form).obstacle() if has_device else _NO_DEVICE
+        if choice.obstacle is not None:
+            return
+        choice.key = requests.key_of(choice.form)
+    if _load(choice, choice.key):
+        return
     if at_once:
-        _build_requested()
+        from afjit.kernels.compiler import build_now
+
+        build_now({choice.key: choice.form})
+        _load(choice, choice.key)
+    elif choice.is_requested or choice.spent > KERNEL + INSTRUCTION * requests.size_of(choice.form):
+        if not choice.is_requested:
+            _wanted[choice.key] = choice
+        _request_at_exit()
+        if monotonic() > _asked_at + _PAUSE:
+            _request()
+
+
+def _load(choice: Choice, key: str) -> bool:
+    global _unanswered
+    try:
+        with observed("load", ""):
+            found = requests.find(key)
+    except PermissionError as error:
+        found = str(error)
+    if found is None:
+        return False
+    if isinstance(found, str):
+        choice.obstacle = found
     else:
-        background.submit(_build_requested)
+        choice.load(*found)
+        totals.compiles += choice.is_requested
+        totals.disk_hits += not choice.is_requested
+    _wanted.pop(key, None)
+    _unanswered = 0
     return True
 
 
-def _paid_last_time(choice: Choice) -> bool:
-    gains = _last_run()
-    return gains.get(_short(choice), 0) > LOAD and sum(gains.values()) > DRIVER
-
-
-def _would_have_paid(choice: Choice) -> bool:
-    if not _guessed_gain(choice):
-        return False
-    is_open = _kernels.cache_info().currsize
-    return bool(is_open) or sum(map(_guessed_gain, list(_seen.values()))) > DRIVER + START
-
-
-def _guessed_gain(choice: Choice) -> float:
-    """Nothing, unless that would pay for compiling it. The last run may know better."""
-    gain = _GUESS * choice.spent
-    if _last_run().get(_short(choice), gain) <= LOAD and gain < 10 * DRIVER:
-        return 0
-    instructions = sum(len(piece.code) for piece in choice.step.pieces)
-    return gain if gain > KERNEL + INSTRUCTION * instructions else 0
-
-
-@cache
-def _kernels(device: Hashable) -> "KernelCache | None":
-    """Those of a SYCL CPU. Each kernel is checked at its first run, so a driver need not be,
-    unless it may crash."""
-    from afjit.backends import open_backend
-    from afjit.kernels.cache import KernelCache
-
-    with suppress(DeviceError), observed("driver", ""):
-        backend = open_backend("sycl", device or "cpu", _vet_if_unfamiliar)
-        return None if backend is None else KernelCache(backend)
-    return None
-
-
-def _vet_if_unfamiliar(backend: Backend) -> None:
-    if not backend.is_familiar:
-        from afjit.kernels.vetting import vet
-
-        vet(backend)
-
-
-def _build_requested() -> None:
-    """Steps that get hot while the driver opens share one program."""
-    from afjit.kernels import sweeps
-
-    with building:
-        kernels = _kernels(settings.device) if settings.backend in (None, "sycl") else None
-        choices, _requested[:] = _requested[:], []
-        lowered = []
-        for choice in choices if not background.is_stopping() else ():
-            kernel = None if kernels is None else sweeps.lower(choice.step)
-            if kernels is None:
-                choice.obstacle = _NO_DEVICE
-            elif kernel is None or not kernels.backend.supports(kernel.program):
-                choice.obstacle = "no kernel would give NumPy's bits"
-            else:
-                lowered.append((choice, kernel))
-        if kernels is not None and lowered:
-            built = kernels.get([kernel.program for _, kernel in lowered], False)
-            for (choice, kernel), compiled in zip(lowered, built):
-                if entry := kernels.backend.entry(compiled):
-                    choice.launcher = Launcher(entry, compiled, kernel)
-                else:
-                    choice.obstacle = _NO_DEVICE
-
-
-def _short(choice: Choice) -> str:
-    return f"{crc32(choice.name.encode()):08x}"
-
-
-def _program() -> str:
-    return disk_cache.key(f"hot steps of {os.path.abspath([*sys.argv, ''][0])}", False, "")
-
-
-@cache
-def _last_run() -> dict[str, float]:
-    """By step: the seconds that a kernel saved, or was expected to, when this program last ran."""
-    name = _program()
-    atexit.register(_remember, name, os.getpid())
-    return json.loads(disk_cache.read_note(name) or "{}")
-
-
-def _remember(name: str, process: int) -> None:
-    if os.getpid() != process:
+def _request() -> None:
+    global _unanswered, _asked_at
+    if not _asked_at and sum(choice.spent for choice in _wanted.values()) < START:
         return
-    gains = {}
-    for choice in list(_seen.values()):
-        if choice.obstacle is None and choice.saving >= 0:
-            gains[_short(choice)] = choice.saving * choice.spent
-        elif choice.obstacle is None and choice.is_requested:
-            # What an earlier run has measured is better than a guess.
-            gains[_short(choice)] = _last_run().get(_short(choice), _GUESS * choice.spent)
-    if (gains or _last_run()) and not settings.rules_out_kernels():
-        disk_cache.write_note(name, json.dumps(gains).encode())
+    if _unanswered >= _ATTEMPTS:
+        return
+    _asked_at = monotonic()
+    if _wanted:
+        hottest = sorted(_wanted.items(), key=lambda item: -item[1].spent)
+        requests.submit({key: choice.form for key, choice in hottest})
+        for choice in _wanted.values():
+            choice.is_requested = True
+        _wanted.clear()
+        _unanswered = min(_unanswered, _ATTEMPTS - 1)
+    _unanswered += requests.start_compiler()
+
+
+@cache
+def _request_at_exit() -> None:
+    process = os.getpid()
+    atexit.register(lambda: os.getpid() == process and _wanted and _request())

@@ -14,14 +14,18 @@ from afjit.ir.ops import SLOW
 _INDENT = "    "
 _EXTREMUM = re.compile(r"\b(min|max)\((\w+), (\w+)\)")
 #: A call of one of these keeps a loop from being vectorised, and the compiler's own form does not.
-_BUILT_IN = re.compile(r"\b(sqrt|fabs|floor|ceil|trunc|rint)\(")
+_INSTRUCTIONS = "\n".join(
+    f"#undef {name}\n#define {name} __builtin_{'' if name.startswith('is') else 'elementwise_'}"
+    + name.replace("fabs", "abs")
+    for name in "sqrt fabs floor ceil trunc rint fma min max isnan isinf isfinite".split()
+)
 
 
 def print_kernel(program: ir.Program, name: str, dialect: Dialect) -> Code:
     body = _Body(dialect)
+    if program.alone:
+        body.needs[_INSTRUCTIONS] = None
     statements = list(body.block(program.body))
-    if program.threads:
-        statements = [_BUILT_IN.sub(_as_instruction, line) for line in statements]
     scratch = [
         f"local {'uchar' if dtype == BOOL else values.variable_type(dtype)} local{i}[{length}];"
         for i, (dtype, length) in enumerate(program.local_arrays)
@@ -39,10 +43,6 @@ def print_kernel(program: ir.Program, name: str, dialect: Dialect) -> Code:
         "}",
     ]
     return Code("\n".join(lines), tuple(body.needs))
-
-
-def _as_instruction(call: re.Match[str]) -> str:
-    return f"__builtin_elementwise_{call[1].replace('fabs', 'abs')}("
 
 
 def _members(program: ir.Program, dialect: Dialect) -> Iterator[str]:
@@ -65,10 +65,9 @@ def _unpack(program: ir.Program, dialect: Dialect) -> Iterator[str]:
 
 
 def _attributes(program: ir.Program, dialect: Dialect) -> Iterator[str]:
-    if not dialect.sub_group:
-        return
-    if program.threads:
-        yield "__attribute__((intel_vec_len_hint(1)))"
+    if program.alone:
+        yield "__attribute__((intel_vec_len_hint(1), reqd_work_group_size(1, 1, 1)))"
+    if program.alone or not dialect.sub_group:
         return
     wider = dialect.cpu and not program.local_arrays and _gains_from_more_lanes(program)
     if wider or program.sub_group:

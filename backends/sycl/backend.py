@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import dpctl
 import dpctl.program
 
-from afjit.backends import intel_cpu
 from afjit.backends.from_source import (
     CORRECTLY_ROUNDED,
     SourceBackend,
@@ -19,7 +18,7 @@ from afjit.backends.opencl_c import Dialect
 from afjit.backends.sycl import usm
 from afjit.backends.sycl.native import MISSING, Native
 from afjit.backends.waiting import Waiter
-from afjit.ir.backend import Bytes, Entry, Label, Memory, address_of
+from afjit.ir.backend import Bytes, Label, Memory, address_of
 from afjit.ir.device import Device
 
 # The least that OpenCL lets a device accept.
@@ -85,7 +84,6 @@ class SyclBackend(SourceBackend):
             driver=f"{device.sycl_platform.name} {device.driver_version}",
             float_config=native.float_config() if native else CORRECTLY_ROUNDED * device.is_gpu,
         )
-        self.is_familiar = device.is_cpu and intel_cpu.is_known(device.driver_version)
         if missing:
             self.notices.append(
                 "it has no kernel cache on disk and no sub-groups, because "
@@ -144,11 +142,6 @@ class SyclBackend(SourceBackend):
         except (dpctl.SyclKernelSubmitError, dpctl.SyclKernelInvalidRangeError) as error:
             raise self._device_error(f"launch {extent} in groups of {group}", error) from error
         self._waiter.work += prod(extent) * statements
-
-    def entry(self, kernel: object) -> Entry | None:
-        if isinstance(kernel, _Kernel) and self._native and self.dialect.by_address:
-            return self._native.entry(kernel.compiled)
-        return None
 
     def wait(self) -> None:
         self._waiter.wait()

@@ -8,12 +8,9 @@ import ctypes
 import os
 import sys
 from ctypes import byref, c_bool, c_char_p, c_int, c_size_t, c_void_p, py_object
-from functools import cached_property
 from typing import Any
 
 import dpctl.program
-
-from afjit.ir.backend import Entry
 
 _DEVICE_MAX_PARAMETER_SIZE = 0x1017
 _DEVICE_SINGLE_FP_CONFIG = 0x101B
@@ -29,8 +26,6 @@ _KERNEL_PROGRAM = 0x1194
 _EVENT_STATUS = 0x11D3
 _EXECUTABLE_STATE = 2
 _OPENCL_BACKEND = 1
-_ON_THE_CALLING_THREAD = 1 << 31
-_MOST_THREADS = 64
 
 #: What is raised when a library or a symbol is not there.
 MISSING = (OSError, AttributeError, KeyError)
@@ -73,7 +68,6 @@ class Native:
         sycl, cl = _libraries()
         self._cl = cl
         cl.clCreateProgramWithBinary.restype = cl.clCreateProgramWithSource.restype = c_void_p
-        cl.clCreateCommandQueue.restype = c_void_p
         self._getters = {k: _getter(sycl, k) for k in ("context", "device", "kernel", "event")}
         self._make_bundle = _bind(
             sycl, _MAKE_BUNDLE, None, c_void_p, c_void_p, c_void_p, c_bool, c_int, c_int
@@ -99,29 +93,6 @@ class Native:
     def float_config(self) -> int:
         answer = self._info(self._cl.clGetDeviceInfo, self._device, _DEVICE_SINGLE_FP_CONFIG)
         return int.from_bytes(answer, sys.byteorder)
-
-    def entry(self, kernel: dpctl.program.SyclKernel) -> Entry | None:
-        if not self._local_queues:
-            return None
-        handle = self._handle("kernel", kernel)
-        self._cl.clReleaseKernel(handle)
-        set_argument, enqueue = (
-            ctypes.cast(call, c_void_p).value or 0
-            for call in (self._cl.clSetKernelArg, self._cl.clEnqueueNDRangeKernel)
-        )
-        return Entry(set_argument, enqueue, handle.value or 0, self._local_queues)
-
-    @cached_property
-    def _local_queues(self) -> tuple[int, ...]:
-        """A launch on one of these takes 1.3 µs, and through the driver's threads 10 µs."""
-        if "cl_intel_exec_by_local_thread" not in self.extensions():
-            return ()
-        mode = ctypes.c_uint64(_ON_THE_CALLING_THREAD)
-        queues = (
-            self._cl.clCreateCommandQueue(self._context, self._device, mode, None)
-            for _ in range(min(os.cpu_count() or 1, _MOST_THREADS))
-        )
-        return tuple(filter(None, queues))
 
     def binary(self, kernel: dpctl.program.SyclKernel) -> bytes | None:
         """The binary of the program that `kernel` came from."""
