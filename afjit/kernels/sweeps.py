@@ -13,8 +13,9 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy._core._multiarray_umath import __cpu_features__
 
-from afjit.ir.dtypes import INT64, DType, component
+from afjit.ir.dtypes import INT64, DType, Shape, component
 from afjit.ir.ops import OPS, signature
 from afjit.ir.program import Apply, Load, Loop, Program, Quotient, Store
 from afjit.kernels import exact
@@ -25,6 +26,7 @@ from afjit.kernels.statements import Writer
 _HEADER, _REGISTER = 64, 9280
 #: A last axis up to the first length is written out. Up to the second, a range has whole rows.
 _SHORT_AXIS, _SHORT_ROW = 4, 32
+_VECTOR = 64 if __cpu_features__.get("AVX512F") else 32
 _FROM_MEMORY = ("load", "number", "count")
 
 #: A buffer, an offset in bytes, the bytes for each index before the range, and those within it.
@@ -188,7 +190,7 @@ class _Stage:
         self.droppable = self._droppable(members)
         for number in self.needed:
             if self.values[number].kind == "number":
-                self._value(number, {}, [], "")
+                self._value(number, {}, "0")
         for number in self.droppable:
             bits = np.dtype(f"u{component(self.values[number].dtype).itemsize}")
             self.sinks[bits] = self.sinks.get(bits) or writer.literal(bits.type(0))
@@ -237,53 +239,91 @@ class _Stage:
             self._along([rest, *indices], low, high, start)
 
     def _along(self, indices: list[str], low: str, high: str, origin: str) -> None:
-        """`origin` is the index along this line at which the range would start."""
-        writer, unit, along = self.writer, self.staging.unit, self.writer.name(INT64)
-        at, place = [*indices, along], f"({along} - {origin}) * {unit}"
+        """`origin` is the index along this line at which the range would start.
+
+        The compiler ends a vector loop with a scalar one. Where nothing is overwritten, one more
+        vector that overlaps the last is faster.
+        """
+        writer, width = self.writer, self._lanes()
+        if any(store.overwrites for store in self.stores) or self.staging.unit > _SHORT_AXIS:
+            return self._stretch(indices, low, writer.let(f"{high} - {low}"), origin)
+        count = writer.let(f"{high} - {low}")
+        rest = writer.let(f"({count} & {width - 1}) * ({count} > {width})")
+        turn, turns = writer.name(INT64), writer.let(f"1 + ({rest} > 0)")
+        with writer.inside(partial(Loop, turn, "0", turns, "1")):
+            first = writer.let(f"{low} + {turn} * ({count} - {width})")
+            length = writer.let(f"(1 - {turn}) * ({count} - {rest}) + {turn} * {width}")
+            self._stretch(indices, first, length, origin)
+
+    def _lanes(self) -> int:
+        kinds = [self.values[number] for number in self.needed]
+        moved = [each.dtype.itemsize for each in kinds if each.kind == "load"]
+        moved += [self.values[n].dtype.itemsize for n in (*self.kept, *[s.value for s in self.stores])]
+        return _VECTOR // min(moved)
+
+    def _stretch(self, indices: list[str], first: str, count: str, origin: str) -> None:
+        """Every index in the loop is a base, a multiple of its counter and a constant. The compiler
+        then sees which elements are neighbours."""
+        writer, unit = self.writer, self.staging.unit
+        self.along, self.bases = writer.name(INT64), {}
+        accesses = [self.values[n].access for n in self.needed] + [s.access for s in self.stores]
+        for strides in dict.fromkeys(access.strides for access in accesses if any(access.strides)):
+            self.bases[strides] = writer.let(_sum([*indices, first], strides))
+        self.in_range = writer.let(f"({first} - {origin}) * {unit}")
+        self.in_piece = writer.let(f"{self.in_range} + p0 * {unit}")
+        self.rank = len(indices) + 1
+        along = partial(Loop, self.along, "0", count, "1")
         if unit <= _SHORT_AXIS:
-            with writer.inside(lambda body: Loop(along, low, high, "1", body, independent=True)):
-                self._elements(at, [str(part) for part in range(unit)], place)
+            with writer.inside(partial(along, independent=True)):
+                self._elements([str(part) for part in range(unit)])
             return
         part = writer.name(INT64)
-        with writer.inside(partial(Loop, along, low, high, "1")):
-            with writer.inside(lambda body: Loop(part, "0", str(unit), "1", body, independent=True)):
-                self._elements(at, [part], place)
+        with writer.inside(along), writer.inside(partial(Loop, part, "0", str(unit), "1", independent=True)):
+            self._elements([part])
 
-    def _elements(self, at: list[str], parts: list[str], first: str) -> None:
+    def _index(self, access: Access, part: str) -> str:
+        if not any(access.strides):
+            return str(access.offset)
+        inside = _sum([self.along, part], access.strides[self.rank - 1 :])
+        return f"{self.bases[access.strides]} + {inside} + {access.offset}"
+
+    def _in_order(self, base: str, offset: int, part: str) -> str:
+        return f"{base} + {self.along} * {self.staging.unit} + {part} + {offset}"
+
+    def _elements(self, parts: list[str]) -> None:
         """All loads come before any store, so that the compiler can shuffle whole vectors."""
         later = []
         for part in parts:
             names: dict[int, str] = {}
-            indices, place = [*at, part], f"{first} + {part}"
             for number in self.needed:
-                names[number] = self._value(number, names, indices, place)
+                names[number] = self._value(number, names, part)
             for number in self.droppable:
                 self._sink(names[number])
             for number in self.kept:
-                later.append(self._to_register(self.staging.locations[number][1], place, names[number]))
+                later.append(self._to_register(self.staging.locations[number][1], part, names[number]))
             for store in self.stores:
                 buffer, dtype = store.access.buffer, self.values[store.value].dtype
-                index = _index(store.access, indices)
+                index = self._index(store.access, part)
                 if store.origin in self.saved:
                     old = self._once(Load(buffer, dtype, index), dtype)
-                    later.append(self._to_register(self.saved[store.origin], place, old))
+                    later.append(self._to_register(self.saved[store.origin], part, old))
                 later.append(Store(buffer, dtype, index, names[store.value]))
         self.writer.body += later
 
-    def _to_register(self, offset: int, place: str, name: str) -> Store:
+    def _to_register(self, offset: int, part: str, name: str) -> Store:
         dtype = self.writer.dtypes[name]
-        return Store(self.scratch, dtype, f"{place} + {offset // dtype.itemsize}", name)
+        return Store(self.scratch, dtype, self._in_order(self.in_range, offset // dtype.itemsize, part), name)
 
-    def _value(self, number: int, names: dict[int, str], indices: list[str], place: str) -> str:
+    def _value(self, number: int, names: dict[int, str], part: str) -> str:
         value, staging = self.values[number], self.staging
         buffer, dtype = value.access.buffer, value.dtype
         if value.kind == "count":
-            return self.writer.let(_index(value.access, indices))
+            return self.writer.let(self._index(value.access, part))
         if value.kind in _FROM_MEMORY:
-            return self._once(Load(buffer, dtype, _index(value.access, indices)), dtype)
+            return self._once(Load(buffer, dtype, self._index(value.access, part)), dtype)
         if staging.stage_of[number] < self.stage:
             buffer, offset, advance, size = staging.locations[number]
-            index = f"{place} + {offset // size}" + f" + p0 * {staging.unit}" * bool(advance)
+            index = self._in_order(self.in_piece if advance else self.in_range, offset // size, part)
             return self._once(Load(buffer, dtype, index), dtype)
         operands = [names[given] for given in value.inputs]
         if value.signature is None:
@@ -327,6 +367,5 @@ def _truncates(value: Value) -> bool:
     return is_cast and value.dtype.kind in "iu"
 
 
-def _index(access: Access, indices: list[str]) -> str:
-    terms = [f"{index} * {stride}" for index, stride in zip(indices, access.strides) if stride]
-    return " + ".join([*terms, str(access.offset)])
+def _sum(indices: list[str], strides: Shape) -> str:
+    return " + ".join([f"{index} * {step}" for index, step in zip(indices, strides) if step]) or "0"
