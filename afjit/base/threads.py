@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import cache
 from math import ceil
 from pathlib import Path
+from time import monotonic
 
 from afjit.base.settings import settings
 
@@ -18,6 +19,7 @@ building = threading.RLock()
 before_opening: list[Callable[[], None]] = []
 #: Job scripts and pools of workers set the first. The second limits Intel's CPU driver.
 _VARIABLES = ("OMP_NUM_THREADS", "CL_CONFIG_CPU_TBB_NUM_WORKERS")
+_spared_until = 0.0
 
 
 def hold_across_forks(held: "threading.RLock") -> None:
@@ -36,6 +38,15 @@ def is_busy() -> bool:
 def cores() -> int:
     """The threads for the interpreter and for a CPU device, at this moment."""
     return settings.pool_threads or settings.threads or available()
+
+
+def spare_a_core(seconds: float) -> None:
+    global _spared_until
+    _spared_until = monotonic() + seconds
+
+
+def for_sweeps() -> int:
+    return max(available() - (monotonic() < _spared_until), 1)
 
 
 def available() -> int:

@@ -109,6 +109,14 @@ def start_compiler() -> bool:
     return False
 
 
+def is_building() -> bool:
+    try:
+        with disk_cache.locked(wait=False):
+            return False
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+
+
 def wait() -> None:
     """Return when no compiler is running."""
     with suppress(OSError), disk_cache.locked(wait=True):

@@ -274,12 +274,19 @@ class _Stage:
         self.rank = len(indices) + 1
         along = partial(Loop, self.along, "0", count, "1")
         if unit <= _SHORT_AXIS:
-            with writer.inside(partial(along, independent=True)):
+            with writer.inside(partial(along, independent=self._suits_vectors())):
                 self._elements([str(part) for part in range(unit)])
             return
         part = writer.name(INT64)
         with writer.inside(along), writer.inside(partial(Loop, part, "0", str(unit), "1", independent=True)):
             self._elements([part])
+
+    def _suits_vectors(self) -> bool:
+        """The compiler stores a vector with gaps one lane at a time, which takes much work to pay for."""
+        spread = sum(abs(store.access.strides[self.rank - 1]) > 1 for store in self.stores)
+        spread += len(self.kept) * (self.staging.unit > 1)
+        typed = [self.values[number].signature for number in self.needed]
+        return sum(each.op.cost for each in typed if each) > 8 * spread or not spread
 
     def _index(self, access: Access, part: str) -> str:
         if not any(access.strides):

@@ -71,7 +71,7 @@ cdef class Policy:
         if settings.pool_threads or settings.threads is not None:
             return min(settings.pool_threads or settings.threads, 64)
         if now - self._counted_at > _RECOUNT or not self._available:
-            self._available, self._counted_at = threads.available(), now
+            self._available, self._counted_at = threads.for_sweeps(), now
         return self._available
 
     cdef bint is_due(self, Step* step) noexcept:

@@ -5,6 +5,7 @@ import os
 from functools import cache
 from time import monotonic
 
+from afjit.base import threads
 from afjit.base.counters import totals
 from afjit.base.observers import observed
 from afjit.base.settings import settings
@@ -17,11 +18,13 @@ from afjit.runtime.choices import Choice
 START, KERNEL, INSTRUCTION = 0.05, 1e-3, 3e-5
 #: A compiler that leaves requests unanswered so often in a row has no device, or crashes.
 _ATTEMPTS, _PAUSE = 2, 0.05
+#: After so many seconds, a compiler that is still short of idle time is left a core.
+_PATIENCE = 0.8
 _NO_DEVICE = "no SYCL device of this processor builds kernels"
 
 #: By key: those that are worth a kernel, and have not been requested.
 _wanted: dict[str, Choice] = {}
-_unanswered, _asked_at = 0, 0.0
+_unanswered, _asked_at, _started_at = 0, 0.0, 0.0
 
 
 def consider(choice: Choice, at_once: bool) -> None:
@@ -68,12 +71,12 @@ def _load(choice: Choice, key: str) -> bool:
 
 
 def _request() -> None:
-    global _unanswered, _asked_at
+    global _unanswered, _asked_at, _started_at
     if not _asked_at and sum(choice.spent for choice in _wanted.values()) < START:
         return
-    if _unanswered >= _ATTEMPTS:
+    if _unanswered >= _ATTEMPTS and not requests.is_building():
         return
-    _asked_at = monotonic()
+    _asked_at, _started_at = monotonic(), _started_at or monotonic()
     if _wanted:
         hottest = sorted(_wanted.items(), key=lambda item: -item[1].spent)
         requests.submit({key: choice.form for key, choice in hottest})
@@ -81,7 +84,10 @@ def _request() -> None:
             choice.is_requested = True
         _wanted.clear()
         _unanswered = min(_unanswered, _ATTEMPTS - 1)
-    _unanswered += requests.start_compiler()
+    if requests.start_compiler():
+        _unanswered += 1
+    elif _asked_at > _started_at + _PATIENCE and requests.is_building():
+        threads.spare_a_core(4 * _PAUSE)
 
 
 @cache
