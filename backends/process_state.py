@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count, takewhile
 
+from afjit.base import threads
+
 _libc = ctypes.CDLL(None)
 _SIGNALS = [number for number in range(1, 32) if number not in (signal.SIGKILL, signal.SIGSTOP)]
 # Larger than `struct sigaction` on any platform. Its contents are only handed back.
@@ -48,6 +50,14 @@ def environment_kept(**temporary: str) -> Iterator[None]:
                 os.putenv(name, before[name])
             else:
                 os.unsetenv(name)
+
+
+def thread_limits() -> dict[str, str]:
+    """The environment in which a CPU's driver takes afjit's count of threads. It reads that once."""
+    cores = threads.cores()
+    names = ("CL_CONFIG_CPU_TBB_NUM_WORKERS", "POCL_MAX_PTHREAD_COUNT", "POCL_CPU_MAX_CU_COUNT")
+    limits = {name: str(cores) for name in names if name not in os.environ}
+    return limits if cores < (os.cpu_count() or 1) else {}
 
 
 def _c_environment() -> dict[str, str]:

@@ -29,7 +29,7 @@ def _numpy(name: str, inputs: list[Any], out: Any) -> Run:
 
 def _afjit(name: str, inputs: list[Any], out: Any) -> Run:
     import afjit
-    from afjit.kernels import background
+    from afjit.kernels import background, requests
 
     formula, arrays = KERNELS[name].formula, [afjit.array(x) for x in inputs]
 
@@ -43,6 +43,7 @@ def _afjit(name: str, inputs: list[Any], out: Any) -> Run:
         while perf_counter() < until:
             run()
         background.wait()
+        requests.wait()
     return run
 
 

@@ -5,6 +5,7 @@ import json
 import math
 import pickle
 import types
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -369,3 +370,37 @@ def test_a_write_to_a_transposed_argument_reaches_the_caller(rng):
         jitted(a.T, b)
         function(expected.T, b)
     assert_identical(a, expected)
+
+
+class Solver:
+    def __init__(self, field):
+        self.edge = field[:10]
+
+    def clear(self):
+        self.edge[...] = 0
+
+
+@pytest.mark.parametrize("way", ["closure", "attribute", "method", "default", "base", "thread"])
+def test_a_write_through_another_ndarray_is_not_seen_by_earlier_work(way, default_settings):
+    def run(wrap):
+        base = np.arange(1.0, 100_001)
+        edge, solver = base[:10], Solver(base)
+        write = {
+            "closure": lambda _: edge.fill(0),
+            "attribute": lambda given: given.edge.fill(0),
+            "method": lambda _, clear=solver.clear: clear(),
+            "default": lambda _, fill=edge.fill: fill(0),
+        }.get(way, lambda _: base.fill(0))
+
+        def step(x, given):
+            doubled = x * 2
+            write(given)
+            return doubled + x
+
+        given = (base[:-1] if way == "base" else base, solver if way == "attribute" else None)
+        if way != "thread":
+            return wrap(step)(*given)
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(wrap(step), *given).result()
+
+    assert_identical(run(afjit.jit), run(lambda function: function))

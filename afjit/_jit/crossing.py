@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from afjit._jit.reach import Reach
 from afjit.arrays import arguments, crossing, values
 from afjit.arrays.values import Value
 from afjit.host import native
@@ -33,7 +34,8 @@ def _converted(item: Any, convert: Callable[[Any], Any], seen: set[int]) -> Any:
 class _Call:
     """The crossing of one call's arrays into afjit, and back."""
 
-    def __init__(self) -> None:
+    def __init__(self, function: Callable[..., Any], given: object) -> None:
+        self.reach = Reach(function, given)
         #: By the id of an array on either side: that array, and the one on the other.
         self.pairs: dict[int, tuple[Any, Any]] = {}
         self.borrowed: list[Any] = []
@@ -45,9 +47,11 @@ class _Call:
         if not values.holdable(array) or not array.dtype.isnative:
             return array
         if id(array) not in self.pairs:
-            ours = values.borrowing(np.asarray(array).view())
             # Pending work would see a write by another name. A pool's threads share their arrays.
-            if array.flags.writeable and threading.current_thread() is threading.main_thread():
+            locks = array.flags.writeable and threading.current_thread() is threading.main_thread()
+            is_shared = not values.is_small(array.size) and self.reach.can_write(array, locks)
+            ours = (values.over if is_shared else values.borrowing)(np.asarray(array).view())
+            if locks and not is_shared:
                 native.set_writable(array, False)
                 self.locked.append(array)
             self.pairs[id(array)], self.pairs[id(ours)] = (array, ours), (ours, array)
@@ -83,7 +87,7 @@ class _Call:
 
 
 def call_across(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
-    call, result = _Call(), None
+    call, result = _Call(function, (args, kwargs)), None
     outside = values.inside_jit.set(True)
     try:
         args, kwargs = _converted((args, kwargs), call.inward, set())

@@ -208,8 +208,8 @@ def _lazily(op: Ufunc, operands: list[Any], out: Any) -> Any:
 
 def _resolve(op: Ufunc, kinds: tuple[Any, ...]) -> Any:
     typed = None
-    # `power` has checks and short cuts that depend on the exponent.
-    if op.original is not np.power:
+    # These have checks, short cuts or choices that depend on their operands.
+    if op.original not in (np.power, np.fmin, np.fmax):
         loop = op.original.resolve_dtypes((*kinds, None))
         if KERNEL_DTYPES.issuperset(loop):
             typed = signature(op.op, loop[:-1], loop[-1])

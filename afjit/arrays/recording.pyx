@@ -84,6 +84,8 @@ cdef Typed _typed(Signatures self, int first, int second):
             loop = ufunc.resolve_dtypes((*(native.dtype_of(first), native.dtype_of(second))[: ufunc.nin], None))
         except TypeError:
             loop = None
+        if ufunc is np.fmin or ufunc is np.fmax:
+            loop = None
         # Other powers have checks and short cuts that depend on the exponent.
         if loop is None or not KERNEL_DTYPES.issuperset(loop) or (ufunc is np.power and not _has_plain_power(loop[0])):
             self.known[32 * first + second] = None

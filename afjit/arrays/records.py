@@ -60,6 +60,11 @@ class Records(NDArrayOperatorsMixin):
         #: The ndarray, while the program goes through it record by record. With no cells, for good.
         self._lent: Any = None
 
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """A library would otherwise take it for a list, in silence. C code that wants more raises."""
+        return np.ndarray
+
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
         host = self._lent
         if host is None:

@@ -133,6 +133,9 @@ class Routine(Method):
         elif self.direct >= native.SUM and len(hosts) == len(named) == 1 and "axis" in named:
             result = native.direct(self.direct, (hosts[0], named["axis"]))
         if native.is_ndarray(result):
+            if hosts is args and self.direct == native.WHERE and not result.ndim:
+                # As in `column.map(lambda x: where(x > 0, 1, 0))`, where only an ndarray is unwrapped.
+                return result
             if native.is_fresh(result) and native.size(result) < settings.host_below:
                 totals.host_runs += 1
                 return values.hosted(result)

@@ -47,8 +47,9 @@ implements("__bytes__")(lambda array: bytes(crossing.snapshot(array)))
 
 @implements("get _typ")
 def _pandas_kind(array: Array) -> str:
-    """pandas knows a mask by its class or by this. It would index by False and True."""
-    if array.dtype.kind != "b" or array.ndim != 1:
+    """pandas knows an array by its class or by this. It would index by a mask's False and True, and
+    keep an array with no axes as an object."""
+    if not values.is_mutable(array) or array.ndim > (array.dtype.kind == "b"):
         raise AttributeError("_typ")
     return "npy_extension"
 

@@ -6,6 +6,7 @@ from afjit.plan.plans cimport Step, Steps
 cdef enum:
     HAS_ERRORS = 1
     USED_KERNELS = 2
+    IS_TIED = 4
 
 cdef int sweep(Steps* plan, Step* step, char** addresses, int watched, char* errors, int workers, Groups* groups, bint forced) except -1
 cdef int value_to_fold(Steps* plan, Step* step) except -2

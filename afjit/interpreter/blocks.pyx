@@ -11,7 +11,7 @@ from math import prod
 
 cdef extern from "interpreter/sweeps.h":
     enum:
-        MAX_WORKERS, NO_MEMORY, CANCELLED
+        MAX_WORKERS, TIED, NO_MEMORY, CANCELLED
     ctypedef struct Sweep:
         char** addresses
         Groups* groups
@@ -60,8 +60,8 @@ cdef int _is_interrupted() noexcept nogil:
 
 
 cdef int sweep(Steps* plan, Step* step, char** addresses, int watched, char* errors, int workers, Groups* groups, bint forced) except -1:
-    """Run a step. Gives HAS_ERRORS if it has noted in `errors`, by vertex, any of those `watched`, and
-    USED_KERNELS if it has. Kernels that are `forced` are used untried."""
+    """Run a step. Gives HAS_ERRORS if it has noted in `errors`, by vertex, any of those `watched`,
+    USED_KERNELS if it has, and IS_TIED if its extreme may be the wrong zero. Kernels that are `forced` are used untried."""
     cdef Sweep run
     cdef int status
     run.addresses, run.watched, run.errors, run.has_errors = addresses, watched, errors, False
@@ -77,7 +77,7 @@ cdef int sweep(Steps* plan, Step* step, char** addresses, int watched, char* err
         raise _interruptions.pop()
     if status == NO_MEMORY:
         raise MemoryError
-    return (HAS_ERRORS if run.has_errors else 0) | (USED_KERNELS if run.uses_kernels else 0)
+    return (HAS_ERRORS if run.has_errors else 0) | (USED_KERNELS if run.uses_kernels else 0) | (IS_TIED if status == TIED else 0)
 
 
 cdef int value_to_fold(Steps* plan, Step* step) except -2:

@@ -46,6 +46,8 @@ typedef struct {
     int stops;
     /* It is a sum of int64 along long rows, so flags can be counted as they are. */
     int counts;
+    /* It is an extreme of real floats, where NumPy's order decides between 0.0 and -0.0. */
+    int has_ties;
     Cell identity;
 } Fold;
 

@@ -33,6 +33,31 @@ static inline void start_totals(Fold *fold, char *totals, npy_intp count) {
     copy_tile(totals, fold->size, 0, (char *)&fold->identity, 0, 0, count, 1, fold->size);
 }
 
+enum { POSITIVE_ZERO = 1, NEGATIVE_ZERO = 2 };
+
+WIDE static int zeros_among(const char *values, npy_intp count, int size) {
+#define ZEROS(T) { \
+        T positive = 0, negative = 0, sign = (T)1 << (8 * sizeof(T) - 1); \
+        for (npy_intp n = 0; n < count; n++) positive |= -(T)(((T *)values)[n] == 0), negative |= -(T)(((T *)values)[n] == sign); \
+        return (positive & POSITIVE_ZERO) | (negative & NEGATIVE_ZERO); \
+    }
+    if (size == 4) ZEROS(Item4) else ZEROS(Item8)
+}
+
+/* A zero can be an extreme only if the totals that have just taken it in have one. */
+static inline void note_zeros(Sweep *sweep, const char *totals, npy_intp width, const char *values, npy_intp count) {
+    int size = sweep->fold.size;
+    if (!sweep->fold.has_ties || (width < count && !zeros_among(totals, width, size))) return;
+    int found = zeros_among(values, count, size);
+    if (found & ~sweep->zeros) sweep->zeros |= found;
+}
+
+/* Whether a result may be the other zero than NumPy's. */
+static inline int is_tied(Sweep *sweep) {
+    Fold *fold = &sweep->fold;
+    return sweep->zeros == (POSITIVE_ZERO | NEGATIVE_ZERO) && zeros_among(fold->out, fold->outer * fold->inner, fold->size);
+}
+
 /* Many whole reductions in a block. */
 static void short_task(Sweep *sweep, int worker, npy_intp task) {
     Fold *fold = &sweep->fold;
@@ -57,6 +82,7 @@ static void short_task(Sweep *sweep, int worker, npy_intp task) {
         else
             for (npy_intp n = 0; n < rows; n++)
                 combine_rows(fold, totals + n * inner * size, values + n * each * size, length, inner);
+        note_zeros(sweep, totals, rows * inner, values, rows * each);
     }
 }
 
@@ -71,6 +97,7 @@ static void column_task(Sweep *sweep, int worker, npy_intp task) {
         npy_intp start = (outer * fold->length + row) * inner + column;
         char *values = values_to_fold(sweep, worker, start, rows * width);
         combine_rows(fold, totals, values, rows, width);
+        note_zeros(sweep, totals, width, values, rows * width);
     }
 }
 
@@ -86,6 +113,7 @@ static void fold_range(Sweep *sweep, int worker, npy_intp start, npy_intp count,
         char *values = values_to_fold(sweep, worker, start, count);
         if (fold->counts) *(Item8 *)total += count_flags((npy_uint8 *)values, count);
         else combine(fold, (char *)total, 0, values, fold->size, count);
+        note_zeros(sweep, (char *)total, 1, values, count);
         if (fold->stops && *(char *)total != *(char *)&fold->identity) sweep->decided = 1;
         return;
     }

@@ -28,7 +28,7 @@ cdef extern from "interpreter/loops.h":
         PyUFuncGenericFunction function
         void* data
         npy_intp outer, length, inner
-        int size, sums, in_order, is_complex, stops, counts
+        int size, sums, in_order, is_complex, stops, counts, has_ties
         Cell identity
         Rows add_rows, sum_rows, scan
         Pick pick
@@ -167,7 +167,7 @@ cdef Loops _new_for_reduction(Node node, Node operand):
     cdef Fold* fold = &loops.code.fold
     reduction, dtype = node.data, operand.dtype
     name, letter = reduction.op.name, dtype.char
-    if reduction.segmented or not _find_extents(fold, &operand.geometry.axes, reduction.axes):
+    if reduction.segmented or reduction.in_numpy or not _find_extents(fold, &operand.geometry.axes, reduction.axes):
         return None
     fold.size, loops.code.operation.work = dtype.itemsize, 2
     if node.tag == SCAN_NODE:
@@ -197,6 +197,7 @@ cdef Loops _new_for_reduction(Node node, Node operand):
         fold.counts = dtype.kind == "i" and fold.inner == 1 and fold.length > LONG_ROW
     elif name == "add" and letter == "f":
         fold.add_rows, fold.sum_rows = add_rows_float, sum_rows_float
+    fold.has_ties = letter in "fd" and name not in ("add", "multiply")
     fold.stops = dtype.kind == "b" and fold.outer == 1 and not name.endswith("xor")
     PyArray_ScalarAsCtype(reduction.op.identity(dtype), &fold.identity)
     return loops

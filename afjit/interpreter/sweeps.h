@@ -15,7 +15,7 @@
 /* Work, in float additions, that pays for one more thread, and that is worth a task of its own. */
 static int work_of_a_thread = 100000;
 enum { WORK_OF_A_TASK = 400000, TINY_PIECE = 64 };
-enum { DONE, NO_MEMORY = -1, CANCELLED = -2 };
+enum { DONE, TIED, NO_MEMORY = -1, CANCELLED = -2 };
 
 static inline npy_intp share_of(const Piece *piece, npy_intp unit, npy_intp task, npy_intp tasks) {
     npy_intp row = piece->routine->row;
@@ -80,7 +80,7 @@ static inline int folded_value(const Piece *piece) { return piece->routine->redu
 static struct { char *memory; npy_intp bytes; } spare;
 
 /* `sweep` has the step, its addresses, and what it needs to know of errors. Nothing has been written
-   over unless this gives DONE. The caller holds the runtime's lock. */
+   over if this fails. The caller holds the runtime's lock. */
 static int run_sweep(Steps *plan, Step *step, Sweep *sweep, int workers) {
     npy_intp orders = 0, registers = 0, of_kernels = 0, bytes, strips;
     int status = DONE;
@@ -106,12 +106,13 @@ static int run_sweep(Steps *plan, Step *step, Sweep *sweep, int workers) {
         bench->places = (Place *)(bench + 1), bench->packed = (char *)bench + strips, bench->registers = bench->packed + REGISTER_BYTES;
         bench->scratch = bench->registers + registers * REGISTER_BYTES, bench->patience = 8;
     }
-    sweep->watched = as_flags(sweep->watched), sweep->has_errors = sweep->is_cancelled = sweep->decided = sweep->uses_kernels = 0;
+    sweep->watched = as_flags(sweep->watched), sweep->has_errors = sweep->is_cancelled = sweep->decided = sweep->zeros = sweep->uses_kernels = 0;
     if (sweep->groups) choose_tiers(sweep);
     if (step->ending >= 0) {
         sweep->fold = ((const Code *)plan->operations[step->ending])->fold;
         for (int slot = 0; slot < step->slot_count; slot++) if (step->slots[slot].vertex == step->ending) sweep->fold.out = sweep->addresses[slot];
         status = run_fold(sweep, workers);
+        if (status == DONE && is_tied(sweep)) status = TIED;
     } else {
         sweep->tasks = tasks_for(step, workers);
         share_tasks(sweep->uses_kernels ? groups_task : map_task, sweep, sweep->tasks, workers);

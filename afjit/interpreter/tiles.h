@@ -21,7 +21,7 @@ typedef struct {
     npy_intp block, stride, part, parts;
     Cell *partials;
     int depth;
-    atomic_int decided;
+    atomic_int decided, zeros;
 } Sweep;
 
 /* What a worker has to itself. Its places, and then its registers, follow. */

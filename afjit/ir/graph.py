@@ -30,6 +30,8 @@ class Reduction(NamedTuple):
     pick: bool = False
     #: A 1-D operand is cut at the int64 positions in the second, giving one result a piece.
     segmented: bool = False
+    #: An extreme that is a zero of either sign, so that it takes NumPy's own loop to say which.
+    in_numpy: bool = False
     #: Set by the planner: the result gains a first axis, of this many partial results.
     chunks: int = 0
     #: Set by the planner: the operand holds such partial results.

@@ -65,7 +65,9 @@ def _build(backend: Backend, forms: Mapping[str, Form]) -> None:
             for key, form in forms.items():
                 _build(backend, {key: form})
         else:
-            disk_cache.write(list(forms), marshal.dumps((b"", (), dict.fromkeys(forms, str(error)))))
+            disk_cache.write(
+                list(forms), marshal.dumps((b"", (), dict.fromkeys(forms, str(error))))
+            )
         return
     entries: dict[str, object] = dict.fromkeys(forms, "it is all loops of NumPy's")
     for key, recipe in recipes.items():

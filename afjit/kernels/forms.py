@@ -21,6 +21,8 @@ Form = tuple[Shape, int, int, tuple[tuple[_Code, _Stores], ...]]
 
 #: As in `interpreter/groups.h`.
 _MOST_BUFFERS = 200
+#: The kinds of value that cost no more to find again than to keep.
+FROM_MEMORY = ("load", "number", "count")
 _DTYPES = {dtype.num: dtype for dtype in KERNEL_DTYPES}
 
 
@@ -77,6 +79,10 @@ class Group:
         name, codes = detail or ("cast", self.values[inputs[0]].dtype.char)
         typed = signature(OPS[name], tuple(map(np.dtype, codes)), dtype)
         return Value("apply", dtype, tuple(inputs), Access(-1, 0, ()), typed)
+
+    def numbers(self, value: Value) -> tuple[bool, ...]:
+        """Which of its operands are the same at every index."""
+        return tuple([self.values[given].kind == "number" for given in value.inputs])
 
     def is_dense(self, access: Access) -> bool:
         """Whether its elements lie side by side, in the order of the indices."""

@@ -47,7 +47,9 @@ def _machine() -> str:
 def can_build() -> bool:
     """In a frozen or embedded program, the executable is not Python."""
     is_python = os.path.basename(sys.executable or "").startswith("python")
-    has_modules = all(sys.modules.get(name, True) and find_spec(name) for name in ("dpctl", "elftools"))
+    has_modules = all(
+        sys.modules.get(name, True) and find_spec(name) for name in ("dpctl", "elftools")
+    )
     return is_python and has_modules and os.path.exists("/proc/cpuinfo")
 
 
@@ -83,7 +85,9 @@ def submit(forms: Mapping[str, Form]) -> None:
 
 def take() -> list[tuple[str, Form]]:
     """Remove the requests for this machine, and give those that have not been built."""
-    found = [each for content in disk_cache.take_requests(_machine()) for each in marshal.loads(content)]
+    found = [
+        each for content in disk_cache.take_requests(_machine()) for each in marshal.loads(content)
+    ]
     built = disk_cache.read([key for key, _ in found])
     return [(key, form) for key, form in dict(found).items() if key not in built]
 

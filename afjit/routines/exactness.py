@@ -48,6 +48,11 @@ def as_copied(array: Array) -> Array:
     return array.copy("K") if array.ndim > 1 and is_broadcast(array) else array
 
 
+def has_ties(ufunc: np.ufunc, dtype: DType) -> bool:
+    """Whether this is an extreme, for which the order decides between 0.0 and -0.0."""
+    return dtype.kind == "f" and ufunc in (np.minimum, np.maximum, np.fmin, np.fmax)
+
+
 def is_order_free(ufunc: np.ufunc, source: DType, dtype: DType, count: int) -> bool:
     """Whether reducing `count` elements in `dtype` gives the same in any order."""
     if dtype.kind not in "fc" or (ufunc is not np.add and ufunc is not np.multiply):

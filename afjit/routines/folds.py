@@ -100,7 +100,10 @@ def reduce(
     if where is MISSING:
         where = True
     # Without an identity, an empty selection is an error, which takes its length to know.
-    exact, given = exactness.is_required(), (axis, dtype, out, keepdims)
+    exact, given, selection = exactness.is_required(), (axis, dtype, out, keepdims), array
+    options = {} if initial is MISSING else {"initial": initial}
+    options |= dict(zip(("axis", "dtype", "out", "keepdims"), given))
+    unmasked = where is True
     pending = _as_masked(array, axis) if where is True and not keepdims else None
     if pending and (not exact or _suits_a_mask(ufunc, pending[0], dtype, out)):
         if ufunc.identity is not None or initial is not MISSING:
@@ -133,8 +136,6 @@ def reduce(
             raise Unsupported
     mask = None if where is True else where
     if exact and not _is_exact(ufunc, array, axes, dtype, out, initial, mask):
-        options = {} if initial is MISSING else {"initial": initial}
-        options |= dict(zip(("axis", "dtype", "out", "keepdims"), given))
         return exactness.in_numpy(ufunc.reduce, array, where=where, **options)
     if mask is not None:
         array = as_array(maps.choose(mask, lanes.cast(array, dtype, mask), op.identity(dtype)))  # type: ignore[misc]
@@ -147,6 +148,9 @@ def reduce(
     result = _fold(op, array, axes, dtype, keepdims)
     if start is not None:
         result = ufuncs.call(ufunc, (start, result), {})
+    if unmasked and mask is not None and exactness.has_ties(ufunc, dtype):
+        if exactness.is_required() and not values.read(result).all():
+            return exactness.in_numpy(ufunc.reduce, selection, **options)
     return result if out is None else ufuncs.store(result, out, "unsafe")
 
 
@@ -177,6 +181,8 @@ def _is_exact(
         return False
     if out is not None and out.dtype != dtype and dtype.kind in "fc":
         return False
+    if exactness.has_ties(ufunc, dtype):
+        return initial is MISSING and out is None and source == dtype
     if exactness.is_order_free(ufunc, dtype, dtype, 0):
         return True
     if initial is not MISSING:

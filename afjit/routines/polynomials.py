@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from afjit.arrays.array import Array
 from afjit.arrays.fallback import Unsupported, as_array
 from afjit.arrays.table import implements
 from afjit.ir.dtypes import FLOAT64, INT64
 from afjit.kernels.updates import MAX_REGIONS
-from afjit.routines import creation
+from afjit.routines import creation, exactness
 
 __all__ = ["polyfit", "polyval", "vander"]
 
@@ -29,12 +30,20 @@ def vander(x: Any, N: Any = None, increasing: Any = False) -> Any:
     if x.ndim != 1 or type(N) is not int or not 0 < N <= MAX_REGIONS or x.dtype.kind == "c":
         raise Unsupported
     x = x.astype(np.promote_types(x.dtype, INT64))
+    if x.dtype.kind == "f" and exactness.is_required() and _may_warn(x, N - 1):
+        raise Unsupported
     matrix, power = creation.empty((x.size, N), x.dtype), creation.ones(x.size, x.dtype)
     for exponent in range(N):
         matrix[:, exponent if increasing else N - 1 - exponent] = power
         if exponent < N - 1:
             power = power * x
     return matrix
+
+
+def _may_warn(x: Array, exponent: int) -> bool:
+    """NumPy's warnings name the `accumulate` with which it takes the powers."""
+    limit = float(np.finfo(x.dtype).max) ** (1 / (exponent + 1))
+    return np.geterr()["under"] != "ignore" or not abs(x).max() < limit
 
 
 @implements(np.polyfit, "library")

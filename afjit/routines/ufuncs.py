@@ -175,6 +175,9 @@ def _is_exact(ufunc: np.ufunc, operands: list[Operand], mask: Array | None, shap
     arrays = [x for x in operands if isinstance(x, Ours | np.ndarray)]
     if any([x.dtype.kind == "c" and exactness.is_reversed(x) for x in arrays]):
         return False
+    if ufunc is np.fmin or ufunc is np.fmax:
+        # Which of two zeros these give depends on where an element lies in NumPy's vectors.
+        return result_dtype(operands).kind != "f" or any(map(_is_nonzero_number, operands))
     if ufunc is np.divmod:
         # Each half would warn under its own name.
         whole = result_dtype(operands).kind in "iub"
@@ -188,12 +191,23 @@ def _is_exact(ufunc: np.ufunc, operands: list[Operand], mask: Array | None, shap
     # NumPy's loop has short cuts for an exponent that does not move along the innermost axis.
     if mask is not None or exponent.size <= 1:
         return mask is None and not exponent.ndim
-    if isinstance(exponent, Ours) and values.storage_of(exponent) is not None:
-        if values.node_of(exponent).kind is FILL:
+    return _moves_innermost(exponent, arrays, shape)
+
+
+def _is_nonzero_number(operand: object) -> bool:
+    return type(operand) in NUMBERS and bool(operand)
+
+
+def _moves_innermost(
+    operand: Array | np.ndarray, arrays: list[Array | np.ndarray], shape: Shape
+) -> bool:
+    """NumPy has other loops for an operand that does not, and afjit takes a constant for a number."""
+    if isinstance(operand, Ours) and values.storage_of(operand) is not None:
+        if values.node_of(operand).kind is FILL:
             return False
     order = maps.common_order(arrays, shape) or range(len(shape))
     innermost = [axis for axis in order if shape[axis] != 1][-1]
-    return values.strided(exponent).broadcast(shape).strides[innermost] != 0
+    return values.strided(operand).broadcast(shape).strides[innermost] != 0
 
 
 def _build(ufunc: Any, typed: Signature, operands: list[Any], shape: Shape) -> Array:
@@ -330,8 +344,20 @@ def clip(
     operands = [a, operand_of(low), operand_of(high)]
     dtype = result_dtype(operands)
     exact = [dtype.type(x) if type(x) in WEAK else x for x in operands]
+    if dtype.kind == "f" and exactness.is_required() and not _clips_exactly(exact):
+        return exactness.in_numpy(np.clip, a, low, high, out=out)
     result = maps.compute(signature(OPS["clip"], (dtype,) * 3, dtype), exact)
     return result if out is None else store(result, out)
+
+
+def _clips_exactly(operands: list[Operand]) -> bool:
+    """NumPy's loop for two numbers as bounds chooses otherwise between 0.0 and -0.0."""
+    arrays = [x for x in operands if isinstance(x, Ours | np.ndarray) and x.ndim]
+    bounds = [x for x in operands[1:] if isinstance(x, Ours | np.ndarray) and x.ndim]
+    shape = builders.broadcast_shapes((), *[x.shape for x in arrays])
+    if not bounds or prod(shape) <= 1:
+        return True
+    return any([_moves_innermost(bound, arrays, shape) for bound in bounds])
 
 
 def store(result: Any, out: Any, casting: Any = "same_kind") -> Any:

@@ -14,7 +14,7 @@ from libc.string cimport memset
 from afjit.base.counters cimport Totals
 from afjit.base.settings cimport Settings
 from afjit.interpreter cimport blocks
-from afjit.interpreter.blocks cimport HAS_ERRORS, USED_KERNELS
+from afjit.interpreter.blocks cimport HAS_ERRORS, IS_TIED, USED_KERNELS
 from afjit.interpreter.groups cimport Groups
 from afjit.ir.flatten cimport IS_BLANK, IS_NAMED, Flat, Vertex, value_of_scalar
 from afjit.ir.geometry cimport Axes
@@ -27,6 +27,7 @@ from afjit.runtime.policy cimport Policy, Tiers, tier_of
 import numpy as np
 
 from afjit.base import counters, observers, settings as _settings
+from afjit.ir.node import interned
 from afjit.runtime import float_warnings, library, policy as _policy
 
 cdef Totals totals = counters.totals
@@ -187,7 +188,10 @@ cdef _sweep(Plan plan, Step* step, Flat flat, Workspace space):
                 _collect_errors(plan, step, flat, space)
         finally:
             for n in range(held):
-                (<Node>flat.nodes[step.outputs[n].vertex]).settle(<Buffer>space.buffers[step.outputs[n].vertex])
+                if step.outputs[n].vertex != step.ending or not outcome & IS_TIED:
+                    (<Node>flat.nodes[step.outputs[n].vertex]).settle(<Buffer>space.buffers[step.outputs[n].vertex])
+        if outcome & IS_TIED:
+            _leave_to_numpy(<Node>flat.nodes[step.ending])
     finally:
         for n in range(held):
             vertex = step.outputs[n].vertex
@@ -196,6 +200,14 @@ cdef _sweep(Plan plan, Step* step, Flat flat, Workspace space):
             space.buffers[vertex] = NULL
     if space.interruption is not None:
         raise space.interruption
+
+
+cdef _leave_to_numpy(Node extreme):
+    """The rest of the graph is then planned anew."""
+    global _evaluations
+    _evaluations += 1
+    if extreme.tag != LEAF_NODE:
+        extreme.data = interned(extreme.data._replace(in_numpy=True))
 
 
 cdef inline Buffer _buffer_of(int vertex, Flat flat, Workspace space):

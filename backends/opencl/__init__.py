@@ -6,7 +6,7 @@ from typing import Any
 
 from afjit.backends.choice import Candidate, choose, selectors, without
 from afjit.backends.intel_cpu import target_variables
-from afjit.backends.process_state import environment_kept, signals_kept
+from afjit.backends.process_state import environment_kept, signals_kept, thread_limits
 from afjit.ir.backend import Backend, DeviceError
 
 _ADVICE = "Install the GPU's OpenCL driver, or PoCL for a CPU (pocl-opencl-icd on Debian)"
@@ -23,7 +23,8 @@ def open_device(device: Any, refused: Mapping[str, str]) -> Backend:
     chosen = choose(found, device, "OpenCL", _ADVICE)
     from afjit.backends.opencl.backend import OpenCLBackend
 
-    with signals_kept(), environment_kept(**target_variables(chosen.handle.driver_version)):
+    variables = target_variables(chosen.handle.driver_version) | thread_limits()
+    with signals_kept(), environment_kept(**variables):
         return OpenCLBackend(chosen.handle, selectors(found)[found.index(chosen)])
 
 
@@ -33,7 +34,7 @@ def candidates() -> list[Candidate]:
     added = {"PYOPENCL_NO_CACHE", "PYOPENCL_HOME"} - os.environ.keys()
     os.environ.setdefault("PYOPENCL_NO_CACHE", "1")
     try:
-        with signals_kept(), environment_kept():
+        with signals_kept(), environment_kept(**thread_limits()):
             from afjit.backends.opencl.devices import listed
 
             return listed()

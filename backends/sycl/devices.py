@@ -12,7 +12,7 @@ import dpctl
 
 from afjit.backends.choice import Candidate, choose, selectors, without
 from afjit.backends.intel_cpu import target_variables
-from afjit.backends.process_state import environment_kept, signals_kept
+from afjit.backends.process_state import environment_kept, signals_kept, thread_limits
 from afjit.backends.sycl import native
 from afjit.ir.backend import DeviceError
 
@@ -49,7 +49,8 @@ def open_queue(
             return device, selector
         place = (device.sycl_context, device.sycl_device)
     try:
-        with signals_kept(), environment_kept(**target_variables(place[-1].driver_version)):
+        variables = target_variables(place[-1].driver_version) | thread_limits()
+        with signals_kept(), environment_kept(**variables):
             return dpctl.SyclQueue(*place, property="in_order"), selector
     except dpctl.SyclQueueCreationError as error:
         raise DeviceError(f"no queue could be made on {place[-1].name}: {error}") from error
@@ -63,7 +64,7 @@ def listed(spirv: bool = False) -> list[Candidate]:
     if wheel and not any(Path(path).name.startswith(_DRIVER) for path in drivers):
         drivers.append(wheel)
     variables = {"OCL_ICD_FILENAMES": ":".join(drivers)} if drivers else {}
-    with signals_kept(), environment_kept(**variables):
+    with signals_kept(), environment_kept(**variables, **thread_limits()):
         with suppress(*native.MISSING):
             native.load_drivers()
         return [_candidate(device, spirv) for device in dpctl.get_devices()]

@@ -116,3 +116,9 @@ def test_other_libraries_are_given_an_ndarray(call, tmp_path):
     )
     command = f"from afjit.cli import main; main(['run', {str(tmp_path / 'script.py')!r}])"
     assert run_python(command) == "Records [100000.0, 0.0]"
+
+
+def test_a_library_that_is_given_the_array_itself_sees_its_fields():
+    pd = pytest.importorskip("pandas")
+    frames = [pd.DataFrame(xp.zeros(50, [("a", "f8"), ("b", "i8")])) for xp in (afjit, np)]
+    pd.testing.assert_frame_equal(*frames)

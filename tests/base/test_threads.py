@@ -182,3 +182,11 @@ with warnings.catch_warnings(record=True) as caught:
 print([str(warning.message) for warning in caught])
 """
     assert run(script, AFJIT_THREADS=4) == "[]"
+
+
+@on_linux
+@pytest.mark.skipif(os.environ.get("AFJIT_BACKEND") == "numpy", reason="it needs a device")
+def test_a_cpu_device_has_the_threads_that_the_variables_allow():
+    pytest.importorskip("dpctl")
+    script = "sweep()\nprint(afjit.runtime.queue.current().device.compute_units)"
+    assert run(script, AFJIT_THREADS=1, AFJIT_COMPILE="always") == "1"

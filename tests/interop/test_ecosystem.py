@@ -80,7 +80,10 @@ def pandas_frames(xp):
     x = _samples(xp)
     frame = pd.DataFrame({"a": x[:, 0], "positive": x[:, 1] > 0})
     frame["b"] = x[:, 2]
+    frame["c"] = xp.array(3.0)
     return (
+        frame.describe(),
+        frame["a"].map(lambda value: xp.where(value > 0, 1, 0)).describe(),
         frame.groupby("positive").mean(),
         pd.DataFrame(x).sum(),
         pd.Series(x[:, 0]).cumsum(),

@@ -98,3 +98,36 @@ def test_the_extreme_of_two_zeros_is_numpys(rng):
         a[...] = -xp.minimum(xp.maximum(a, b), -b)
 
     assert_same(step, rng.choice([0.0, -0.0, 1.0, -1.0, np.nan], (2, 40_000)))
+
+
+FORMULAS = {
+    "a sum": "xp.sum((a - b) ** 2, keepdims=True) * a",
+    "sums of rows": "(a * b + 1).sum(-1, keepdims=True) - a",
+    "sums down columns": "(a / b - 1).sum(0) + a",
+    "a count": "a + (a * 2 > b).sum()",
+    "running totals": "xp.cumsum(a * b - 0.25, -1)",
+    "transcendentals between": "xp.exp(-a * b) * xp.sin(a + 1) + xp.log(b + xp.cos(a) ** 3 + 1)",
+    "a transcendental last": "xp.tanh(a * 2 - b)",
+    "of a view": "xp.exp(a[..., ::-1]) * b[..., :1] + 1",
+    "a remainder": "(a * 9) % 0.7 + (b * 99).astype(int) // 7",
+    "bounds": "xp.clip(a - b, 0, 0.5) + xp.clip(a, b, 0.9) * xp.sign(b - 0.5)",
+    "complex": "((a + 1j * b) * (b - 1j * a).conj() * xp.exp(1j * a)).real",
+    "beyond int32": "(a * 1e12).astype(int) * 1e-12 + b",
+}
+
+
+@pytest.mark.parametrize("shape", [(40_003,), (9001, 3), (2003, 19), (7, 41, 131)], ids=str)
+@pytest.mark.parametrize("name", FORMULAS)
+def test_formulas(name, shape, rng):
+    def step(xp, a, b):
+        a[...] = eval(FORMULAS[name]) % 1
+
+    with afjit.options(threads=3):
+        assert not assert_same(step, rng.random((2, *shape)) + 0.01)
+
+
+def test_an_error_of_a_loop_between_two_stages_is_put_down_to_it(rng):
+    def step(xp, a, b):
+        a += xp.minimum(xp.exp(b * 800), 1) * 2
+
+    assert assert_same(step, rng.random((2, 40_000)))

@@ -31,3 +31,8 @@ def test_a_poor_fit_has_numpys_warning():
 """)
 def test_errors(expression):
     assert_refused_alike(expression)
+
+
+def test_an_overflow_in_vander_has_numpys_warning(default_settings):
+    with pytest.warns(RuntimeWarning, match="overflow encountered in accumulate"):
+        afjit.vander(afjit.linspace(0, 1e200, 50_000), 4)

@@ -10,33 +10,17 @@ from hand_made import run_python
 LOOP = """
 import ctypes, os, random, signal, sys, threading, time, warnings
 import afjit, numpy
-from afjit.kernels import background
+from afjit.kernels import requests
 from afjit.runtime import step_kernels
 from afjit.runtime.policy import policy
 
-costs = {name: getattr(step_kernels, name) for name in ("DRIVER", "LOAD", "START", "KERNEL")}
-vars(step_kernels).update(dict.fromkeys(costs, 1e-3))
-building = threading.Event()
+step_kernels.START = 1e-3
 
-def before_each_build(action):
-    original = step_kernels._kernels
+def states():
+    return {choice.obstacle or choice.state for choice in policy.choices.values()}
 
-    def opened(device):
-        building.set()
-        action()
-        return original(device)
-    opened.cache_info, step_kernels._kernels = original.cache_info, opened
-
-def with_each_launch(action):
-    # `action` takes the place of the driver's call, which it is given.
-    backend = step_kernels._kernels(None).backend
-    kind = ctypes.CFUNCTYPE(ctypes.c_int, *[ctypes.c_void_p] * 9)
-
-    def entry(kernel, original=backend.entry):
-        found = original(kernel)
-        kept.append(kind(lambda *given: action(lambda: kind(found.enqueue)(*given))))
-        return found._replace(enqueue=ctypes.cast(kept[-1], ctypes.c_void_p).value)
-    kept, backend.entry = [], entry
+def in_the_compiler(code):
+    requests._CHILD = requests._CHILD.replace("serve()", code + "\\nserve()")
 
 def turn(xp, x):
     x = 3.9 * x * (1 - x) / (1 + 1e-9 * xp.sqrt(xp.roll(x, 1) + 1))
@@ -53,6 +37,7 @@ def until(done):
     expected = loop(numpy)
     while not done():
         assert loop(afjit) == expected
+        requests.wait()
 """
 
 
@@ -64,143 +49,147 @@ def run(tmp_path):
     return partial(with_loop, AFJIT_COMPILE=None, AFJIT_CACHE_DIR=tmp_path / "cache")
 
 
-def test_a_hot_loop_reaches_a_kernel_and_keeps_numpys_bits(run):
+def test_a_hot_loop_reaches_a_kernel_and_never_opens_the_driver(run):
     script = """
-    until(lambda: any(choice.saving >= 0 for choice in policy.choices.values()))
-    print(afjit.stats().launches > 0, afjit.stats().compiles < 5, loop(afjit) == loop(numpy))
-    """
-    assert run(script) == "True True True"
-
-
-@pytest.mark.parametrize("delay", [0, 0.02])
-def test_the_faster_tier_gets_the_step(run, delay):
-    script = f"""
-    from afjit.interpreter import blocks
-
-    if {delay}:
-        with_each_launch(lambda launch: time.sleep({delay}) or launch())
-    else:
-        blocks.tune(129, 10**9, 16)
-    until(lambda: any(choice.saving >= 0 for choice in policy.choices.values()))
-    print(any(choice.uses_kernel for choice in policy.choices.values()))
-    """
-    assert run(script) == str(not delay)
-
-
-def test_a_second_run_loads_what_was_hot_as_soon_as_it_sees_it(run, tmp_path):
-    first = """
     until(lambda: afjit.stats().launches)
-    step_kernels._seen = {
-        name: type("Measured", (), dict(name=name, obstacle=None, saving=0.5, spent=9))
-        for name in policy.choices
-    }
-    background.wait()
-    print(afjit.stats().compiles > 0)
+    print(0 < afjit.stats().compiles < 9, loop(afjit) == loop(numpy), "dpctl" in sys.modules)
+    """
+    assert run(script) == "True True False"
+
+
+def test_a_kernel_that_is_slower_is_not_used(run):
+    slow = (
+        "from afjit.backends.sycl.backend import SyclBackend as B; original = B._compile; "
+        "B._compile = lambda self, source, options: original(self, source.replace("
+        "'#pragma clang loop vectorize(assume_safety)', 'for (volatile int n = 0; n < 50; n++)'"
+        "), options)"
+    )
+    script = f"""
+    in_the_compiler({slow!r})
+    until(lambda: "no faster" in states())
+    print(loop(afjit) == loop(numpy), "faster" in states())
+    """
+    assert run(script) == "True False"
+
+
+def test_a_second_run_has_its_kernels_at_once(run, tmp_path):
+    first = """
+    step_kernels.START = 1e9
+    loop(afjit, 200)
+    step_kernels.START = 0
+    print(afjit.stats().launches)
     """
     second = """
-    vars(step_kernels).update(costs)
-    until(lambda: any(choice.spent for choice in policy.choices.values()))
-    background.wait()
-    print(afjit.stats().compiles, afjit.stats().disk_hits > 0)
+    step_kernels.START = 1e9
+    requests.wait()
+    same = loop(afjit, 100) == loop(numpy, 100)
+    print(same, afjit.stats().compiles, afjit.stats().disk_hits > 0, afjit.stats().launches > 0)
     """
-    assert (run(first), run(second)) == ("True", "0 True")
+    assert (run(first), run(second)) == ("0", "True 0 True True")
     for path in (tmp_path / "cache").rglob("*"):
         path.write_bytes(path.read_bytes()[:-9] + b"damaged!!")
-    assert run(second) == "0 False"
+    assert run(second) == "True 0 False False"
 
 
-@pytest.mark.parametrize("error", ["ValueError", "MemoryError"])
-def test_a_failed_build_leaves_the_program_in_the_interpreter_with_one_warning(run, error):
-    script = f"""
-    def fail():
-        raise {error}("no kernel today")
-
-    before_each_build(fail)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        until(lambda: caught)
-        assert loop(afjit) == loop(numpy)
-    print(afjit.stats().launches, *[warning.message for warning in caught])
+def test_one_kernel_serves_every_length(run):
+    script = """
+    until(lambda: afjit.stats().launches)
+    before = afjit.stats()
+    for size in range(400_000, 400_020):
+        ours, theirs = (turn(xp, xp.array(numpy.linspace(0, 1, size))) for xp in (afjit, numpy))
+        assert numpy.array_equal(ours[0], theirs[0])
+    print(afjit.stats().launches - before.launches >= 20)
     """
-    printed = run(script)
-    assert printed.startswith("0 afjit goes on") and printed.count("no kernel today") == 1
+    assert run(script) == "True"
+
+
+@pytest.mark.parametrize("failure", ["raise MemoryError", "os.abort()"])
+def test_a_compiler_that_fails_costs_only_speed_and_is_given_up(run, failure):
+    script = f"""
+    warnings.simplefilter("error")
+    in_the_compiler({failure!r})
+    until(lambda: step_kernels._unanswered == step_kernels._ATTEMPTS)
+    print(loop(afjit) == loop(numpy), afjit.stats().launches)
+    """
+    assert run(script) == "True 0"
 
 
 def test_a_machine_with_no_device_stays_in_the_interpreter(run):
     script = """
     sys.modules["dpctl"] = sys.modules["pyopencl"] = None
     warnings.simplefilter("error")
-    until(lambda: any("no CPU" in (choice.obstacle or "") for choice in policy.choices.values()))
+    until(lambda: any("no SYCL device" in state for state in states()))
     print(afjit.stats().launches)
     """
     assert run(script, AFJIT_BACKEND=None, AFJIT_DEVICE=None) == "0"
 
 
-def test_a_launch_that_the_device_refuses_runs_in_the_interpreter(run):
-    script = """
-    launches = []
-    with_each_launch(lambda launch: launches.append(1) or (-5 if len(launches) % 3 else launch()))
-    policy.force = lambda: True
-    until(lambda: len(launches) > 30)
-    print(loop(afjit) == loop(numpy))
-    """
-    assert run(script) == "True"
+def test_a_cache_that_cannot_be_written_leaves_the_work_in_the_interpreter(run, tmp_path):
+    (tmp_path / "file").touch()
+    script = "print(loop(afjit, 300) == loop(numpy, 300), afjit.stats().launches)"
+    assert run(script, AFJIT_CACHE_DIR=tmp_path / "file" / "cache") == "True 0"
 
 
-def test_a_kernel_with_other_bits_is_found_out_at_its_first_run(run):
-    script = """
-    from afjit.backends.sycl.backend import SyclBackend
-
-    def miscompiled(self, source, options, original=SyclBackend._compile):
-        return original(self, source.replace("_sqrt(", "_abs("), options)
-
-    SyclBackend._compile = miscompiled
-    until(lambda: any("other bits" in (each.obstacle or "") for each in policy.choices.values()))
-    print(loop(afjit) == loop(numpy))
-    """
-    assert run(script) == "True"
-
-
-def test_exit_during_a_build(run):
-    assert run("before_each_build(list); until(building.is_set); print('end')") == "end"
-
-
-@pytest.mark.parametrize("delay", [0, 0.05, 0.3])
-def test_fork_while_the_driver_opens(run, delay):
+def test_a_kernel_with_other_bits_is_found_out_before_its_first_run(run):
+    wrong = (
+        "from afjit.backends.sycl.backend import SyclBackend as B; original = B._compile; "
+        "B._compile = lambda self, source, options: "
+        "original(self, source.replace('= sqrt(', '= fabs('), options)"
+    )
     script = f"""
-    before_each_build(list)
-    x = afjit.linspace(0, 1, 300_000)
-    while not building.is_set():
-        x, _ = turn(afjit, x)
-    time.sleep({delay})
-    warnings.simplefilter("ignore")
-    child = os.fork()
-    right = loop(afjit, 200) == loop(numpy, 200)
-    if not child:
-        os._exit(not right)
-    print(right, os.waitstatus_to_exitcode(os.wait()[1]))
+    in_the_compiler({wrong!r})
+    until(lambda: "other bits" in states())
+    print(loop(afjit) == loop(numpy))
     """
-    assert run(script) == "True 0"
+    assert run(script) == "True"
+
+
+def test_the_program_neither_waits_for_the_compiler_nor_has_it_as_a_child(run, tmp_path):
+    script = f"""
+    in_the_compiler("import time\\nwhile os.path.exists({str(tmp_path / "busy")!r}): time.sleep(0.1)")
+    while not requests.is_building():
+        loop(afjit)
+    try:
+        os.wait()
+    except ChildProcessError:
+        print("end")
+    """
+    (tmp_path / "busy").touch()
+    try:
+        assert run(script) == "end"
+    finally:
+        (tmp_path / "busy").unlink()
+
+
+def test_fork_while_kernels_are_built(run):
+    script = """
+    while not requests.is_building():
+        loop(afjit)
+    child = os.fork()
+    until(lambda: afjit.stats().launches)
+    if not child:
+        os._exit(0)
+    print(os.waitstatus_to_exitcode(os.wait()[1]))
+    """
+    assert run(script) == "0"
 
 
 @pytest.mark.parametrize("megabytes", [550, 700, 1500])
-def test_a_loop_that_gets_hot_under_a_memory_cap_never_opens_the_driver(run, megabytes):
+def test_a_loop_that_gets_hot_under_a_memory_cap_goes_on(run, megabytes):
     script = f"""
     import resource
 
     resource.setrlimit(resource.RLIMIT_AS, ({megabytes} << 20,) * 2)
     until(lambda: any(choice.is_requested for choice in policy.choices.values()))
-    background.wait()
-    print("dpctl" in sys.modules)
+    print(loop(afjit) == loop(numpy))
     """
-    assert run(script, OPENBLAS_NUM_THREADS=1, AFJIT_THREADS=2) == "False"
+    assert run(script, OPENBLAS_NUM_THREADS=1, AFJIT_THREADS=2) == "True"
 
 
 def test_threads_compute_and_write_while_their_kernels_build(run):
     script = """
     from concurrent.futures import ThreadPoolExecutor
 
-    before_each_build(lambda: time.sleep(random.random() * 0.1))
     sys.setswitchinterval(1e-5)
 
     def solve(xp):
@@ -220,6 +209,7 @@ def test_threads_compute_and_write_while_their_kernels_build(run):
     expected = solve(numpy)
     while not afjit.stats().launches:
         assert solve(afjit) == expected
+        requests.wait()
     print(afjit.stats().interpreted > 0)
     """
     assert run(script, AFJIT_HOST_BELOW=25_000) == "True"
