@@ -12,6 +12,8 @@ cdef Policy policy
 cdef list watching
 cdef Totals totals
 
+cdef bint _are_three_numbers(tuple args) except -1
+
 cdef class Routine(Method):
     cdef public object original, name, numpy, implementation, how, public
     cdef public int size, direct, short_cut

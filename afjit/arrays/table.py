@@ -107,6 +107,8 @@ class Routine(Method):
             if result is not None:
                 totals.host_runs += 1
                 return result
+        if self.direct == native.WHERE and kwargs is None and _are_three_numbers(args):
+            return self.numpy(*args)
         if self.short_cut:
             result = recording.short_cut(self.short_cut, args, kwargs)
             if result is not None:
@@ -133,9 +135,6 @@ class Routine(Method):
         elif self.direct >= native.SUM and len(hosts) == len(named) == 1 and "axis" in named:
             result = native.direct(self.direct, (hosts[0], named["axis"]))
         if native.is_ndarray(result):
-            if hosts is args and self.direct == native.WHERE and not result.ndim:
-                # As in `column.map(lambda x: where(x > 0, 1, 0))`, where only an ndarray is unwrapped.
-                return result
             if native.is_fresh(result) and native.size(result) < settings.host_below:
                 totals.host_runs += 1
                 return values.hosted(result)
@@ -240,6 +239,13 @@ class Routine(Method):
             return self.__name__
         holder = getattr(self.original, "__self__", None)
         return getattr, (routine(holder).public if holder else values.array_class(), self.__name__)
+
+
+def _are_three_numbers(args: tuple[Any, ...]) -> bool:
+    """As in `column.map(lambda x: where(x > 0, 1, 0))`, where only a true ndarray is unwrapped."""
+    if len(args) != 3 or not native.is_number(args[0]):
+        return False
+    return native.is_number(args[1]) and native.is_number(args[2])
 
 
 def _are_lazy_twins(args: tuple[Any, ...], hosts: tuple[Any, ...]) -> bool:

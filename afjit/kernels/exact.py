@@ -24,6 +24,8 @@ NEED_OPERANDS = frozenset(
 def is_exact(typed: Signature, numbers: tuple[bool, ...]) -> bool:
     """`numbers` says which operands are the same at every index. NumPy has other loops for those."""
     name, given = typed.op.name, typed.inputs[-1]
+    if name == "cast" and given.char in "lL" and typed.output.char in "fFD":
+        return False
     if "c" in (given.kind, typed.output.kind):
         if name in ("multiply", "square"):
             return _multiplies_with_fma(typed, numbers)

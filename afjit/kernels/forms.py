@@ -23,7 +23,7 @@ Form = tuple[Shape, int, int, tuple[tuple[_Code, _Stores], ...]]
 _MOST_BUFFERS = 200
 #: The kinds of value that cost no more to find again than to keep.
 FROM_MEMORY = ("load", "number", "count")
-_DTYPES = {dtype.num: dtype for dtype in KERNEL_DTYPES}
+_DTYPES: dict[int, DType] = {dtype.num: dtype for dtype in KERNEL_DTYPES}
 
 
 class Access(NamedTuple):

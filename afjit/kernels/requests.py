@@ -47,10 +47,12 @@ def _machine() -> str:
 def can_build() -> bool:
     """In a frozen or embedded program, the executable is not Python."""
     is_python = os.path.basename(sys.executable or "").startswith("python")
-    has_modules = all(
-        sys.modules.get(name, True) and find_spec(name) for name in ("dpctl", "elftools")
-    )
+    has_modules = all(map(_can_import, ("dpctl", "elftools")))
     return is_python and has_modules and os.path.exists("/proc/cpuinfo")
+
+
+def _can_import(name: str) -> bool:
+    return sys.modules[name] is not None if name in sys.modules else find_spec(name) is not None
 
 
 def key_of(form: Form) -> str:

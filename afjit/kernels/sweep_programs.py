@@ -72,8 +72,8 @@ class StageWriter:
             self.doubts = writer.literal(np.uint32(0))
         tail = self.staging.group.tail
         self._lines(list(tail[:-1] if unit > 1 else tail))
-        for place, (dtype, bits) in enumerate(self.sinks.items(), 1):
-            writer.body.append(Store(self.scratch, dtype, str(8 * place // dtype.itemsize), bits))
+        for place, (dtype, sink) in enumerate(self.sinks.items(), 1):
+            writer.body.append(Store(self.scratch, dtype, str(8 * place // dtype.itemsize), sink))
         if self.doubts:
             writer.body.append(Store(self.scratch, np.dtype(np.uint32), "0", self.doubts))
         return Program(self.scratch + 1, 2, (), 0, tuple(writer.body), alone=True)
@@ -103,7 +103,8 @@ class StageWriter:
         end = writer.let(Quotient(f"p1 + {row - 1}", str(row)))
         line = writer.name(INT64)
         with writer.inside(partial(Loop, line, first, end, "1")):
-            indices, rest = [], line
+            indices: list[str] = []
+            rest = line
             for extent in reversed(tail):
                 quotient = writer.let(Quotient(rest, str(extent)))
                 indices.insert(0, writer.let(f"{rest} - {quotient} * {extent}"))
@@ -224,6 +225,8 @@ class StageWriter:
             return exact.extreme(
                 self.writer, value.signature, staging.group.numbers(value), operands
             )
+        if _widens_a_long(value):
+            return self._as_double(operands[0])
         if _truncates(value):
             return self._truncated(operands[0], dtype)
         return self._once(Apply(value.signature, tuple(operands)), dtype)
@@ -250,6 +253,20 @@ class StageWriter:
         for part in parts:
             self._add_bits(self.sinks[bits], self._converted("bitcast", part, bits))
 
+    def _as_double(self, name: str) -> str:
+        """The compiler would call the driver's library. Each half is exact, and their sum rounds."""
+        writer, dtype, real = self.writer, self.writer.dtypes[name], np.dtype(np.float64)
+        bits = self._converted("bitcast", name, np.dtype(np.uint64))
+        flip = writer.literal(np.uint64(1 << 63 if dtype.kind == "i" else 0))
+        high = writer.apply("right_shift", writer.apply("bitwise_xor", bits, flip), writer.literal(np.uint64(32)))
+        low = writer.apply("bitwise_and", bits, writer.literal(np.uint64(2**32 - 1)))
+        high, low = (
+            self._converted("bitcast", writer.apply("bitwise_or", half, writer.literal(np.float64(scale).view(np.uint64))), real)
+            for half, scale in ((high, 2.0**84), (low, 2.0**52))
+        )
+        bias = writer.literal(np.float64(2**84 + 2**52 + 2**63 * (dtype.kind == "i")))
+        return writer.apply("add", writer.apply("subtract", high, bias), low)
+
     def _truncated(self, name: str, dtype: DType) -> str:
         """Only int32 has a vector instruction. Its lowest value stands for all that do not fit."""
         writer, narrow = self.writer, self._converted("cast", name, np.dtype(np.int32))
@@ -257,6 +274,12 @@ class StageWriter:
         assert self.doubts is not None
         self._add_bits(self.doubts, self._converted("cast", is_lost, np.dtype(np.uint32)))
         return self._converted("cast", narrow, dtype)
+
+
+def _widens_a_long(value: Value) -> bool:
+    typed = value.signature
+    is_long = typed is not None and typed.inputs[0].char in "lL"
+    return is_long and typed is not None and typed.op.name == "cast" and value.dtype == np.float64
 
 
 def _truncates(value: Value) -> bool:

@@ -92,5 +92,9 @@ def _request() -> None:
 
 @cache
 def _request_at_exit() -> None:
-    process = os.getpid()
-    atexit.register(lambda: os.getpid() == process and _wanted and _request())
+    atexit.register(_request_the_rest, os.getpid())
+
+
+def _request_the_rest(process: int) -> None:
+    if _wanted and os.getpid() == process:
+        _request()

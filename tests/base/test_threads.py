@@ -188,5 +188,14 @@ print([str(warning.message) for warning in caught])
 @pytest.mark.skipif(os.environ.get("AFJIT_BACKEND") == "numpy", reason="it needs a device")
 def test_a_cpu_device_has_the_threads_that_the_variables_allow():
     pytest.importorskip("dpctl")
-    script = "sweep()\nprint(afjit.runtime.queue.current().device.compute_units)"
-    assert run(script, AFJIT_THREADS=1, AFJIT_COMPILE="always") == "1"
+    script = """
+def work():
+    return [int(open(f"/proc/self/task/{task}/schedstat").read().split()[0]) for task in sorted(tasks())]
+sweep(4_000_000)
+before = work()
+for _ in range(30):
+    sweep(4_000_000)
+*others, busiest = sorted(after - start for after, start in zip(work(), before))
+print(sum(others) < busiest / 2)
+"""
+    assert run(script, AFJIT_THREADS=1, AFJIT_COMPILE="always") == "True"
