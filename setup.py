@@ -82,7 +82,7 @@ def extension(declarations: Path) -> Extension:
         extra_compile_args=[
             "-O2",
             "-g0",
-            *["-fno-plt"] * (sys.platform == "linux"),
+            *["-fno-plt", "-fno-semantic-interposition"] * (sys.platform == "linux"),
             "-ftree-vectorize",
             "-fno-jump-tables",
             *re.findall(r"-O\w", os.environ.get("CFLAGS", "")),

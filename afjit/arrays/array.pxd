@@ -1,5 +1,5 @@
 cimport cython
-from afjit.arrays cimport crossing, apply, indexing, temporaries, values
+from afjit.arrays cimport crossing, apply, indexing, recording, temporaries, values
 from afjit.arrays.apply cimport Ufunc
 from afjit.arrays.values cimport Value
 from afjit.host cimport native
@@ -13,6 +13,7 @@ cdef bint _OLD_POWER
 cdef class Interface(Value):
     pass
 
+@cython.locals(first=bint, second=bint)
 cdef _operate(Ufunc op, a, b, other)
 cdef _update(Ufunc op, Value array, other)
 cdef _power(Value array, other, out)

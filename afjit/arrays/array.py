@@ -12,7 +12,7 @@ from weakref import ref
 
 import numpy as np
 
-from afjit.arrays import apply, crossing, indexing, records, table, temporaries, values
+from afjit.arrays import apply, crossing, indexing, recording, records, table, temporaries, values
 from afjit.arrays.apply import Ufunc
 from afjit.arrays.records import Records
 from afjit.arrays.values import Value
@@ -51,6 +51,13 @@ _UPDATES = [f"__i{function.__name__.rstrip('_')}__" for function in _PYTHON.valu
 
 def _operate(op: Ufunc, a: Any, b: Any, other: Any) -> Any:
     """`a op b`, of which `other` may not be ours."""
+    # Before any more names hold them.
+    first, second = native.is_temporary(a), native.is_temporary(b)
+    ours: Value = b if other is a else a
+    if ours._storage is not None and op.arity == 2:
+        result = recording.operated(op.native_signatures, a, b)
+        if result is not None:
+            return result
     if not (isinstance(other, Value) or native.is_number(other) or values.holdable(other)):
         handler = getattr(type(other), "__array_ufunc__", NotImplemented)
         python = _PYTHON[op.original]
@@ -67,7 +74,7 @@ def _operate(op: Ufunc, a: Any, b: Any, other: Any) -> Any:
             return values.take(result, True) if values.holdable(result) else result
     if op.arity != 2:
         return op.routine.call((a, b), None)
-    return temporaries.operated(op, a, b, native.is_temporary(a), native.is_temporary(b))
+    return temporaries.operated(op, a, b, first, second)
 
 
 def leave_other_types_to(operate: Callable[[Any, Any, Any, bool], Any]) -> None:

@@ -68,7 +68,8 @@ def as_array(item: Any) -> Any:
     if isinstance(item, np.ndarray):
         array, fresh = item, False
     elif isinstance(item, (list, tuple, range, np.generic)) or native.is_number(item):
-        array, fresh = np.array(item), True
+        hosts = arguments.for_numpy((item,), False) if type(item) is list else None
+        array, fresh = np.array(item if hosts is None else hosts[0]), True
     else:
         raise Unsupported
     if not values.holdable(array):

@@ -9,6 +9,9 @@ from afjit.base.settings cimport Settings
 cdef Settings settings
 cdef Routine _gather, _scatter
 
+cdef Py_ssize_t _MODEST
+
+cdef bint _is_a_box(key) except -1
 cpdef get_item(Value array, key)
 cdef bint _put(Value array, key, source) except -1
 cpdef set_item(Value array, key, value)

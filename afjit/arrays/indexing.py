@@ -19,14 +19,19 @@ _MODEST = 1 << 17
 
 
 def get_item(array: Value, key: Any) -> Any:
-    if array._host is not None and native.size(array._host) >= settings.host_below:
-        values.promote(array)
+    if array._storage is None and array._host is not None:
+        if native.size(array._host) >= settings.host_below:
+            values.promote(array)
+    if array._storage is not None and _is_a_box(key):
+        return recording.item_of(array, key)
     host = values.at_hand(array)
     if host is not None:
         index = values.small(key) if isinstance(key, Value) or native.is_ndarray(key) else key
-        picks = native.is_ndarray(index)
+        picks = native.is_ndarray(index) or type(key) is list
         found = None if index is None and key is not None else native.get(host, index)
-        if found is None and picks and _picks_little(host, index):
+        if found is None and picks:
+            found = native.rows_of(host, index, _MODEST if arguments.may_reach() else settings.host_below)
+        if found is None and native.is_ndarray(index) and _picks_little(host, index):
             found = host[index]
         if native.is_ndarray(found):
             return values.take(found, True) if picks else values.viewing(array, found)
@@ -55,6 +60,17 @@ def get_item(array: Value, key: Any) -> Any:
     if policy.suspended or (not values.shape_of(array) and array._storage.is_pending()):
         return values.result_of(values.node_of(view))
     return (remote.read(view) if policy.has_remote_memory else values.read(view))[()]
+
+
+def _is_a_box(key: Any) -> bool:
+    """Whether it is slices of several axes. Such a view is mostly for lazy work, and needs no ndarray."""
+    if type(key) is not tuple:
+        return False
+    items: tuple[object, ...] = key
+    for item in items:
+        if type(item) is not slice:
+            return False
+    return len(items) > 1
 
 
 def _modest_pick(host: Any, key: Any) -> Any:
@@ -113,7 +129,10 @@ def _put(array: Value, key: object, source: object) -> bool:
 
 
 def set_item(array: Value, key: Any, value: Any) -> None:
-    source = values.small(value)
+    source = value if type(value) is float else values.small(value)
+    host = None if source is None or isinstance(key, Value) else values.open_for_writing(array)
+    if host is not None and native.put_element(host, key, source):
+        return
     if source is not None and values.can_write_at_once(array):
         index = values.small(key) if isinstance(key, Value) else key
         if (index is not None or key is None) and _put(array, index, source):

@@ -11,6 +11,7 @@ cdef class Signatures:
     cdef object op
     cdef list known
 
+cpdef operated(Signatures signatures, a, b)
 cpdef mapped(Signatures signatures, a, b, out)
 cpdef bint assigned(Value target, value) except -1
 cpdef bint assigned_where(Value target, mask, value) except -1

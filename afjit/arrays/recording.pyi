@@ -26,6 +26,9 @@ class Signatures:
 
     def __init__(self, op: Op | None) -> None: ...
 
+def operated(signatures: Signatures, a: object, b: object) -> Any:
+    """As `mapped`, sooner, for large real operands that are of one shape or are numbers."""
+
 def mapped(signatures: Signatures, a: object, b: object, out: object) -> Value | None:
     """`op(a, b, out=out)`, where `b` is None for an op of one operand."""
 

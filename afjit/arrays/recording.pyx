@@ -159,12 +159,25 @@ cdef inline bint _is_lazy(npy_intp size, a, b) except -1:
     return isinstance(a, Value) and values.stays_lazy(<Value>a) or isinstance(b, Value) and values.stays_lazy(<Value>b)
 
 
-cdef Node _applied(Typed typed, PyObject** operands, int count, Geometry shape):
+cdef inline Node _made(Typed typed, PyObject** operands, int count, Geometry shape):
+    """The node for operands that broadcast to this very shape. None if errors have to raise at once."""
     cdef Handling how = sites.handling() if typed.warns else None
-    cdef Geometry own = None
     cdef PyObject* given[2]
     if how is not None and how.at_once:
         return None
+    if typed.product is not None and not is_node(operands[1]) and builders.has_exact_reciprocal(<object>operands[1]):
+        typed = typed.product
+        inverse = native.scalar_as(typed.types[1], typed.output, 1 / <double><object>operands[1])
+        given[0], given[1] = operands[0], <PyObject*>inverse
+        operands = given
+    cdef Node node = nodes.make(MAP_NODE, typed.signature, shape, typed.output, count, operands)
+    if how is not None:
+        node.site = sites.watching(how)
+    return node
+
+
+cdef Node _applied(Typed typed, PyObject** operands, int count, Geometry shape):
+    cdef Geometry own = None
     for n in range(count):
         if not is_node(operands[n]):
             continue
@@ -173,16 +186,56 @@ cdef Node _applied(Typed typed, PyObject** operands, int count, Geometry shape):
             break
         own = (<Node>operands[n]).geometry if own is None else broadcast_together(own, (<Node>operands[n]).geometry)
     if own is None:
+        if typed.warns and sites.must_check():
+            return None
         return builders.map_node(typed.signature, [<object>operands[n] for n in range(count)], shape.shape())
-    if typed.product is not None and not is_node(operands[1]) and builders.has_exact_reciprocal(<object>operands[1]):
-        typed = typed.product
-        inverse = native.scalar_as(typed.types[1], typed.output, 1 / <double><object>operands[1])
-        given[0], given[1] = operands[0], <PyObject*>inverse
-        operands = given
-    cdef Node node = nodes.make(MAP_NODE, typed.signature, own, typed.output, count, operands)
-    if how is not None:
-        node.site = sites.watching(how)
-    return builders.stretch_to(node, shape)
+    cdef Node node = _made(typed, operands, count, own)
+    return node if node is None or own is shape else builders.stretch_to(node, shape)
+
+
+cdef inline PyObject* _plain_shape(item) noexcept:
+    """The shape of a stored array in C order that is no constant, if its layout is known. Else NULL."""
+    if not isinstance(item, Value) or (<Value>item)._storage is None or (<Value>item)._scalar:
+        return NULL
+    if (<Value>item)._storage.loans or (<Value>item)._storage.node.tag == FILL_NODE:
+        return NULL
+    if (<Value>item)._whole:
+        return <PyObject*>(<Value>item)._storage.node.geometry
+    if (<Value>item)._layout is None or not (<Layout>(<Value>item)._layout).geometry.axes.in_c_order:
+        return NULL
+    if (<Layout>(<Value>item)._layout).geometry._dense is None:
+        return <PyObject*>(<Layout>(<Value>item)._layout).geometry
+    return <PyObject*>(<Layout>(<Value>item)._layout).geometry._dense
+
+
+cdef inline _plain_operand(item, Typed typed, int place):
+    if not isinstance(item, Value):
+        return native.scalar_as(typed.types[place], typed.inputs[place], item)
+    if (<Value>item)._whole:
+        return (<Value>item)._storage.node
+    return builders.select((<Value>item)._storage.node, <Layout>(<Value>item)._layout, (<Value>item)._dtype)
+
+
+cpdef operated(Signatures signatures, a, b):
+    cdef PyObject* shape = _plain_shape(a)
+    cdef PyObject* other = _plain_shape(b)
+    cdef PyObject* operands[2]
+    if shape == NULL:
+        shape = other if type(a) is float or native.is_number(a) else NULL
+    elif other != shape and not (other == NULL and (type(b) is float or native.is_number(b))):
+        return None
+    if shape == NULL or not (<Geometry>shape).axes.rank or (<Geometry>shape).axes.size < max(policy.fuse_from(), 1):
+        return None
+    cdef Typed typed = _typed(signatures, _kind(a), _kind(b))
+    if typed is None or signatures.op is _POWER or cnp.PyTypeNum_ISCOMPLEX(typed.types[0]):
+        return None
+    x, y = _plain_operand(a, typed, 0), _plain_operand(b, typed, 1)
+    if x is None or y is None:
+        return None
+    operands[0], operands[1] = <PyObject*>x, <PyObject*>y
+    cdef Node node = _made(typed, operands, 2, <Geometry>shape)
+    x = y = None
+    return None if node is None else values.owner(node)
 
 
 cpdef mapped(Signatures signatures, a, b, out):

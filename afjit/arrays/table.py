@@ -47,14 +47,15 @@ _DIRECT = {
     np.empty_like: native.EMPTY_LIKE,
     np.ndarray.copy: native.COPY,
     np.ndarray.reshape: native.RESHAPE,
+    np.linalg.norm: native.NORM,
+    np.count_nonzero: native.COUNT,
 } | {
-    getattr(holder, name): which
+    getattr(holder, name): getattr(native, name.upper())
     for holder in (np, np.ndarray)
-    for name, which in zip(
-        ("sum", "max", "min", "any", "all", "argmax"),
-        (native.SUM, native.MAX, native.MIN, native.ANY, native.ALL, native.ARGMAX),
-    )
+    for name in "dot argmax argmin any all sum max min mean".split()
 }
+#: Up to so many elements, a call that nothing could fuse with need not let other threads run.
+_BRIEF = 1 << 20
 _SHORT_CUTS = {
     getattr(holder, name): getattr(import_module("afjit.arrays.recording"), name.upper())
     for holder in (np, np.ndarray)
@@ -107,6 +108,10 @@ class Routine(Method):
             if result is not None:
                 totals.host_runs += 1
                 return result
+        if self.direct >= native.MATMUL and args and not watching:
+            result = self._reduced_at_once(args, kwargs)
+            if result is not None:
+                return values.take(result, True) if native.is_ndarray(result) else result
         if self.direct == native.WHERE and kwargs is None and _are_three_numbers(args):
             return self.numpy(*args)
         if self.short_cut:
@@ -129,11 +134,7 @@ class Routine(Method):
         named: Any = None if kwargs is None else self._small_keywords(kwargs)
         if named is None and kwargs is not None:
             return self.general(args, kwargs)
-        result = None
-        if self.direct >= 0 and named is None:
-            result = native.direct(self.direct, hosts)
-        elif self.direct >= native.SUM and len(hosts) == len(named) == 1 and "axis" in named:
-            result = native.direct(self.direct, (hosts[0], named["axis"]))
+        result = native.direct(self.direct, hosts) if self.direct >= 0 and named is None else None
         if native.is_ndarray(result):
             if native.is_fresh(result) and native.size(result) < settings.host_below:
                 totals.host_runs += 1
@@ -171,6 +172,36 @@ class Routine(Method):
         if made is None:
             return None
         return values.viewing(first, made) if self.direct == native.RESHAPE else values.hosted(made)
+
+    def _reduced_at_once(self, args: tuple[Any, ...], kwargs: dict[str, Any] | None) -> Any:
+        """A reduction or an inner product of what is at hand, where fusing has nothing to give."""
+        axis, keeps, unused = None, False, 0 if kwargs is None else len(kwargs)
+        if kwargs is not None:
+            axis, keeps = kwargs.get("axis"), kwargs.get("keepdims", False)
+            unused -= ("axis" in kwargs) + ("keepdims" in kwargs)
+        if unused or type(keeps) is not bool or len(args) > 2:
+            return None
+        if len(args) == 2 and (self.direct == native.NORM or (kwargs is not None and "axis" in kwargs)):
+            return None
+        axis = args[1] if len(args) == 2 and self.direct > native.NORM else axis
+        limit = settings.host_below if axis is None and not keeps else policy.fuse_from()
+        host = values.below(args[0], limit)
+        if host is None and self.direct < native.SUM and arguments.may_reach():
+            limit = _BRIEF
+            host = values.below(args[0], limit)
+        if not native.is_ndarray(host):
+            return None
+        if self.direct > native.DOT:
+            result = native.reduced(self.direct, host, axis, keeps)
+        elif len(args) == 2 and kwargs is None:
+            result = native.inner_product(host, values.below(args[1], limit))
+        else:
+            return None
+        if result is not None and limit == _BRIEF and self.direct <= native.NORM:
+            totals.library_calls[self.name] += 1
+        else:
+            totals.host_runs += result is not None
+        return result
 
     def _small_keywords(self, kwargs: dict[str, Any]) -> Any:
         if "device" in kwargs or "saturate" in kwargs:

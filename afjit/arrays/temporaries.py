@@ -15,6 +15,7 @@ from afjit.host import native
 from afjit.ir import builders
 
 _LEAST_BYTES = 256 * 1024
+_LEAST_ELEMENTS = _LEAST_BYTES // 16
 _COMMUTATIVE = frozenset([np.add, np.multiply, np.bitwise_and, np.bitwise_or, np.bitwise_xor])
 _OTHERS = frozenset([np.subtract, np.divide, np.floor_divide, np.left_shift, np.right_shift])
 _MULTIPLY = apply.ufunc(np.multiply)
@@ -22,6 +23,8 @@ _MULTIPLY = apply.ufunc(np.multiply)
 
 def operated(op: Ufunc, a: Any, b: Any, first: bool, second: bool) -> Any:
     """`a op b`, given for each operand whether it is a temporary."""
+    if not (first and _is_large(a)) and not (second and _is_large(b)):
+        return apply.apply(op, a, b, None)
     if _is_plain(a) and _is_plain(b) and not (second and op is _MULTIPLY and _is_complex(b)):
         return apply.apply(op, a, b, None)
     commutes = op.original in _COMMUTATIVE
@@ -36,6 +39,15 @@ def operated(op: Ufunc, a: Any, b: Any, first: bool, second: bool) -> Any:
     return apply.apply(
         op, a, b, values.ordered(builders.fill(a.dtype.type(0), shape, False), order)
     )
+
+
+def _is_large(item: Any) -> bool:
+    if not values.is_array(item):
+        return False
+    array: Value = item
+    if array._host is not None:
+        return native.size(array._host) >= _LEAST_ELEMENTS
+    return array._storage is not None and array._storage.node.size >= _LEAST_ELEMENTS
 
 
 def _is_plain(item: Any) -> bool:

@@ -33,7 +33,7 @@ cpdef view_of(Value array, layout, dtype, bint locked=*)
 cpdef viewing(Value array, host)
 cdef _gather(Value array)
 cpdef settle(Value array)
-cdef void _keep_up(Value array) except *
+cdef bint _keep_up(Value array) except -1
 cdef _follow(Value view, Value base)
 cpdef bint is_exposed(Value array) except -1
 cpdef Storage make_stored(Value array)
@@ -63,6 +63,7 @@ cdef _window(Value array, Node node, memory)
 cpdef ready(Value array)
 cpdef read(Value array)
 cpdef in_memory(Value array)
+cpdef open_for_writing(Value array)
 cpdef writable(Value array)
 cpdef bint can_write_at_once(Value array) except -1
 cpdef realise(arrays)

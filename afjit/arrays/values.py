@@ -71,9 +71,10 @@ class Value:
     def __dealloc__(self) -> None:
         if self._base is not None:
             self._base._views -= 1
-        native.offer(self._host)
-        self._host = None
-        native.recycle()
+        if self._host is not None:
+            native.offer(self._host)
+            self._host = None
+            native.recycle()
 
     @property
     def ndim(self) -> int:
@@ -225,9 +226,12 @@ def settle(array: Value) -> None:
     _keep_up(array)
 
 
-def _keep_up(array: Value) -> None:
-    if array._base is not None and array._state == HOST and array._base._state == STORED:
-        _follow(array, array._base)
+def _keep_up(array: Value) -> bool:
+    """Whether it is a view on the host whose owner has been given a storage. It then follows."""
+    if array._state != HOST or array._base is None or array._base._state != STORED:
+        return False
+    _follow(array, array._base)
+    return True
 
 
 def _follow(view: Value, base: Value) -> None:
@@ -594,6 +598,17 @@ def writable(array: Value) -> Any:
         buffer: Buffer = made_private(array).node.data
         host = _window(array, storage.node, buffer.host if buffer.idle else buffer.for_writing())
     return native.based_on(host, host, False) if array._locked else host
+
+
+def open_for_writing(array: Value) -> Any:
+    """As `writable`, if that is already at hand and has nothing to do. Else None."""
+    if array._state == HOST:
+        return array._host if array._base is None else None
+    if array._state != STORED or array._locked or not array._storage.is_private():
+        return None
+    buffer: Buffer = array._storage.node.data
+    is_open = array._stamp == array._storage.node.serial and buffer.host is array._source
+    return array._host if is_open and buffer.idle else None
 
 
 def is_private(array: Value) -> bool:

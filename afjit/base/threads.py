@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from math import ceil
 from pathlib import Path
 from time import monotonic
@@ -38,6 +38,16 @@ def is_busy() -> bool:
 def cores() -> int:
     """The threads for the interpreter and for a CPU device, at this moment."""
     return settings.pool_threads or settings.threads or available()
+
+
+def cores_of_late() -> int:
+    """As `cores`, from a count that may be a hundredth of a second old. Counting takes 20 µs."""
+    return settings.pool_threads or settings.threads or _counted(int(monotonic() * 100))
+
+
+@lru_cache(maxsize=1)
+def _counted(moment: int) -> int:
+    return available()
 
 
 def spare_a_core(seconds: float) -> None:

@@ -305,13 +305,25 @@ static inline int loop_type(PyObject *item, int loop, int operand) {
 
 enum { FLOAT_ERRORS = FE_DIVBYZERO | FE_OVERFLOW | FE_UNDERFLOW | FE_INVALID };
 
+#ifdef __x86_64__
+/* NumPy and glibc raise some errors in the x87 unit, even for doubles. */
+static inline int raised_errors(void) {
+    unsigned short legacy;
+    unsigned state;
+    __asm__ volatile("fnstsw %0\n stmxcsr %1" : "=a"(legacy), "=m"(state) : : "memory");
+    return (state | legacy) & FLOAT_ERRORS;
+}
+#else
+static inline int raised_errors(void) { return fetestexcept(FLOAT_ERRORS); }
+#endif
+
 static inline void clear_errors(void) {
-    if (fetestexcept(FLOAT_ERRORS)) feclearexcept(FLOAT_ERRORS);
+    if (raised_errors()) feclearexcept(FLOAT_ERRORS);
 }
 
 static inline int check_errors(PyUFuncObject *ufunc) {
     if (PyErr_Occurred()) return -1;
-    int raised = fetestexcept(FLOAT_ERRORS);
+    int raised = raised_errors();
     if (!raised) return 0;
     feclearexcept(FLOAT_ERRORS);
     return report_errors(ufunc->name, !!(raised & FE_DIVBYZERO) * NPY_FPE_DIVIDEBYZERO
@@ -324,13 +336,26 @@ static inline int check_errors(PyUFuncObject *ufunc) {
 static int narrowed(float *target, double *source, npy_intp count) {
     clear_errors();
     for (npy_intp n = 0; n < count; n++) target[n] = (float)source[n];
-    return !fetestexcept(FLOAT_ERRORS);
+    return !raised_errors();
 }
 
 enum { SHORT_CALL = 16 };
 
+/* `+ - * /` of doubles on the last two axes. NumPy's loop takes longer to start than to do a short line. */
+static void plain_arithmetic(char operator, char **places, const npy_intp *steps, npy_intp count, const npy_intp *pitches, npy_intp rows) {
+    char *first = places[0], *second = places[1], *out = places[2];
+    npy_intp a = steps[0], b = steps[1], c = steps[2];
+#define EACH_ROW(OPERATOR) \
+    for (; rows--; first += pitches[0], second += pitches[1], out += pitches[2]) \
+        _Pragma("GCC unroll 2") for (npy_intp n = 0; n < count; n++) *(double *)(out + n * c) = *(double *)(first + n * a) OPERATOR *(double *)(second + n * b)
+    if (operator == 'a') EACH_ROW(+);
+    else if (operator == 's') EACH_ROW(-);
+    else if (operator == 'm') EACH_ROW(*);
+    else EACH_ROW(/);
+}
+
 /* Run a loop over operands of one shape, of which the last is written, and warn as NumPy does. */
-static int run_loop(PyObject *item, int loop, int operands, Strided *each, npy_intp *shape, int rank) {
+static int run_loop(PyObject *item, int loop, int operands, Strided *each, npy_intp *shape, int rank, int is_arithmetic) {
     PyUFuncObject *ufunc = (PyUFuncObject *)item;
     npy_intp count = 1, steps[3] = {0, 0, 0}, index[RANK] = {0};
     char *places[3], *given[3];
@@ -351,10 +376,15 @@ static int run_loop(PyObject *item, int loop, int operands, Strided *each, npy_i
         shape[axis] = count, count = other;
         for (int n = 0; n < operands; n++) other = each[n].steps[axis], each[n].steps[axis] = steps[n], steps[n] = other;
     }
+    npy_intp rows = 1, pitches[3] = {0, 0, 0};
+    is_arithmetic = is_arithmetic && (count < SHORT_CALL || (steps[0] | steps[1] | steps[2]) != 8);
+    for (; is_arithmetic && rank && rows == 1; rows = shape[--rank])
+        for (int n = 0; n < operands; n++) pitches[n] = each[n].steps[rank - 1];
     clear_errors();
     for (int axis = 0; axis >= 0;) {
         memcpy(given, places, sizeof given);
-        ufunc->functions[loop](given, &count, steps, ufunc->data ? ufunc->data[loop] : NULL);
+        if (is_arithmetic) plain_arithmetic(*ufunc->name, given, steps, count, pitches, rows);
+        else ufunc->functions[loop](given, &count, steps, ufunc->data ? ufunc->data[loop] : NULL);
         for (axis = rank - 1; axis >= 0; axis--) {
             npy_intp move = ++index[axis] < shape[axis] ? 1 : 1 - shape[axis];
             for (int n = 0; n < operands; n++) places[n] += move * each[n].steps[axis];
@@ -395,8 +425,15 @@ static PyObject *in_one_call(PyObject *item, int loop, PyObject *a, PyObject *b)
     if (!result) return NULL;
     places[ufunc->nin] = PyArray_BYTES((PyArrayObject *)result);
     steps[ufunc->nin] = sizes[(int)types[ufunc->nin]];
-    clear_errors();
-    ufunc->functions[loop](places, &count, steps, ufunc->data ? ufunc->data[loop] : NULL);
+    /* Reading the flags takes as long as a short loop. So they are read once, and if any is set, which
+       may be an old one, the loop runs again. */
+    for (int turn = 0;; turn++) {
+        char *given[3] = {places[0], places[1], places[2]};
+        ufunc->functions[loop](given, &count, steps, ufunc->data ? ufunc->data[loop] : NULL);
+        if (!PyErr_Occurred() && !raised_errors()) return result;
+        if (turn || PyErr_Occurred()) break;
+        feclearexcept(FLOAT_ERRORS);
+    }
     if (check_errors(ufunc) < 0) Py_CLEAR(result);
     return result;
 }
@@ -405,7 +442,7 @@ static PyObject *in_one_call(PyObject *item, int loop, PyObject *a, PyObject *b)
 static int dot_quietly(PyArrayObject *a, PyArrayObject *b, double *total) {
     clear_errors();
     PyDataType_GetArrFuncs(PyArray_DESCR(a))->dotfunc(PyArray_DATA(a), PyArray_STRIDE(a, 0), PyArray_DATA(b), PyArray_STRIDE(b, 0), total, PyArray_DIM(a, 0), NULL);
-    return !fetestexcept(FLOAT_ERRORS);
+    return !raised_errors();
 }
 
 static PyObject *exporter;

@@ -5,15 +5,16 @@ from cpython.object cimport PyObject, PyTypeObject
 from afjit.ir.geometry cimport Layout
 
 cpdef enum:
-    EMPTY, ZEROS, ONES, EMPTY_LIKE, COPY, RESHAPE, ARANGE, ARRAY, CONCATENATE, WHERE, ASTYPE, EXTRACT, MATMUL
-    SUM, MAX, MIN, ANY, ALL, ARGMAX
+    EMPTY, ZEROS, ONES, EMPTY_LIKE, COPY, RESHAPE, ARANGE, ARRAY, CONCATENATE, WHERE, ASTYPE, EXTRACT
+    MATMUL, DOT, NORM, COUNT, ARGMAX, ARGMIN, ANY, ALL, SUM, MAX, MIN, MEAN
 
 @cython.final
 cdef class Loops:
     cdef object ufunc
-    cdef bint exact
+    cdef bint exact, is_arithmetic
     cdef short chosen[32][32]
     cdef int _find(self, int first, int second) except -2
+    cdef inline int loop_for(self, int first, int second) except -2
     cpdef call(self, a, b, out)
 
 cdef class Function:
@@ -49,11 +50,16 @@ cdef scalar_as(int type_number, dtype, number)
 cpdef number_as(dtype, number)
 cpdef transposed(array)
 cpdef get(array, key)
+cpdef bint put_element(array, key, value) except -1
 cpdef bint put(array, key, value, Py_ssize_t limit) except -1
 cpdef element(array, Py_ssize_t position)
 cpdef selected(array, mask)
 cpdef bint put_selected(array, mask, value) except -1
 cpdef direct(int which, tuple args, first=*)
+cpdef reduced(int which, array, axis, bint keeps)
+cpdef inner_product(a, b)
+cpdef rows_of(array, key, Py_ssize_t limit)
+cpdef bint put_rows(array, key, value) except -1
 
 cdef inline instance(base, cls):
     cdef tuple nothing = ()

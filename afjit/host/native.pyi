@@ -8,8 +8,8 @@ from afjit.ir import layout as layouts
 from afjit.ir.dtypes import Shape
 
 EMPTY, ZEROS, ONES, EMPTY_LIKE, COPY, RESHAPE, ARANGE, ARRAY, CONCATENATE, WHERE = range(10)
-ASTYPE, EXTRACT, MATMUL = range(10, 13)
-SUM, MAX, MIN, ANY, ALL, ARGMAX = range(13, 19)
+ASTYPE, EXTRACT = range(10, 12)
+MATMUL, DOT, NORM, COUNT, ARGMAX, ARGMIN, ANY, ALL, SUM, MAX, MIN, MEAN = range(12, 24)
 
 class Loops:
     """A ufunc of one result, called without NumPy's dispatch."""
@@ -108,6 +108,21 @@ def put_selected(array: Any, mask: Any, value: Any) -> bool:
 def set_writable(array: object, writable: bool) -> None: ...
 def direct(which: int, args: tuple[Any, ...], first: object = None) -> Any:
     """What one of NumPy's shortest functions gives for its plainest arguments, or None."""
+
+def reduced(which: int, array: np.ndarray, axis: object, keeps: bool) -> Any:
+    """As `direct`, for a reduction with its `axis` and `keepdims`."""
+
+def inner_product(a: object, b: object) -> np.float64 | None:
+    """Of two plain vectors of doubles, unless NumPy might warn of it."""
+
+def rows_of(array: np.ndarray, key: object, limit: int) -> np.ndarray | None:
+    """`array[key]` for a list or a vector of places, if that has fewer than `limit` elements."""
+
+def put_element(array: np.ndarray, key: object, value: object) -> bool:
+    """`array[key] = value`, if that is one element and a number that plainly fits."""
+
+def put_rows(array: np.ndarray, key: object, value: object) -> bool:
+    """`array[key] = value` for such a key, if the value has the very shape and type."""
 
 def turn_off() -> None:
     """From now on leave loops, short calls, new ndarrays and their memory to NumPy's public API."""

@@ -12,6 +12,7 @@ from cpython.object cimport PyObject
 from cpython.ref cimport Py_DECREF, Py_INCREF
 from cpython.slice cimport PySlice_AdjustIndices, PySlice_Unpack
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
+from libc.math cimport sqrt
 from libc.stdlib cimport labs
 from libc.string cimport memchr, memcpy, memmove
 from numpy cimport ndarray, npy_intp
@@ -21,7 +22,7 @@ from afjit.ir.geometry cimport Axes, Layout, geometry, placed
 from math import prod
 from types import MethodType
 
-from numpy import False_, True_, add, dtype as np_dtype, empty, float32, float64, maximum, minimum
+from numpy import False_, True_, add, count_nonzero, divide, dtype as np_dtype, empty, float32, float64, maximum, minimum
 
 from afjit.ir.layout import window as plain_window
 
@@ -53,7 +54,7 @@ cdef extern from "native.h":
     int loop_type(object ufunc, int loop, int operand)
     int loop_count(object ufunc)
     int run_loop(object ufunc, int loop, int operands, Strided* each, npy_intp* shape,
-                 int rank) except -1
+                 int rank, bint is_arithmetic) except -1
     bint dot_quietly(ndarray a, ndarray b, double* total)
     bint narrowed(float* target, double* source, npy_intp count)
     object in_one_call(object ufunc, int loop, object a, object b)
@@ -64,6 +65,10 @@ cdef extern from "native.h":
     void set_class(object cls, object meta, const char* name, object new, object export)
     void buffer_by_method(object cls)
     void call_by_vector(object cls, object sample, void* field, bint binds)
+
+cdef extern from "native_reductions.h":
+    object reduce_plainly(object ufunc, int loop, bint sums, ndarray array, int axis, bint keeps)
+    npy_intp place_of_extreme(ndarray array, bint is_largest)
 
 cdef extern from "native_masks.h":
     npy_intp PyArray_CountNonzero(ndarray array)
@@ -107,6 +112,7 @@ cdef object dtype_of(int kind):
 cdef class Loops:
     def __init__(self, ufunc):
         self.ufunc, self.exact = ufunc, ufunc.__name__ in EXACT
+        self.is_arithmetic = ufunc.__name__ in ("add", "subtract", "multiply", "divide")
 
     cdef int _find(self, int first, int second) except -2:
         """The place of the loop for these kinds of operand, or -1."""
@@ -120,12 +126,15 @@ cdef class Loops:
                 return loop
         return -1
 
+    cdef inline int loop_for(self, int first, int second) except -2:
+        if not has_loops or first == NO_KIND or second == NO_KIND:
+            return -1
+        if not self.chosen[first][second]:
+            self.chosen[first][second] = self._find(first, second) + 2
+        return self.chosen[first][second] - 2
+
     cpdef call(self, a, b, out):
-        cdef int first = kind_of(a), second = 0 if b is None else kind_of(b), loop = -1
-        if has_loops and first != NO_KIND and second != NO_KIND:
-            if not self.chosen[first][second]:
-                self.chosen[first][second] = self._find(first, second) + 2
-            loop = self.chosen[first][second] - 2
+        cdef int loop = self.loop_for(kind_of(a), 0 if b is None else kind_of(b))
         # For a single element NumPy passes strides that choose a complex loop with other rounding.
         if loop >= 0 and cnp.PyTypeNum_ISCOMPLEX(loop_type(self.ufunc, loop, 0)) and is_single(a) and is_single(b):
             loop = -1
@@ -198,7 +207,7 @@ cdef object through_loop(Loops self, int loop, a, b, out):
     result = new_array(produced, rank, extents) if out is None else out
     if out is None:
         describe(result, &each[inputs])
-    run_loop(self.ufunc, loop, inputs + 1, each, extents, rank)
+    run_loop(self.ufunc, loop, inputs + 1, each, extents, rank, self.is_arithmetic and produced == cnp.NPY_DOUBLE == loop_type(self.ufunc, loop, 0))
     return result if rank or out is not None else load(each[inputs].data, result)
 
 

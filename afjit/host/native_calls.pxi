@@ -109,19 +109,28 @@ cdef object joined(parts):
 
 
 cdef object chosen(condition, x, y):
-    if not (is_dense(condition) and is_dense(x) and is_dense(y)) or item_size(x) != 8:
-        return None
-    if type_of(condition) != cnp.NPY_BOOL or type_of(x) != type_of(y):
-        return None
-    if not (cnp.PyArray_SAMESHAPE(condition, x) and cnp.PyArray_SAMESHAPE(condition, y)):
-        return None
-    result = new_like(x, type_of(x))
-    cdef char* flags = <char*>address(condition)
+    """`where`, between arrays of 8-byte elements and numbers that leave their type as it is."""
+    cdef double cells[2][2]
     cdef cnp.npy_int64* sides[2]
+    cdef npy_intp moves[2]
+    cdef int kind = kind_of(x) if is_ndarray(x) else kind_of(y) if is_ndarray(y) else cnp.NPY_DOUBLE if type(x) is float else cnp.NPY_LONG
+    if type_of(condition) != cnp.NPY_BOOL or not rank(condition) or (kind != cnp.NPY_DOUBLE and kind != cnp.NPY_LONG):
+        return None
+    for n in range(2):
+        side = x if n else y
+        if is_dense(side) and type_of(side) == kind and cnp.PyArray_SAMESHAPE(condition, side):
+            sides[n], moves[n] = <cnp.npy_int64*>address(side), -1
+        elif not is_ndarray(side) and store(<char*>cells[n], kind, side):
+            sides[n], moves[n] = <cnp.npy_int64*>cells[n], 0
+        else:
+            return None
+    result = new_like(condition, kind)
+    cdef char* flags = <char*>address(condition)
     cdef cnp.npy_int64* target = <cnp.npy_int64*>address(result)
-    sides[0], sides[1] = <cnp.npy_int64*>address(y), <cnp.npy_int64*>address(x)
-    for n in range(size(x)):
-        target[n] = sides[flags[n] != 0][n]
+    cdef cnp.npy_int64 mask
+    for place in range(size(condition)):
+        mask = -<cnp.npy_int64>(flags[place] != 0)
+        target[place] = (sides[1][place & moves[1]] & mask) | (sides[0][place & moves[0]] & ~mask)
     return result
 
 
@@ -149,35 +158,75 @@ cdef object converted(array, name):
     return result
 
 
-cdef object inner_product(a, b):
+cdef inline bint is_plain_vector(item) noexcept:
+    if not is_ndarray(item) or kind_of(item) != cnp.NPY_DOUBLE or rank(item) != 1:
+        return False
+    return cnp.PyArray_ISALIGNED(<ndarray>item) and cnp.PyArray_STRIDE(<ndarray>item, 0) > 0
+
+
+cpdef inner_product(a, b):
     """`a @ b` for two vectors of doubles, unless NumPy might warn of it."""
     cdef double total
-    for each in (a, b):
-        if not is_ndarray(each) or kind_of(each) != cnp.NPY_DOUBLE or rank(each) != 1 or not cnp.PyArray_ISALIGNED(<ndarray>each):
-            return None
+    if not (has_short_cuts and is_plain_vector(a) and is_plain_vector(b)):
+        return None
     if size(a) != size(b) or size(a) < 2 or not dot_quietly(<ndarray>a, <ndarray>b, &total):
         return None
     return load(<char*>&total, a)
 
 
-cdef tuple _REDUCERS = tuple([f.reduce for f in (add, maximum, minimum)])
+cdef tuple _REDUCERS = tuple([Loops(f) for f in (add, maximum, minimum)])
 
 
-cdef object reduced(int which, array, axis):
-    if not holdable(array) or not size(array) or not cnp.PyArray_NDIM(<ndarray>array):
+cpdef reduced(int which, array, axis, bint keeps):
+    cdef npy_intp found[2]
+    if not has_short_cuts or not holdable(array) or not size(array) or not rank(array):
         return None
-    if which <= MIN:
-        return _REDUCERS[which - SUM](array, axis) if axis is None or type(axis) is int else None
-    if axis is not None or type_of(array) != cnp.NPY_BOOL or not is_dense(array):
+    if which >= SUM:
+        return folded(which, array, axis, keeps) if axis is None or type(axis) is int else None
+    if axis is not None or keeps or not is_dense(array):
         return None
+    if which == NORM:
+        total = inner_product(array, array)
+        return None if total is None else new_double(sqrt(total))
+    if which == COUNT:
+        return None if _COUNTS_AS_INT else load(<char*>_counted(found, array), _POSITION)
+    if type_of(array) != cnp.NPY_BOOL or which == ARGMIN:
+        if which > ARGMIN:
+            return None
+        found[0] = place_of_extreme(<ndarray>array, which == ARGMAX)
+        return load(<char*>found, _POSITION)
     cdef char* flags = <char*>address(array)
     if which == ALL:
         return _TRUTHS[memchr(flags, 0, size(array)) == NULL]
-    cdef npy_intp first[2]
-    first[0] = first_set(<ndarray>array)
-    return load(<char*>first, _POSITION) if which == ARGMAX else _TRUTHS[flags[first[0]] != 0]
+    found[0] = first_set(<ndarray>array)
+    return load(<char*>found, _POSITION) if which == ARGMAX else _TRUTHS[flags[found[0]] != 0]
 
 
+cdef inline npy_intp* _counted(npy_intp* place, array) noexcept:
+    place[0] = PyArray_CountNonzero(<ndarray>array)
+    return place
+
+
+cdef object folded(int which, array, axis, bint keeps):
+    cdef Loops loops = <Loops>_REDUCERS[0 if which == MEAN else which - SUM]
+    cdef int kind = type_of(array), loop = -1
+    cdef npy_intp along = -1 if axis is None else clamped(axis)
+    if axis is not None and not -rank(array) <= along < rank(array):
+        return None
+    along += rank(array) if axis is not None and along < 0 else 0
+    if kind == cnp.NPY_DOUBLE or (which != MEAN and (kind == cnp.NPY_FLOAT or kind == cnp.NPY_LONG)):
+        loop = loops.loop_for(kind, kind)
+    result = None if loop < 0 else reduce_plainly(loops.ufunc, loop, which == SUM or which == MEAN, <ndarray>array, along, keeps)
+    if which != MEAN:
+        return loops.ufunc.reduce(array, axis, None, None, keeps) if result is None else result
+    if result is None:
+        return None
+    count = <double>(size(array) if along < 0 else cnp.PyArray_DIM(<ndarray>array, along))
+    return _DIVIDE.call(result, count, None) if is_ndarray(result) else result / count
+
+
+cdef Loops _DIVIDE = Loops(divide)
+cdef bint _COUNTS_AS_INT = type(count_nonzero(empty(0))) is int
 cdef object _POSITION = counted(1)
 cdef tuple _TRUTHS = (False_, True_)
 
@@ -195,8 +244,8 @@ cpdef direct(int which, tuple args, first=None):
     if not given or not has_short_cuts:
         return None
     first = args[0] if first is None else first
-    if which >= SUM:
-        return reduced(which, first, args[1] if given == 2 else None) if given <= 2 else None
+    if which >= NORM:
+        return reduced(which, first, args[1] if given == 2 else None, False) if given <= 1 + (which > NORM) else None
     if given == 1:
         if which <= ONES:
             return filled(first, which)
@@ -206,7 +255,7 @@ cpdef direct(int which, tuple args, first=None):
             return listed(<list>first) if type(first) is list else None
         if which == CONCATENATE:
             return joined(first) if (type(first) is list or type(first) is tuple) and first else None
-    if which == MATMUL:
+    if which == MATMUL or which == DOT:
         return inner_product(first, args[1]) if given == 2 else None
     if not is_dense(first):
         return None

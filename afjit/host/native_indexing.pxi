@@ -11,7 +11,13 @@ cdef int pick(array, key, Strided* found) except -1:
     cdef int rank = cnp.PyArray_NDIM(<ndarray>array), overflow
     cdef npy_intp* extents = cnp.PyArray_DIMS(<ndarray>array)
     cdef npy_intp* strides = cnp.PyArray_STRIDES(<ndarray>array)
-    if count + rank > RANK or not rank:
+    cdef bint has_ellipsis = False
+    if rank > RANK or not rank:
+        return OTHER
+    stop = rank
+    for n in range(count if count + rank > RANK else 0):
+        stop += not several or (<tuple>key)[n] is None
+    if stop > RANK:
         return OTHER
     found.data, found.rank = <char*>cnp.PyArray_DATA(<ndarray>array), 0
     for n in range(count):
@@ -19,6 +25,17 @@ cdef int pick(array, key, Strided* found) except -1:
         if item is None:
             found.shape[found.rank], found.steps[found.rank] = 1, 0
             found.rank += 1
+            continue
+        if item is ...:
+            # With one, NumPy gives a view even of one element.
+            if has_ellipsis:
+                return OTHER
+            has_ellipsis, stop = True, rank - axis
+            for start in range(n + 1, count):
+                stop -= (<tuple>key)[start] is not None
+            for _ in range(stop):
+                found.shape[found.rank], found.steps[found.rank] = extents[axis], strides[axis]
+                found.rank, axis = found.rank + 1, axis + 1
             continue
         if axis == rank:
             return OTHER
@@ -47,7 +64,7 @@ cdef int pick(array, key, Strided* found) except -1:
     for axis in range(axis, rank):
         found.shape[found.rank], found.steps[found.rank] = extents[axis], strides[axis]
         found.rank += 1
-    return VIEW if found.rank else ELEMENT
+    return VIEW if found.rank else OTHER if has_ellipsis else ELEMENT
 
 
 cpdef get(array, key):
@@ -59,7 +76,7 @@ cpdef get(array, key):
         return new_view(array, &found, array, is_writable(array))
     if not is_ndarray(key):
         return None
-    return selected(array, key) if type_of(key) == cnp.NPY_BOOL else gathered(array, key)
+    return selected(array, key) if type_of(key) == cnp.NPY_BOOL else rows_of(array, key, -1) if rank(array) == 1 else None
 
 
 cpdef element(array, Py_ssize_t position):
@@ -129,22 +146,80 @@ cpdef bint put_selected(array, mask, value) except -1:
     return True
 
 
-cdef object gathered(array, key):
-    cdef Strided source, places
-    cdef npy_intp n, place, width = item_size(array)
-    if kind_of(key) != cnp.NPY_INTP or not describe(array, &source) or not describe(key, &places):
+cdef object row_numbers(array, key):
+    """`key` as a vector of places along the first axis, if it is one and the rows are each dense."""
+    cdef int overflow = 0
+    cdef npy_intp count
+    if not rank(array) or not size(array) or not cnp.PyArray_ISALIGNED(<ndarray>array) or rank(array) > RANK:
         return None
-    if source.rank != 1 or places.rank != 1:
+    if rank(array) > 1 and not is_dense(array):
         return None
-    result = new_array(type_of(array), 1, places.shape)
-    cdef char* target = <char*>cnp.PyArray_DATA(<ndarray>result)
-    for n in range(places.shape[0]):
-        place = (<npy_intp*>(places.data + n * places.steps[0]))[0]
-        place += source.shape[0] if place < 0 else 0
-        if not 0 <= place < source.shape[0]:
+    if type(key) is not list:
+        plain = is_ndarray(key) and kind_of(key) == cnp.NPY_INTP and rank(key) == 1 and cnp.PyArray_ISALIGNED(<ndarray>key)
+        return key if plain and size(key) else None
+    count = len(<list>key)
+    places = new_array(cnp.NPY_INTP, 1, &count)
+    for n in range(count):
+        if type((<list>key)[n]) is not int:
             return None
-        copy_line(target + n * width, 0, source.data + place * source.steps[0], 0, 1, width)
-    return result
+        (<npy_intp*>address(places))[n] = clamped((<list>key)[n])
+    return places if count else None
+
+
+cdef bint move_rows(array, places, char* packed, npy_intp stride, bint packing) noexcept:
+    """False, with nothing moved, if a place is out of range."""
+    cdef npy_intp extent = cnp.PyArray_DIM(<ndarray>array, 0), width = size(array) // extent * item_size(array), place
+    cdef npy_intp step = width if rank(array) > 1 else cnp.PyArray_STRIDE(<ndarray>array, 0), apart = cnp.PyArray_STRIDE(<ndarray>places, 0)
+    cdef char* given = <char*>address(places)
+    cdef char* start = <char*>address(array)
+    cdef bint is_outside = False
+    for n in range(size(places)):
+        is_outside |= <size_t>(<npy_intp*>(given + n * apart))[0] + extent >= <size_t>(2 * extent)
+    for n in range(0 if is_outside else size(places)):
+        place = (<npy_intp*>(given + n * apart))[0]
+        place += extent if place < 0 else 0
+        if width == 8:
+            memcpy(packed + n * stride if packing else start + place * step, start + place * step if packing else packed + n * stride, 8)
+        else:
+            memcpy(packed + n * stride if packing else start + place * step, start + place * step if packing else packed + n * stride, width)
+    return not is_outside
+
+
+cpdef rows_of(array, key, Py_ssize_t limit):
+    cdef npy_intp extents[8]
+    places = row_numbers(array, key)
+    if places is None or 0 <= limit <= <double>size(places) * size(array) / length(array):
+        return None
+    for axis in range(rank(array)):
+        extents[axis] = cnp.PyArray_DIM(<ndarray>array, axis) if axis else size(places)
+    result = new_array(type_of(array), rank(array), extents)
+    return result if move_rows(array, places, <char*>address(result), size(result) // extents[0] * item_size(array), True) else None
+
+
+cpdef bint put_rows(array, key, value) except -1:
+    cdef double cell[2]
+    places = row_numbers(array, key) if is_writable(array) else None
+    if places is None or overlap(array, places):
+        return False
+    if not is_ndarray(value):
+        return rank(array) == 1 and store(<char*>cell, type_of(array), value) and move_rows(array, places, <char*>cell, 0, False)
+    if not is_dense(value) or type_of(value) != type_of(array) or rank(value) != rank(array) or overlap(array, value):
+        return False
+    for axis in range(rank(array)):
+        if cnp.PyArray_DIM(<ndarray>value, axis) != (cnp.PyArray_DIM(<ndarray>array, axis) if axis else size(places)):
+            return False
+    return move_rows(array, places, <char*>address(value), size(value) // size(places) * item_size(array), False)
+
+
+cpdef bint put_element(array, key, value) except -1:
+    cdef Strided found
+    cdef double cell[2]
+    if is_ndarray(value) or type(key) is slice or not is_writable(array) or pick(array, key, &found) != ELEMENT:
+        return False
+    if not store(<char*>cell, type_of(array), value):
+        return False
+    copy_line(found.data, 0, <char*>cell, 0, 1, item_size(array))
+    return True
 
 
 cpdef bint put(array, key, value, Py_ssize_t limit) except -1:
@@ -152,7 +227,9 @@ cpdef bint put(array, key, value, Py_ssize_t limit) except -1:
     cdef double cell[2]
     cdef npy_intp count = 1, width = item_size(array)
     if pick(array, key, &found) == OTHER:
-        return is_ndarray(key) and size(array) < limit and put_selected(array, key, value)
+        if is_ndarray(key) and type_of(key) == cnp.NPY_BOOL:
+            return size(array) < limit and put_selected(array, key, value)
+        return put_rows(array, key, value)
     for axis in range(found.rank):
         count *= found.shape[axis]
     if count >= limit:
@@ -172,5 +249,9 @@ cpdef bint put(array, key, value, Py_ssize_t limit) except -1:
                 if not spans_meet(&found, width, &source, width):
                     copy_line(found.data, found.steps[0], source.data, source.steps[0], count, width)
                     return True
+    elif found.rank == 2 and is_writable(array) and not is_ndarray(value) and store(<char*>cell, type_of(array), value):
+        for row in range(found.shape[0]):
+            copy_line(found.data + row * found.steps[0], found.steps[1], <char*>cell, 0, found.shape[1], width)
+        return True
     array[key] = value
     return True

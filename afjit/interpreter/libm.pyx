@@ -1,4 +1,4 @@
-"""Float64 `exp`, `log`, `sin`, `cos` and `power` with NumPy's bits, several times as fast.
+"""Float64 `exp`, `log`, `sin`, `cos` and `power`, and complex128 `exp`, with NumPy's bits, several times as fast.
 
 `libm_vectors.h` has the method. It holds only where NumPy's loop is glibc's function.
 """
@@ -15,16 +15,16 @@ except ImportError:
 
 cdef extern from "libm.h" nogil:
     enum:
-        EXP, LOG, SIN, COS, POWER
+        EXP, LOG, SIN, COS, POWER, COMPLEX_EXP
     ctypedef void Loop(char** args, const npy_intp* count, const npy_intp* steps, void* data)
-    Loop* float64_loop(object ufunc, void** data)
+    Loop* loop_of_type(object ufunc, int type, void** data)
     Loop* stand_in(int function, Loop* numpy_loop, void* data)
     npy_intp run_function(int function, char** args, npy_intp count, npy_intp* steps, void* data)
     int take_flags()
 
 cnp.import_array()
 
-cdef dict FUNCTIONS = {"exp": EXP, "log": LOG, "sin": SIN, "cos": COS, "power": POWER}
+cdef dict FUNCTIONS = {"exp": EXP, "log": LOG, "sin": SIN, "cos": COS, "power": POWER, "cexp": COMPLEX_EXP}
 cdef dict verdicts = {}
 
 
@@ -55,7 +55,7 @@ cdef void* faster_loop(str name, void* numpy_loop, void* numpy_data) except? NUL
 cdef Loop* loop_for(str name, ufunc, void** data) except? NULL:
     if not isinstance(ufunc, np.ufunc) or ufunc.nargs != (3 if name == "power" else 2):
         raise TypeError(f"{ufunc!r} is not a ufunc with the operands of {name!r}.")
-    cdef void* numpy_loop = <void*>float64_loop(ufunc, data)
+    cdef void* numpy_loop = <void*>loop_of_type(ufunc, cnp.NPY_CDOUBLE if name == "cexp" else cnp.NPY_DOUBLE, data)
     return <Loop*>faster_loop(name, numpy_loop, data[0])
 
 
@@ -66,8 +66,9 @@ def is_offered(str name, ufunc):
 
 
 cdef class _Call:
-    """A faster loop and its operands, which are float64 vectors of one length, the output last."""
+    """A faster loop and its operands, which are vectors of one length and type, the output last."""
 
+    cdef str name
     cdef Loop* loop
     cdef void* data
     cdef char* args[3]
@@ -76,14 +77,16 @@ cdef class _Call:
 
     def __init__(self, ufunc, tuple arrays):
         cdef ndarray array
-        self.loop = loop_for(ufunc.__name__, ufunc, &self.data)
+        dtype = np.complex128 if ufunc is np.exp and arrays[0].dtype.kind == "c" else np.float64
+        self.name = "cexp" if dtype is np.complex128 else ufunc.__name__
+        self.loop = loop_for(self.name, ufunc, &self.data)
         if self.loop == NULL:
             raise ValueError(f"There is no faster loop for {ufunc.__name__} on this machine.")
         if len(arrays) != ufunc.nargs or not arrays[-1].flags.writeable:
             raise ValueError(f"{ufunc.__name__} takes {ufunc.nargs} arrays, the last writeable.")
         self.count = len(arrays[0])
         for n, array in enumerate(arrays):
-            if array.dtype != np.float64 or np.shape(array) != (self.count,):
+            if array.dtype != dtype or np.shape(array) != (self.count,):
                 raise ValueError("The arrays must be float64 vectors of one length.")
             self.args[n] = cnp.PyArray_BYTES(array)
             self.steps[n] = cnp.PyArray_STRIDE(array, 0)
@@ -103,4 +106,4 @@ def apply(ufunc, *arrays):
 def count_deferred(ufunc, *arrays):
     """For tests: run the faster loop, and give the number of elements it left to NumPy's."""
     cdef _Call call = _Call(ufunc, arrays)
-    return run_function(FUNCTIONS[ufunc.__name__], call.args, call.count, call.steps, call.data)
+    return run_function(FUNCTIONS[call.name], call.args, call.count, call.steps, call.data)

@@ -7,7 +7,7 @@ typedef double Binary(double, double);
 /* From the library itself, since a preloaded one may have taken the name. */
 static void *glibc_function(int function) {
     static const char *const names[] = {
-        [EXP] = "exp", [LOG] = "log", [SIN] = "sin", [COS] = "cos", [POWER] = "pow"};
+        [EXP] = "exp", [LOG] = "log", [SIN] = "sin", [COS] = "cos", [POWER] = "pow", [COMPLEX_EXP] = "cexp"};
     void *library = dlopen("libm.so.6", RTLD_LAZY | RTLD_NOLOAD);
     if (!library) return NULL;
     void *address = dlsym(library, names[function]);
@@ -63,4 +63,16 @@ static int sample_agrees(int function, Loop *numpy_loop, void *data) {
         }
     }
     return 1;
+}
+
+static int complex_sample_agrees(Loop *numpy_loop, void *data) {
+    _Complex double (*glibc)(_Complex double) = glibc_function(COMPLEX_EXP);
+    _Complex double given[SAMPLE / 2], out[SAMPLE / 2];
+    uint64_t state = 1;
+    for (int round = 0; glibc && round < SAMPLE_ROUNDS; round++) {
+        draw(&state, (double *)given, -7.3, 7.3);
+        run_complex_exp(numpy_loop, (char *[]){(char *)given, (char *)out}, SAMPLE / 2, (npy_intp[]){2 * ITEM, 2 * ITEM}, data);
+        for (int n = 0; n < SAMPLE / 2; n++) if (out[n] != glibc(given[n])) return 0;
+    }
+    return glibc != NULL;
 }

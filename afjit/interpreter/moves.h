@@ -14,11 +14,26 @@ typedef npy_uint16 __attribute__((may_alias)) Item2;
     default: DO(Item16); \
     }
 
+/* Eight-byte elements, of which the source has its columns side by side and the target its rows. */
+WIDE static void transpose_tile(char *to, npy_intp to_row, char *from, npy_intp from_step, npy_intp count, npy_intp rows) {
+    typedef npy_int64 Four __attribute__((vector_size(32), aligned(4), may_alias));
+    for (npy_intp n = 0; n < count; n += 4)
+        for (npy_intp row = 0; row < rows; row += 4) {
+            npy_intp i = least(n, count - 4), j = least(row, rows - 4);
+            char *source = from + i * from_step + 8 * j, *target = to + j * to_row + 8 * i;
+            Four a = *(Four *)source, b = *(Four *)(source + from_step), c = *(Four *)(source + 2 * from_step), d = *(Four *)(source + 3 * from_step);
+            for (int ahead = 16; ahead < 20 && !(row & 4); ahead++) __builtin_prefetch(source + ahead * from_step);
+            *(Four *)target = (Four){a[0], b[0], c[0], d[0]}, *(Four *)(target + to_row) = (Four){a[1], b[1], c[1], d[1]};
+            *(Four *)(target + 2 * to_row) = (Four){a[2], b[2], c[2], d[2]}, *(Four *)(target + 3 * to_row) = (Four){a[3], b[3], c[3], d[3]};
+        }
+}
+
 /* `rows` lines of `count` elements. Each side has a step along a line, and one between lines. */
 WIDE static void copy_tile(char *to, npy_intp to_step, npy_intp to_row, char *from, npy_intp from_step,
                            npy_intp from_row, npy_intp count, npy_intp rows, int size) {
     /* A transposed side is followed along its own rows, so that each line of memory is fetched once. */
     int across = count < 8 || (rows > 1 && (labs(from_row) == size || labs(to_row) == size) && labs(from_step) + labs(to_step) > 128);
+    if (across && size == 8 && count >= 8 && rows >= 4 && from_row == 8 && to_step == 8) return transpose_tile(to, to_row, from, from_step, count, rows);
 #define SHORT_ROWS(T, COUNT) \
     for (; rows--; to += to_row, from += from_row) { \
         T items[COUNT]; \
@@ -38,6 +53,8 @@ WIDE static void copy_tile(char *to, npy_intp to_step, npy_intp to_row, char *fr
         if (to_step == sizeof(T) && from_step == sizeof(T)) memmove(to, from, count * sizeof(T)); \
         else if (to_step == sizeof(T) && !from_step) for (npy_intp n = 0; n < count; n++) ((T *)to)[n] = first; \
         else if (to_step == sizeof(T) && from_step == 2 * sizeof(T)) for (npy_intp n = 0; n < count; n++) ((T *)to)[n] = ((T *)from)[2 * n]; \
+        else if (to_step == sizeof(T) && from_step == 3 * sizeof(T)) for (npy_intp n = 0; n < count; n++) ((T *)to)[n] = ((T *)from)[3 * n]; \
+        else if (to_step == sizeof(T) && from_step == 4 * sizeof(T)) for (npy_intp n = 0; n < count; n++) ((T *)to)[n] = ((T *)from)[4 * n]; \
         else if (to_step == sizeof(T) && from_step == -(npy_intp)sizeof(T)) for (npy_intp n = 0; n < count; n++) ((T *)to)[n] = ((T *)from)[-n]; \
         else _Pragma("GCC unroll 4") for (npy_intp n = 0; n < count; n++) *(T *)(to + n * to_step) = *(T *)(from + n * from_step); \
     }

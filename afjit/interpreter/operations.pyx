@@ -56,7 +56,7 @@ _OF_FLOATS = _OF_ALL | {"divide": DIVIDE, "absolute": ABSOLUTE, "sqrt": ROOT, "r
 _OF_INTEGERS = _OF_ALL | {"bitwise_and": AND, "bitwise_or": OR, "bitwise_xor": XOR}
 #: Older releases sum so many elements at a time.
 cdef npy_intp _LONGEST_SUM = 2**62 if np.lib.NumpyVersion(np.__version__) >= "2.3.0" else 8192
-_FROM_LIBM = ("exp", "log", "sin", "cos", "power")
+_FROM_LIBM = ("exp", "log", "sin", "cos", "power", "cexp")
 _CLIP = (np._core if np.__version__ >= "2" else np.core).umath.clip
 
 cdef enum:
@@ -115,8 +115,9 @@ cdef Loops _new_for_signature(typed):
         if {*inputs} == {output}:
             actions = _OF_FLOATS if output.char in "fd" else _OF_INTEGERS if output.kind in "iu" else {}
             code.action = actions.get(op.name, 0)
-        if {*inputs} == {output} and output.char == "d" and code.function and host.__name__ in _FROM_LIBM:
-            faster = faster_loop(host.__name__, code.function, code.data)
+        name = {"d": host.__name__, "D": f"c{host.__name__}"}.get(output.char)
+        if {*inputs} == {output} and code.function and name in _FROM_LIBM:
+            faster = faster_loop(name, code.function, code.data)
             code.function = code.function if faster == NULL else <PyUFuncGenericFunction>faster
         if op.name == "remainder" and output.char in "fd" and has_fused_product():
             code.shortcut = remainder_float if output.char == "f" else remainder_double

@@ -12,7 +12,7 @@ from afjit.arrays.fallback import Unsupported
 from afjit.arrays.table import implements
 from afjit.base.counters import totals
 from afjit.base.observers import observed
-from afjit.base.threads import cores, lock
+from afjit.base.threads import cores_of_late, lock
 from afjit.interpreter import blocks
 from afjit.ir.dtypes import DType
 from afjit.routines.concatenation import resized
@@ -47,7 +47,7 @@ def _along(x: Array, ours: bool, kind: str, axis: int, n: Any, norm: Any) -> Arr
         source = target = values.writable(x)
     else:
         source, (x, target) = crossing.snapshot(x), values.blank(shape, made)
-    if not blocks.each_line(ufunc, source, scale, target, axis, cores()):
+    if not blocks.each_line(ufunc, source, scale, target, axis, cores_of_late()):
         raise Unsupported
     return x if made == dtype else x.astype(dtype)
 

@@ -14,7 +14,7 @@ from afjit.arrays import crossing, tracing, values
 from afjit.arrays.array import Array
 from afjit.base.counters import totals
 from afjit.base.observers import observed
-from afjit.base.threads import cores, lock
+from afjit.base.threads import cores_of_late, lock
 from afjit.interpreter import blocks
 from afjit.ir.layout import in_c_order
 from afjit.ir.sites import must_check
@@ -42,7 +42,7 @@ def run_shared(function: Callable[..., Any], a: Array, axis: int, options: dict[
     # One line shows the result's type, and raises what the whole call would.
     line = function(source[(0,) * axis + (slice(None),) + (0,) * (a.ndim - 1 - axis)], **options)
     result, target = values.blank(shape, line.dtype)
-    others, workers = [other for other in range(a.ndim) if other != axis], cores()
+    others, workers = [other for other in range(a.ndim) if other != axis], cores_of_late()
     across = max(others, key=lambda other: (min(shape[other], 4 * workers), -other))
     count = max(1, min(workers, shape[across], a.size // _SHARE))
 
@@ -62,7 +62,7 @@ def slide_shared(function: Callable[..., Any], a: Any, v: Any, mode: Any) -> Arr
         return None
     if not (type(v) is Array or values.holdable(v)) or v.ndim != 1 or not 0 < 16 * v.size < a.size:
         return None
-    count, taps = min(cores(), a.size * v.size // (64 * _SHARE), a.size // (4 * v.size)), v.size
+    count, taps = min(cores_of_late(), a.size * v.size // (64 * _SHARE), a.size // (4 * v.size)), v.size
     if count < 2 or values.is_small(a.size) or mode not in ("full", "same", "valid"):
         return None
     totals.library_calls[function.__name__] += 1

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from afjit.arrays import fallback, tracing, values
+from afjit.arrays import arguments, fallback, tracing, values
 from afjit.arrays.array import Array, Ours
 from afjit.arrays.fallback import Unsupported, as_array
 from afjit.arrays.maps import choose
 from afjit.arrays.table import implements
 from afjit.arrays.writes import assign
-from afjit.ir.dtypes import BOOL, FLOAT64, NUMBERS, WEAK, DType
+from afjit.ir.dtypes import BOOL, FLOAT64, KERNEL_DTYPES, NUMBERS, WEAK, DType
 from afjit.routines import exactness, reductions, statistics, ufunc_names as u, ufuncs
 from afjit.routines.calculus import cumulative_prod, cumulative_sum, diff, gradient, trapezoid
 from afjit.routines.components import complex_of, real_and_imaginary
@@ -170,6 +170,9 @@ def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
         raise ValueError("list of cases must be same length as list of conditions")
     if not len(condlist):
         raise ValueError("select with an empty condition list is not possible")
+    hosts = arguments.for_numpy((list(condlist), [*choicelist, default]), False)
+    if hosts is not None and (small := _select_at_once(*hosts)) is not None:
+        return values.take(small, True) if values.holdable(small) else small
     conditions = [as_array(condition) for condition in condlist]
     choices = [x if type(x) in WEAK else as_array(x) for x in (*choicelist, default)]
     dtype = np.result_type(*[x if type(x) in WEAK else x.dtype for x in choices])
@@ -180,6 +183,21 @@ def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
     for condition, case in zip(conditions[::-1], cases[::-1]):
         result = ufuncs.where(condition, case, result)
     return result if result.ndim == 1 else as_array(result).astype(dtype, "C", copy=False)[...]
+
+
+def _select_at_once(conditions: list[object], given: list[object]) -> np.ndarray | None:
+    """NumPy's own `select` spends most of a small call on broadcasting. None if it is not small."""
+    masks = [np.asarray(each) for each in conditions]
+    choices = [x if type(x) in WEAK else np.asarray(x) for x in given]
+    if len(masks) + len(choices) > 32 or any([mask.dtype != BOOL for mask in masks]):
+        return None
+    dtype, whole = np.result_type(*choices), np.broadcast(*masks, *choices)  # type: ignore[arg-type]
+    if dtype not in KERNEL_DTYPES or not values.is_small(whole.size):
+        return None
+    result = np.empty(whole.shape, dtype)
+    for mask, choice in zip([True, *masks[::-1]], choices[::-1]):
+        np.copyto(result, np.asarray(choice), "unsafe", where=mask)
+    return result
 
 
 def _choice(item: Array | complex, dtype: DType) -> Array | np.generic:

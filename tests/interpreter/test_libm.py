@@ -224,3 +224,21 @@ def test_threads_share_a_loop(ufunc, rng):
 )
 def test_no_loop_stands_in_for_another_function(name, ufunc):
     assert not libm.is_offered(name, ufunc)
+
+
+def test_complex_exp(rng):
+    if not libm.is_offered("cexp", np.exp):
+        assert not machine_allows(np.sin)
+        return
+    count = 200_000
+    angles = [rng.uniform(-9, 9, count), spread(rng, count, -1070, 40), any_bits(rng, count)]
+    sizes = [np.zeros(count), rng.uniform(-3, 3, count), rng.uniform(-750, 715, count)]
+    pairs = [np.stack([x, y], 1) for x in sizes for y in angles]
+    for parts in [*pairs, np.stack(np.meshgrid(SPECIAL, SPECIAL), 2)]:
+        given, raised = parts.ravel().view(complex), [0]
+        with np.errstate(all="call", call=lambda kind, flags, into=raised: into.append(flags)):
+            expected = np.exp(given)
+        out = np.empty_like(given)
+        assert libm.apply(np.exp, given, out) == raised[-1]
+        assert out.tobytes() == expected.tobytes()
+    assert libm.count_deferred(np.exp, 1j * angles[0], np.empty(count, complex)) < count / 4
