@@ -22,7 +22,7 @@ _OF_LIBC = ("memcpy", "memmove", "memset")
 
 class MachineCode(NamedTuple):
     content: bytes
-    #: Each is a place to put an address in: that of a C function or for "" of `content`, plus so much.
+    #: Each is a place for an address: that of a C function, or for "" of `content`, plus so much.
     relocations: tuple[tuple[int, str, int], ...]
     #: Where each function starts.
     functions: dict[str, int]

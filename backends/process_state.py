@@ -53,7 +53,7 @@ def environment_kept(**temporary: str) -> Iterator[None]:
 
 
 def thread_limits() -> dict[str, str]:
-    """The environment in which a CPU's driver takes afjit's count of threads. It reads that once."""
+    """The environment that gives a CPU's driver afjit's count of threads. It reads that once."""
     cores = threads.cores()
     names = ("CL_CONFIG_CPU_TBB_NUM_WORKERS", "POCL_MAX_PTHREAD_COUNT", "POCL_CPU_MAX_CU_COUNT")
     limits = {name: str(cores) for name in names if name not in os.environ}

@@ -64,6 +64,8 @@ def conditions(seed, way):
         lengths = [16, 17, 64, 200, 4096] if way == KERNELS else [129, 200, 4096]
         tuning = lengths, [1, 999], [16, 32, 64]
         stack.callback(blocks.tune, *blocks.tune(*map(chance.choice, tuning)))
+    if chance.random() < 0.5:
+        stack.callback(blocks.tune_bands, *blocks.tune_bands(64, chance.choice([800, 20_000])))
     if way == INTERPRETER:
         stack.enter_context(afjit.options(compile="never"))
         return stack

@@ -25,7 +25,7 @@ _OURS = (Value, Function, Routine, BuiltinFunctionType)
 
 
 class Reach:
-    """The ndarrays that a function gets to by its globals, its closure and its arguments' attributes."""
+    """The ndarrays that a function gets to by globals, closures and its arguments' attributes."""
 
     def __init__(self, function: Callable[..., object], given: object) -> None:
         self.function, self.given = function, given
@@ -91,7 +91,7 @@ def _held_by(item: object, home: str) -> Iterable[object]:
 
 
 def _named(function: FunctionType, home: str) -> Iterator[object]:
-    """The globals that its code names, and the attributes of the user's modules that it may name."""
+    """The globals that its code names, and what it may name in the user's other modules."""
     names, scopes = _names(function.__code__), [function.__globals__]
     for scope in scopes:
         for item in [scope[name] for name in names if name in scope]:
@@ -111,7 +111,7 @@ def _names(code: CodeType) -> frozenset[str]:
 
 @lru_cache(maxsize=1024)
 def _is_the_users(module: object, home: str) -> bool:
-    """A library has only the arrays that it is given. `home` is the `jit` function's own package."""
+    """A library has only the arrays that it is given. `home` is the `jit` function's package."""
     top, file = str(module).partition(".")[0], getattr(sys.modules.get(str(module)), "__file__", "")
     if top == home:
         return True

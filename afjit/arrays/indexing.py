@@ -30,7 +30,9 @@ def get_item(array: Value, key: Any) -> Any:
         picks = native.is_ndarray(index) or type(key) is list
         found = None if index is None and key is not None else native.get(host, index)
         if found is None and picks:
-            found = native.rows_of(host, index, _MODEST if arguments.may_reach() else settings.host_below)
+            found = native.rows_of(
+                host, index, _MODEST if arguments.may_reach() else settings.host_below
+            )
         if found is None and native.is_ndarray(index) and _picks_little(host, index):
             found = host[index]
         if native.is_ndarray(found):

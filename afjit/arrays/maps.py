@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from afjit.arrays import values
+from afjit.arrays import recording, values
 from afjit.arrays.values import Value
 from afjit.base.counters import totals
 from afjit.host import native
@@ -14,6 +14,7 @@ from afjit.ir import builders
 from afjit.ir.dtypes import BOOL, Shape
 from afjit.ir.layout import in_c_order, memory_order
 from afjit.ir.ops import OPS, Signature, signature
+from afjit.runtime.storage import policy
 
 
 def common_order(operands: Sequence[Any], shape: Shape) -> tuple[int, ...] | None:
@@ -65,5 +66,8 @@ def compute(typed: Signature, operands: Sequence[Any]) -> Any:
 
 def choose(condition: Any, x: Any, y: Any) -> Any:
     """`where` on arrays and NumPy scalars."""
+    result = None if policy.suspended else recording.chosen(condition, x, y)
+    if result is not None:
+        return result
     dtype = np.promote_types(x.dtype, y.dtype)
     return compute(signature(OPS["where"], (BOOL, dtype, dtype), dtype), [condition, x, y])

@@ -3,7 +3,7 @@ cimport cython
 from afjit.arrays.values cimport Value
 
 cpdef enum:
-    NO_SHORT_CUT, SUM, MAX, MIN, ANY, ALL, MEAN, COPY, ASTYPE, RESHAPE, WHERE, ROLL, CLIP
+    NO_SHORT_CUT, SUM, MAX, MIN, ANY, ALL, MEAN, COPY, ASTYPE, RESHAPE, WHERE, ROLL, DIFF, GRADIENT, PAD, CLIP
     EMPTY, ZEROS, ONES, EMPTY_LIKE, ZEROS_LIKE, ONES_LIKE
 
 @cython.final
@@ -12,6 +12,7 @@ cdef class Signatures:
     cdef list known
 
 cpdef operated(Signatures signatures, a, b)
+cpdef chosen(condition, x, y)
 cpdef mapped(Signatures signatures, a, b, out)
 cpdef bint assigned(Value target, value) except -1
 cpdef bint assigned_where(Value target, mask, value) except -1

@@ -13,6 +13,9 @@ ASTYPE: int
 RESHAPE: int
 WHERE: int
 ROLL: int
+DIFF: int
+GRADIENT: int
+PAD: int
 CLIP: int
 EMPTY: int
 ZEROS: int
@@ -28,6 +31,9 @@ class Signatures:
 
 def operated(signatures: Signatures, a: object, b: object) -> Any:
     """As `mapped`, sooner, for large real operands that are of one shape or are numbers."""
+
+def chosen(condition: object, x: object, y: object) -> Any:
+    """`where`."""
 
 def mapped(signatures: Signatures, a: object, b: object, out: object) -> Value | None:
     """`op(a, b, out=out)`, where `b` is None for an op of one operand."""

@@ -244,11 +244,11 @@ cpdef mapped(Signatures signatures, a, b, out):
     if _is_array(a):
         first = _layout(a)
         if first is None:
-            return None
+            return _in_fortran_order(signatures, a, b) if out is None else None
     if _is_array(b):
         second = _layout(b)
         if second is None:
-            return None
+            return _in_fortran_order(signatures, a, b) if out is None else None
     cdef Geometry shape = _NO_AXES if first is None else packed(first.geometry)
     if second is not None:
         shape = broadcast_together(shape, packed(second.geometry))
@@ -286,6 +286,36 @@ cpdef mapped(Signatures signatures, a, b, out):
     if out is None:
         return values.owner(node)
     return out if _write((<Value>out)._storage, target, node) else None
+
+
+cdef _turned(item):
+    """A number as it is, and the transpose of a stored matrix whose columns are the faster axis."""
+    cdef npy_intp shape[2]
+    cdef npy_intp strides[2]
+    if not isinstance(item, Value):
+        return item if item is not None and native.is_number(item) else None
+    if (<Value>item)._scalar or values.selection_of(item) is not None or values.storage_of(<Value>item) is None:
+        return None
+    cdef Layout layout = values.layout_of(<Value>item)
+    cdef Axes* axes = &layout.geometry.axes
+    if axes.rank != 2 or axes.shape[0] < 2 or axes.shape[1] < 2 or not 0 < axes.strides[0] < axes.strides[1]:
+        return None
+    shape[0], shape[1], strides[0], strides[1] = axes.shape[1], axes.shape[0], axes.strides[1], axes.strides[0]
+    return values.view_of(<Value>item, placed(geometry(2, shape, strides), layout.offset), (<Value>item)._dtype)
+
+
+cdef _in_fortran_order(Signatures signatures, a, b):
+    """Matrices that are all in that order give one that is, as in NumPy."""
+    cdef npy_intp shape[2]
+    cdef npy_intp strides[2]
+    x = _turned(a)
+    y = None if x is None or b is None else _turned(b)
+    cdef Value result = None if x is None or (y is None and b is not None) else mapped(signatures, x, y, None)
+    if result is not None:
+        shape[0], shape[1] = result._storage.node.geometry.axes.shape[1], result._storage.node.geometry.axes.shape[0]
+        strides[0], strides[1] = 1, shape[0]
+        values.lay_out(result, placed(geometry(2, shape, strides), 0))
+    return result
 
 
 cdef inline bint _is_constant(item) noexcept:
@@ -392,3 +422,4 @@ cpdef item_of(Value array, key):
 
 
 include "recording_calls.pxi"
+include "recording_stencils.pxi"

@@ -51,7 +51,7 @@ cdef int _common_kind(a, b) noexcept:
     return first if first == second else NO_KIND
 
 
-cdef _where(condition, x, y):
+cpdef chosen(condition, x, y):
     cdef Geometry shape = _with(_with(_with(_NO_AXES, condition), x), y)
     cdef int kind = _common_kind(x, y)
     if shape is None or kind == NO_KIND or not _is_array(condition) or _kind(condition) != cnp.NPY_BOOL:
@@ -87,9 +87,11 @@ cdef _reduced(int which, Node node, axis, keepdims):
     cdef npy_intp length = node.size
     cdef int rank = 0, place = -1
     cdef bint sums = which == SUM or which == MEAN, rounds = sums and cnp.PyTypeNum_ISFLOAT(node.type)
-    if node.type == cnp.NPY_FLOAT16 or (which == MEAN and node.type != cnp.NPY_DOUBLE) or type(keepdims) is not bool:
+    if node.type == cnp.NPY_FLOAT16 or type(keepdims) is not bool:
         return None
-    if which == SUM and node.type == cnp.NPY_BOOL:
+    if which == MEAN and node.type != cnp.NPY_DOUBLE and node.type != cnp.NPY_BOOL:
+        return None
+    if sums and node.type == cnp.NPY_BOOL:
         node = builders.cast_node(node, cnp.PyArray_DescrFromType(cnp.NPY_LONG))
     if node.type != cnp.NPY_BOOL if which == ANY or which == ALL else sums and not rounds and node.type != cnp.NPY_LONG:
         return None
@@ -127,30 +129,6 @@ cdef _reduced(int which, Node node, axis, keepdims):
 cdef _divided(totals, npy_intp count):
     quotient = mapped(_DIVIDE, totals, count, None)
     return totals / count if quotient is None else quotient
-
-
-cdef _rolled(Node node, shift, axis):
-    cdef Axes* axes = &node.geometry.axes
-    cdef npy_intp shape[MAX_RANK]
-    cdef PyObject* parts[2]
-    if axis is None and axes.rank == 1:
-        axis = 0
-    if type(shift) is not int or type(axis) is not int or not -axes.rank <= axis < axes.rank:
-        return None
-    if node.itemsize <= 2 and settings.asks_for_kernels():
-        return None
-    cdef int along = <int>axis + (axes.rank if axis < 0 else 0)
-    cdef npy_intp extent = axes.shape[along], moved = shift % <object>extent
-    if not moved or node.tag == FILL_NODE:
-        return values.owner(node)
-    for n in range(axes.rank):
-        shape[n] = axes.shape[n]
-    shape[along] = moved
-    last = builders.select(node, placed(geometry(axes.rank, shape, axes.strides), (extent - moved) * axes.strides[along]), node.dtype)
-    shape[along] = extent - moved
-    first = builders.select(node, placed(geometry(axes.rank, shape, axes.strides), 0), node.dtype)
-    parts[0], parts[1] = <PyObject*>last, <PyObject*>first
-    return values.owner(nodes.make(CONCAT_NODE, along, node.geometry, node.dtype, 2, parts))
 
 
 cdef Geometry _shape_in(given, npy_intp size):
@@ -212,7 +190,7 @@ cpdef short_cut(int which, tuple args, dict kwargs):
         return None
     first = args[0]
     if which == WHERE:
-        return _where(first, args[1], args[2]) if len(args) == 3 and kwargs is None else None
+        return chosen(first, args[1], args[2]) if len(args) == 3 and kwargs is None else None
     if EMPTY <= which <= ONES:
         dtype = _argument(args, kwargs, 1, "dtype", FLOAT64, &unused)
         return None if unused else _constant(which, _shape_in(first, 0), _dtype_named(dtype))
@@ -248,6 +226,14 @@ cpdef short_cut(int which, tuple args, dict kwargs):
         second, third = _argument(args, kwargs, 1, "axis", None, &unused), _argument(args, kwargs, 0, "keepdims", False, &unused)
     elif which == ROLL:
         second, third = _argument(args, kwargs, 1, "shift", None, &unused), _argument(args, kwargs, 2, "axis", None, &unused)
+    elif which == DIFF:
+        second, third = _argument(args, kwargs, 1, "n", 1, &unused), _argument(args, kwargs, 2, "axis", -1, &unused)
+    elif which == GRADIENT:
+        second, unused = args[1:], unused - len(args) + 1
+        third = _argument(args, kwargs, 0, "axis", None, &unused)
+    elif which == PAD:
+        second, third = _argument(args, kwargs, 1, "pad_width", None, &unused), _argument(args, kwargs, 2, "mode", "constant", &unused)
+        fourth = _argument(args, kwargs, 0, "constant_values", None, &unused) if kwargs and kwargs.get("constant_values") is not None else None
     elif which == CLIP and len(args) == 3:
         second, third, unused = args[1], args[2], unused - 2
     elif which == ASTYPE:
@@ -261,6 +247,12 @@ cpdef short_cut(int which, tuple args, dict kwargs):
         return _reduced(which, node, second, third)
     if which == ROLL:
         return _rolled(node, second, third)
+    if which == DIFF:
+        return _differenced(node, second, third)
+    if which == GRADIENT:
+        return _slopes(node, second, third)
+    if which == PAD:
+        return _padded(node, second, third, fourth)
     if which == CLIP:
         return _clipped(array, node, second, third)
     if which == ASTYPE and second is not node.dtype:

@@ -62,7 +62,7 @@ class Records(NDArrayOperatorsMixin):
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
-        """A library would otherwise take it for a list, in silence. C code that wants more raises."""
+        """A library would otherwise take it for a list. C code that wants an ndarray raises."""
         return np.ndarray
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:

@@ -13,6 +13,7 @@ cdef list watching
 cdef Totals totals
 cdef Py_ssize_t _BRIEF
 
+cdef bint _is_numbers(items) except -1
 cdef bint _are_three_numbers(tuple args) except -1
 
 cdef class Routine(Method):

@@ -39,6 +39,7 @@ _DIRECT = {
     np.ones: native.ONES,
     np.arange: native.ARANGE,
     np.array: native.ARRAY,
+    np.asarray: native.ARRAY,
     np.concatenate: native.CONCATENATE,
     np.where: native.WHERE,
     np.extract: native.EXTRACT,
@@ -59,8 +60,8 @@ _BRIEF = 1 << 20
 _SHORT_CUTS = {
     getattr(holder, name): getattr(import_module("afjit.arrays.recording"), name.upper())
     for holder in (np, np.ndarray)
-    for name in """sum max min any all mean copy astype reshape where roll clip empty zeros ones
-    empty_like zeros_like ones_like""".split()
+    for name in """sum max min any all mean copy astype reshape where roll diff gradient pad clip
+    empty zeros ones empty_like zeros_like ones_like""".split()
     if hasattr(holder, name) and (holder is np.ndarray or name != "reshape")
 }
 
@@ -112,6 +113,16 @@ class Routine(Method):
             result = self._reduced_at_once(args, kwargs)
             if result is not None:
                 return values.take(result, True) if native.is_ndarray(result) else result
+        if (
+            self.direct == native.ARRAY
+            and kwargs is None
+            and len(args) == 1
+            and _is_numbers(args[0])
+        ):
+            result = native.direct(native.ARRAY, args)
+            if result is not None:
+                totals.host_runs += 1
+                return values.take(result, True)
         if self.direct == native.WHERE and kwargs is None and _are_three_numbers(args):
             return self.numpy(*args)
         if self.short_cut:
@@ -181,7 +192,9 @@ class Routine(Method):
             unused -= ("axis" in kwargs) + ("keepdims" in kwargs)
         if unused or type(keeps) is not bool or len(args) > 2:
             return None
-        if len(args) == 2 and (self.direct == native.NORM or (kwargs is not None and "axis" in kwargs)):
+        if len(args) == 2 and (
+            self.direct == native.NORM or (kwargs is not None and "axis" in kwargs)
+        ):
             return None
         axis = args[1] if len(args) == 2 and self.direct > native.NORM else axis
         limit = settings.host_below if axis is None and not keeps else policy.fuse_from()
@@ -270,6 +283,13 @@ class Routine(Method):
             return self.__name__
         holder = getattr(self.original, "__self__", None)
         return getattr, (routine(holder).public if holder else values.array_class(), self.__name__)
+
+
+def _is_numbers(items: Any) -> bool:
+    """Whether this looks like nested lists of numbers."""
+    if type(items) is not list and type(items) is not tuple:
+        return False
+    return len(items) > 0 and not native.is_ndarray(items[0]) and not isinstance(items[0], Value)
 
 
 def _are_three_numbers(args: tuple[Any, ...]) -> bool:

@@ -176,6 +176,11 @@ def ordered(node: Node, order: Any) -> Any:
     return array
 
 
+def lay_out(array: Value, layout: Layout) -> None:
+    """Give a new array its axes in another order than its node's."""
+    array._layout, array._whole = layout, False
+
+
 def _view(parent: Value, host: Any) -> Value:
     if parent._scalar:
         # A scalar is immutable, so what looks like a view of it is a copy.

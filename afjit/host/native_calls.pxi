@@ -84,17 +84,46 @@ cdef object packed(parts, result):
     return result
 
 
-cdef object listed(list items):
-    cdef npy_intp n, length = len(items)
-    if length and is_ndarray(items[0]):
+cdef int copy_numbers(items, int rank, npy_intp* extents, char** place, int kind) noexcept:
+    """Of nested lists. 1 if all fit, 2 if a float stands among integers, and 0 for all else."""
+    cdef int outcome = 1
+    if (type(items) is not list and type(items) is not tuple) or PySequence_Fast_GET_SIZE(items) != extents[0]:
+        return 0
+    cdef PyObject** each = PySequence_Fast_ITEMS(items)
+    for n in range(extents[0]):
+        if rank > 1:
+            outcome = copy_numbers(<object>each[n], rank - 1, extents + 1, place, kind)
+        elif type(<object>each[n]) is float and kind == cnp.NPY_DOUBLE:
+            (<double*>place[0])[0], place[0] = <double><object>each[n], place[0] + 8
+        elif is_ndarray(<object>each[n]):
+            return 0
+        elif store(place[0], kind, <object>each[n]):
+            place[0] += 8
+        else:
+            return 2 if kind_of(<object>each[n]) in (WEAK_FLOAT, cnp.NPY_DOUBLE) else 0
+        if outcome != 1:
+            return outcome
+    return 1
+
+
+cdef object listed(items):
+    """An array of doubles or of int64 from nested lists of numbers, or of a list of arrays."""
+    cdef npy_intp extents[4]
+    cdef int rank = 0, outcome = 2
+    cdef char* place
+    if type(items) is list and items and is_ndarray(items[0]):
         return stacked(items)
-    for item in items:
-        if kind_of(item) != WEAK_FLOAT and (is_ndarray(item) or kind_of(item) != cnp.NPY_DOUBLE):
-            return None
-    result = new_array(cnp.NPY_DOUBLE, 1, &length)
-    for n in range(length):
-        (<double*>address(result))[n] = items[n]
-    return result
+    first = items
+    while (type(first) is list or type(first) is tuple) and first and rank < 4:
+        extents[rank], rank, first = len(first), rank + 1, first[0]
+    if not rank or not is_number(first) or kind_of(first) not in (WEAK_FLOAT, WEAK_INT, cnp.NPY_DOUBLE, cnp.NPY_LONG):
+        return None
+    for kind in range(kind_of(first) in (WEAK_FLOAT, cnp.NPY_DOUBLE), 2):
+        if outcome == 2:
+            result = new_array(cnp.NPY_DOUBLE if kind else cnp.NPY_LONG, rank, extents)
+            place = <char*>address(result)
+            outcome = copy_numbers(items, rank, extents, &place, type_of(result))
+    return result if outcome == 1 else None
 
 
 cdef object joined(parts):
@@ -252,7 +281,7 @@ cpdef direct(int which, tuple args, first=None):
         if which == ARANGE:
             return counted(first)
         if which == ARRAY:
-            return listed(<list>first) if type(first) is list else None
+            return listed(first)
         if which == CONCATENATE:
             return joined(first) if (type(first) is list or type(first) is tuple) and first else None
     if which == MATMUL or which == DOT:

@@ -20,3 +20,6 @@ def each_line(
     workers: int,
 ) -> bool:
     """Apply a ufunc of "(n),()->(m)" along an axis. False if it failed."""
+
+def tune_bands(task: int, least: int) -> tuple[int, int]:
+    """For tests: the bytes that a task writes, and those of the least array that is run in bands."""

@@ -5,7 +5,7 @@ cimport numpy as cnp
 from cpython.exc cimport PyErr_Clear, PyErr_CheckSignals
 from numpy cimport ndarray, npy_intp
 
-from afjit.plan.plans cimport Piece, Step, Steps
+from afjit.plan.plans cimport Piece, Step, Steps, bytes_of
 
 from math import prod
 
@@ -13,6 +13,7 @@ cdef extern from "interpreter/sweeps.h":
     enum:
         MAX_WORKERS, TIED, NO_MEMORY, CANCELLED
     ctypedef struct Sweep:
+        Step* step
         char** addresses
         Groups* groups
         bint uses_kernels, forces_kernels
@@ -20,7 +21,14 @@ cdef extern from "interpreter/sweeps.h":
         void* errors
         bint has_errors
         int (*is_interrupted)() noexcept nogil
+    ctypedef struct Bands:
+        Sweep sweeps[8]
+        int count
+        npy_intp tasks
     int longest_block, work_of_a_thread
+    npy_intp band_bytes, least_banded
+    void find_bands(Steps* plan, int workers)
+    int run_bands(Steps* plan, Bands* bands, int workers) nogil
     long long nanoseconds()
     int ready(Steps* plan, Step* step)
     int folded_value(Piece* piece)
@@ -80,6 +88,35 @@ cdef int sweep(Steps* plan, Step* step, char** addresses, int watched, char* err
     return (HAS_ERRORS if run.has_errors else 0) | (USED_KERNELS if run.uses_kernels else 0) | (IS_TIED if status == TIED else 0)
 
 
+cdef bint may_be_chained(Steps* plan, Step* step) noexcept:
+    return bytes_of(plan.graph.vertices + step.outputs.vertex) >= least_banded
+
+
+cdef int chain_length(Steps* plan, Step* step, int workers) noexcept:
+    """How many steps from this one on are better run together, in bands. 0 if it is best alone."""
+    if plan.banded_for != min(workers, MAX_WORKERS):
+        find_bands(plan, min(workers, MAX_WORKERS))
+    return step.chained
+
+
+cdef int sweep_chain(Steps* plan, Step* step, char** addresses, int watched, char* errors, Groups** groups, bint forced) except -1:
+    """As `sweep`. The addresses of each step start `most_slots` after those of the one before."""
+    cdef Bands bands
+    cdef int status, outcome = 0
+    bands.count, bands.tasks = step.chained, step.tasks
+    for n in range(bands.count):
+        run = &bands.sweeps[n]
+        run.step, run.addresses, run.watched, run.errors = step, addresses + n * plan.most_slots, watched, errors
+        run.is_interrupted, run.groups, run.forces_kernels, step = NULL, groups[n], forced, step.next
+    with nogil:
+        status = run_bands(plan, &bands, plan.banded_for)
+    if status == NO_MEMORY:
+        raise MemoryError
+    for n in range(bands.count):
+        outcome |= (HAS_ERRORS if bands.sweeps[n].has_errors else 0) | (USED_KERNELS if bands.sweeps[n].uses_kernels else 0)
+    return outcome
+
+
 cdef int value_to_fold(Steps* plan, Step* step) except -2:
     """The instruction whose values a step's reduction is given, or -1."""
     if step.ending < 0:
@@ -111,6 +148,13 @@ def tune(int block, int work, int vector=64):
     before = longest_block, work_of_a_thread
     choose_chains(vector)
     longest_block, work_of_a_thread = block, work
+    return before
+
+
+def tune_bands(npy_intp task, npy_intp least):
+    global band_bytes, least_banded
+    before = band_bytes, least_banded
+    band_bytes, least_banded = task, least
     return before
 
 

@@ -21,7 +21,7 @@ static inline npy_intp share_of(const Piece *piece, npy_intp unit, npy_intp task
     npy_intp row = piece->routine->row;
     if (!task || task == tasks) return task ? piece->size : 0;
     if (piece->size < TINY_PIECE) return 0;
-    if (unit == 1) unit = piece->size / row >= 8 * tasks || piece->routine->is_packed ? row : 64;
+    if (unit == 1) unit = piece->size / row >= 8 * tasks || piece->routine->is_packed ? row : piece->size >= 8 * 64 * tasks ? 64 : 1;
     return (npy_intp)((__int128)(piece->size / unit) * task / tasks) * unit;
 }
 
@@ -33,7 +33,7 @@ static inline void interpret_share(Bench *bench, const Piece *piece, npy_intp ta
 /* The same share of every piece, so that an edge is done by the thread that has its rows in cache. */
 static void map_task(Sweep *sweep, int worker, npy_intp task) {
     for (const Piece *piece = sweep->step->pieces; piece; piece = piece->next)
-        if (piece->size) interpret_share(bench_of(sweep, worker), piece, task, sweep->tasks);
+        if (piece->size && !(sweep->skips_ends && piece->is_at_an_end)) interpret_share(bench_of(sweep, worker), piece, task, sweep->tasks);
 }
 
 static void groups_task(Sweep *sweep, int worker, npy_intp task) {
@@ -41,15 +41,17 @@ static void groups_task(Sweep *sweep, int worker, npy_intp task) {
     for (const Group *group = sweep->groups->groups; group < sweep->groups->groups + sweep->groups->count; group++) {
         const Piece *first = *group->pieces;
         npy_intp unit = group->kernel->unit;
-        if (group->is_on) run_group(bench, group, share_of(first, unit, task, sweep->tasks), share_of(first, unit, task + 1, sweep->tasks));
-        else for (int n = 0; n < group->count; n++) interpret_share(bench, group->pieces[n], task, sweep->tasks);
+        int is_whole = 1;
+        for (int n = 0; sweep->skips_ends && n < group->count; n++) is_whole &= !group->pieces[n]->is_at_an_end;
+        if (group->is_on && is_whole) run_group(bench, group, share_of(first, unit, task, sweep->tasks), share_of(first, unit, task + 1, sweep->tasks));
+        else for (int n = 0; n < group->count; n++) if (is_whole || !group->pieces[n]->is_at_an_end) interpret_share(bench, group->pieces[n], task, sweep->tasks);
     }
 }
 
-static void choose_tiers(Sweep *sweep) {
+static void choose_tiers(Sweep *sweep, int may_try) {
     for (Group *group = sweep->groups->groups; group < sweep->groups->groups + sweep->groups->count; group++) {
         int *state = &group->kernel->state;
-        if (*state == UNTRIED && !sweep->forces_kernels) *state = try_kernel(bench_of(sweep, 0), group);
+        if (*state == UNTRIED && may_try && !sweep->forces_kernels) *state = try_kernel(bench_of(sweep, 0), group);
         sweep->uses_kernels |= group->is_on = *state == FASTER || (sweep->forces_kernels && *state != NO_KERNEL);
     }
 }
@@ -79,35 +81,60 @@ static inline int folded_value(const Piece *piece) { return piece->routine->redu
 /* The memory of the last sweep, for the next. A signal's handler may start one inside another. */
 static struct { char *memory; npy_intp bytes; } spare;
 
-/* `sweep` has the step, its addresses, and what it needs to know of errors. Nothing has been written
-   over if this fails. The caller holds the runtime's lock. */
-static int run_sweep(Steps *plan, Step *step, Sweep *sweep, int workers) {
-    npy_intp orders = 0, registers = 0, of_kernels = 0, bytes, strips;
-    int status = DONE;
+static char *take_scratch(npy_intp *bytes) {
+    char *memory = spare.memory;
+    npy_intp has = spare.bytes;
+    spare.memory = NULL, spare.bytes = 0;
+    if (memory && has >= *bytes) return *bytes = has, memory;
+    free(memory);
+    return posix_memalign((void **)&memory, 64, *bytes) ? NULL : memory;
+}
+
+static void keep_scratch(char *memory, npy_intp bytes) {
+    free(spare.memory);
+    spare.memory = memory, spare.bytes = bytes;
+}
+
+/* Find what each worker needs for a step. */
+static inline int measure_sweep(Steps *plan, Step *step, Sweep *sweep) {
+    npy_intp orders = 0, of_kernels = 0;
+    sweep->step = step, sweep->size = step->size, sweep->registers = 0;
     for (Piece *piece = step->pieces; piece; piece = piece->next) {
         if (!piece->size) continue;
         if (!piece->routine && ready(plan, step)) return NO_MEMORY;
-        orders = most(orders, piece->routine->count), registers = most(registers, piece->routine->registers);
+        orders = most(orders, piece->routine->count), sweep->registers = most(sweep->registers, piece->routine->registers);
     }
-    if (!orders) return DONE;
     if (sweep->groups && !rounds_as_usual()) sweep->groups = NULL;
     for (int n = 0; sweep->groups && n < sweep->groups->count; n++) of_kernels = most(of_kernels, sweep->groups->groups[n].kernel->registers);
-    workers = workers_for(step, workers);
-    strips = sizeof(Bench) + divide_up(orders * sizeof(Place), 64) * 64;
-    sweep->step = step, sweep->size = step->size, sweep->worker_bytes = strips + (registers + 1) * REGISTER_BYTES + KERNEL_HEADER + of_kernels * KERNEL_REGISTER;
-    sweep->scratch = spare.memory, bytes = spare.bytes, spare.memory = NULL, spare.bytes = 0;
-    if (bytes < workers * sweep->worker_bytes) {
-        free(sweep->scratch);
-        if (posix_memalign((void **)&sweep->scratch, 64, bytes = workers * sweep->worker_bytes)) return NO_MEMORY;
-    }
+    sweep->strips = sizeof(Bench) + divide_up(orders * sizeof(Place), 64) * 64;
+    sweep->worker_bytes = sweep->strips + (sweep->registers + 1) * REGISTER_BYTES + KERNEL_HEADER + of_kernels * KERNEL_REGISTER;
+    return DONE;
+}
+
+static inline void begin_sweep(Sweep *sweep, char *scratch, int workers, int may_try) {
+    sweep->scratch = scratch;
     for (int worker = 0; worker < workers; worker++) {
         Bench *bench = bench_of(sweep, worker);
         bench->sweep = sweep, bench->prepared = NULL, bench->is_first = !worker, bench->unasked = 0;
-        bench->places = (Place *)(bench + 1), bench->packed = (char *)bench + strips, bench->registers = bench->packed + REGISTER_BYTES;
-        bench->scratch = bench->registers + registers * REGISTER_BYTES, bench->patience = 8;
+        bench->places = (Place *)(bench + 1), bench->packed = (char *)bench + sweep->strips, bench->registers = bench->packed + REGISTER_BYTES;
+        bench->scratch = bench->registers + sweep->registers * REGISTER_BYTES, bench->patience = 8;
     }
-    sweep->watched = as_flags(sweep->watched), sweep->has_errors = sweep->is_cancelled = sweep->decided = sweep->zeros = sweep->uses_kernels = 0;
-    if (sweep->groups) choose_tiers(sweep);
+    sweep->watched = as_flags(sweep->watched), sweep->uses_kernels = sweep->skips_ends = 0;
+    atomic_init(&sweep->has_errors, 0), atomic_init(&sweep->is_cancelled, 0), atomic_init(&sweep->decided, 0), atomic_init(&sweep->zeros, 0);
+    if (sweep->groups) choose_tiers(sweep, may_try);
+}
+
+/* `sweep` has its addresses, and what it needs to know of errors. Nothing has been written over if
+   this fails. The caller holds the runtime's lock. */
+static int run_sweep(Steps *plan, Step *step, Sweep *sweep, int workers) {
+    int status = DONE;
+    if (!step->size) return DONE;
+    if (measure_sweep(plan, step, sweep)) return NO_MEMORY;
+    workers = workers_for(step, workers);
+    npy_intp bytes = workers * sweep->worker_bytes;
+    char *scratch = take_scratch(&bytes);
+    if (!scratch) return NO_MEMORY;
+    begin_sweep(sweep, scratch, workers, 1);
     if (step->ending >= 0) {
         sweep->fold = ((const Code *)plan->operations[step->ending])->fold;
         for (int slot = 0; slot < step->slot_count; slot++) if (step->slots[slot].vertex == step->ending) sweep->fold.out = sweep->addresses[slot];
@@ -117,10 +144,11 @@ static int run_sweep(Steps *plan, Step *step, Sweep *sweep, int workers) {
         sweep->tasks = tasks_for(step, workers);
         share_tasks(sweep->uses_kernels ? groups_task : map_task, sweep, sweep->tasks, workers);
     }
-    free(spare.memory);
-    spare.memory = sweep->scratch, spare.bytes = bytes;
+    keep_scratch(scratch, bytes);
     return sweep->is_cancelled ? CANCELLED : status;
 }
+
+#include "interpreter/bands.h"
 
 typedef struct {
     char *to, *from;

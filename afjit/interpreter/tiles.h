@@ -15,7 +15,9 @@ typedef struct {
     int (*is_interrupted)(void);
     atomic_int is_cancelled;
     char *scratch;
-    npy_intp worker_bytes, size, tasks;
+    npy_intp worker_bytes, strips, registers, size, tasks;
+    /* Its tasks leave out the pieces at the ends of its arrays. */
+    int skips_ends;
     /* For the reduction that may end it. */
     Fold fold;
     npy_intp block, stride, part, parts;

@@ -22,10 +22,8 @@ from afjit.kernels.forms import Form, Group
 
 #: So many instructions are built together, so that the first kernels do not wait for all.
 _BATCH = 600
-_PROBE = Program(
-    1, 2, (), 0, (Loop("i", "p0", "p1", "1", (Let("v", INT64, "i * p1"), Store(0, INT64, "i", "v"))),),
-    alone=True,
-)  # fmt: skip
+_FILLING = Loop("i", "p0", "p1", "1", (Let("v", INT64, "i * p1"), Store(0, INT64, "i", "v")))
+_PROBE = Program(1, 2, (), 0, (_FILLING,), alone=True)
 
 
 def serve() -> None:

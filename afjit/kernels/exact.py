@@ -22,7 +22,7 @@ NEED_OPERANDS = frozenset(
 
 @cache
 def is_exact(typed: Signature, numbers: tuple[bool, ...]) -> bool:
-    """`numbers` says which operands are the same at every index. NumPy has other loops for those."""
+    """`numbers` says which operands are the same at every index, as NumPy's loops notice."""
     name, given = typed.op.name, typed.inputs[-1]
     if name == "cast" and given.char in "lL" and typed.output.char in "fFD":
         return False
@@ -59,7 +59,7 @@ def _tests(typed: Signature) -> list[str]:
 
 @cache
 def _ties(typed: Signature, numbers: tuple[bool, ...]) -> tuple[bool, ...] | None:
-    """For each comparison, whether NumPy keeps the first of two equal operands. None if it varies."""
+    """For each comparison, whether NumPy keeps the first of two equals. None if that varies."""
     cases = list(product(np.array([0.0, -0.0, 1, -1], typed.output), repeat=len(numbers)))
     results = [
         typed.on_host(*[x if alone else np.full(131, x) for x, alone in zip(case, numbers)])

@@ -162,7 +162,7 @@ class StageWriter:
             self._elements([part])
 
     def _suits_vectors(self) -> bool:
-        """The compiler stores a vector with gaps one lane at a time, which takes much work to pay for."""
+        """The compiler stores a vector with gaps lane by lane, which only much work pays for."""
         spread = sum(abs(store.access.strides[self.rank - 1]) > 1 for store in self.stores)
         spread += len(self.kept) * (self.staging.unit > 1)
         typed = [self.values[number].signature for number in self.needed]
@@ -258,10 +258,16 @@ class StageWriter:
         writer, dtype, real = self.writer, self.writer.dtypes[name], np.dtype(np.float64)
         bits = self._converted("bitcast", name, np.dtype(np.uint64))
         flip = writer.literal(np.uint64(1 << 63 if dtype.kind == "i" else 0))
-        high = writer.apply("right_shift", writer.apply("bitwise_xor", bits, flip), writer.literal(np.uint64(32)))
+        high = writer.apply(
+            "right_shift", writer.apply("bitwise_xor", bits, flip), writer.literal(np.uint64(32))
+        )
         low = writer.apply("bitwise_and", bits, writer.literal(np.uint64(2**32 - 1)))
         high, low = (
-            self._converted("bitcast", writer.apply("bitwise_or", half, writer.literal(np.float64(scale).view(np.uint64))), real)
+            self._converted(
+                "bitcast",
+                writer.apply("bitwise_or", half, writer.literal(np.float64(scale).view(np.uint64))),
+                real,
+            )
             for half, scale in ((high, 2.0**84), (low, 2.0**52))
         )
         bias = writer.literal(np.float64(2**84 + 2**52 + 2**63 * (dtype.kind == "i")))

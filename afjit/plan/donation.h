@@ -66,6 +66,25 @@ static int try_donor(Planner *planner, Step **last, Step *step, Output *output, 
     return 1;
 }
 
+/* Memory that is free by now would otherwise come back from the pool. Steps that run together need
+   all of theirs at once. `last` is left only for the vertices that are not given away. */
+static void choose_predecessors(Planner *planner, Step **last) {
+    int dead[16], count = 0;
+    for (Step *step = planner->plan->steps; step; step = step->next) {
+        for (Output *output = step->outputs; output < step->outputs + step->output_count; output++) {
+            output->predecessor = -1;
+            for (int n = count; output->donor < 0 && output->predecessor < 0 && n--;)
+                if (dead[n] >= 0 && bytes_of(vertex_at(planner, dead[n])) == bytes_of(vertex_at(planner, output->vertex))) output->predecessor = dead[n], dead[n] = -1;
+        }
+        for (int n = 0; n < step->slot_count; n++) {
+            int vertex = step->slots[n].vertex;
+            if (vertex < 0 || last[vertex] != step) continue;
+            if (count == 16) memmove(dead, dead + 8, 8 * sizeof(int)), count = 8;
+            dead[count++] = vertex, last[vertex] = NULL;
+        }
+    }
+}
+
 static void choose_donors(Planner *planner) {
     const Graph *graph = planner->graph;
     Step **last = TAKE(&planner->scratch, Step *, graph->count);
@@ -87,4 +106,5 @@ static void choose_donors(Planner *planner) {
             for (int n = 0; n < step->slot_count && !try_donor(planner, last, step, output, step->slots[n].vertex); n++) continue;
         }
     }
+    choose_predecessors(planner, last);
 }

@@ -35,7 +35,7 @@ cdef extern from "plan/steps.h":
         Instruction* code
         Store* stores
     ctypedef struct Output:
-        int vertex, donor, remainder
+        int vertex, donor, remainder, predecessor
     ctypedef struct Step:
         Step* next
         bint is_call, in_place
@@ -47,6 +47,8 @@ cdef extern from "plan/steps.h":
         npy_intp size
         double work, seconds
         void* tiers
+        int chained
+        npy_intp tasks
     ctypedef struct Fate:
         const char* reason
         bint kept, passed_over
@@ -57,7 +59,7 @@ cdef extern from "plan/steps.h":
         const Operation** operations
         Fate* fates
         Step* steps
-        int most_slots
+        int most_slots, banded_for
     npy_intp bytes_of(const Vertex* vertex)
 
 cdef class Compiled:

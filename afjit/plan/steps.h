@@ -76,8 +76,9 @@ typedef struct Piece {
     Store *stores;
     /* The value that the step's reduction takes. */
     int reduced;
-    /* The interpreter's form of it. */
+    /* The interpreter's form of it, and whether it keeps to the first or last rows of its arrays. */
     struct Routine *routine;
+    int is_at_an_end;
 } Piece;
 
 typedef struct {
@@ -86,6 +87,8 @@ typedef struct {
     int donor;
     /* If the pieces write only a region: the vertex that has the other elements, or -1. */
     int remainder;
+    /* With no donor: a vertex of its size that an earlier step was the last to read, or -1. */
+    int predecessor;
 } Output;
 
 typedef struct Step {
@@ -105,6 +108,9 @@ typedef struct Step {
     /* For the runtime: the time that it has taken since its last review, and its record of tiers. */
     double seconds;
     void *tiers;
+    /* If it begins a chain that the interpreter runs in bands: the steps of that, and their tasks. */
+    int chained;
+    npy_intp tasks;
 } Step;
 
 typedef struct {
@@ -123,6 +129,8 @@ typedef struct {
     Fate *fates;
     Step *steps;
     int most_slots;
+    /* For how many workers its chains were found. */
+    int banded_for;
 } Steps;
 
 static inline npy_intp bytes_of(const Vertex *vertex) { return vertex->shape->size * vertex->itemsize; }

@@ -62,7 +62,10 @@ def slide_shared(function: Callable[..., Any], a: Any, v: Any, mode: Any) -> Arr
         return None
     if not (type(v) is Array or values.holdable(v)) or v.ndim != 1 or not 0 < 16 * v.size < a.size:
         return None
-    count, taps = min(cores_of_late(), a.size * v.size // (64 * _SHARE), a.size // (4 * v.size)), v.size
+    count, taps = (
+        min(cores_of_late(), a.size * v.size // (64 * _SHARE), a.size // (4 * v.size)),
+        v.size,
+    )
     if count < 2 or values.is_small(a.size) or mode not in ("full", "same", "valid"):
         return None
     totals.library_calls[function.__name__] += 1

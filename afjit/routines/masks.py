@@ -16,7 +16,7 @@ from afjit.arrays.writes import assign, to_scalar
 from afjit.base.settings import settings
 from afjit.base.threads import lock
 from afjit.host import native
-from afjit.ir.dtypes import NUMBERS
+from afjit.ir.dtypes import FLOAT64, NUMBERS
 from afjit.ir.ops import SLOW
 from afjit.ir.sites import must_check
 from afjit.ir.slicing import is_basic
@@ -26,6 +26,7 @@ from afjit.routines.lanes import Operand
 #: A pending selection holds all of its source, so only the last few stay pending.
 _MAX_PENDING = 8
 _SPARSE = 3
+_QUIET_FOR_A_ONE = (np.add, np.subtract, np.multiply)
 
 
 class _Recent(threading.local):
@@ -63,11 +64,31 @@ class Selection:
             self.source = source
         return out
 
+    def _with_a_number(
+        self, op: Ufunc, operands: list[Operand], like: Array | None
+    ) -> Array | None:
+        """The commonest case, `a[mask] += 1`, sooner. A one is harmless in the other places."""
+        source, mask = self.source, self.mask
+        if (
+            op.original not in _QUIET_FOR_A_ONE
+            or source.dtype != FLOAT64
+            or source.ndim != mask.ndim
+        ):
+            return None
+        if type(operands[1]) not in (int, float) or abs(operands[1]) > 1e300:
+            return None
+        if like is not None and not values.layout_of(like).is_linear():
+            return None
+        result = op(choose(mask, source, FLOAT64.type(1)), operands[1])
+        return result if like is None or result.flags.c_contiguous else None
+
     def _on_source(self, op: Ufunc, operands: list[Operand], like: Array | None) -> Array | None:
         """The ufunc of all that is selected from, with the dtype and order of `like` if given."""
         source, mask = self.source, self.mask
         if op.op is None or must_check():
             return None
+        if (result := self._with_a_number(op, operands, like)) is not None:
+            return result
         if op.op.cost >= SLOW and op.original not in (np.floor_divide, np.remainder):
             if op.original is not np.power or source.dtype.kind not in "fc":
                 return None

@@ -194,10 +194,10 @@ def _select_at_once(conditions: list[object], given: list[object]) -> np.ndarray
     dtype, whole = np.result_type(*choices), np.broadcast(*masks, *choices)  # type: ignore[arg-type]
     if dtype not in KERNEL_DTYPES or not values.is_small(whole.size):
         return None
-    result = np.empty(whole.shape, dtype)
-    for mask, choice in zip([True, *masks[::-1]], choices[::-1]):
-        np.copyto(result, np.asarray(choice), "unsafe", where=mask)
-    return result
+    *cases, result = [np.asarray(choice).astype(dtype, copy=False) for choice in choices]
+    for mask, case in zip(masks[::-1], cases[::-1]):
+        result = np.where(mask, case, result)
+    return np.asarray(result, order="C")
 
 
 def _choice(item: Array | complex, dtype: DType) -> Array | np.generic:

@@ -201,7 +201,7 @@ def _is_nonzero_number(operand: object) -> bool:
 def _moves_innermost(
     operand: Array | np.ndarray, arrays: list[Array | np.ndarray], shape: Shape
 ) -> bool:
-    """NumPy has other loops for an operand that does not, and afjit takes a constant for a number."""
+    """NumPy has other loops for one that does not, and afjit takes a constant for a number."""
     if isinstance(operand, Ours) and values.storage_of(operand) is not None:
         if values.node_of(operand).kind is FILL:
             return False

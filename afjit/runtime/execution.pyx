@@ -14,8 +14,8 @@ from libc.string cimport memset
 from afjit.base.counters cimport Totals
 from afjit.base.settings cimport Settings
 from afjit.interpreter cimport blocks
-from afjit.interpreter.blocks cimport HAS_ERRORS, IS_TIED, USED_KERNELS
-from afjit.interpreter.groups cimport Groups
+from afjit.interpreter.blocks cimport HAS_ERRORS, IS_TIED, LONGEST_CHAIN_OF_STEPS, USED_KERNELS
+from afjit.interpreter.groups cimport UNTRIED, Groups
 from afjit.ir.flatten cimport IS_BLANK, IS_NAMED, Flat, Vertex, value_of_scalar
 from afjit.ir.geometry cimport Axes
 from afjit.ir.node cimport BY_NUMPY, FILL_NODE, LEAF_NODE, Node
@@ -39,6 +39,7 @@ cdef list _errors = []
 cdef Py_ssize_t _evaluations = 0
 #: A step with less work is not worth a look at the clock, and counts as so many seconds.
 cdef double _WORTH_TIMING = 15_000, _SHORT_STEP = 2e-6, _MODEST_WORK = 600_000
+cdef double _LONGEST_CHAIN_WORK = 2e9
 #: A pause in small lazy work is counted in small calls, and must end without any too.
 cdef int _CALLS_OF_A_STEP = 20
 
@@ -50,15 +51,18 @@ cdef class Workspace:
     cdef PyObject** buffers
     cdef char** addresses
     cdef char* errors
+    #: Whether an earlier step of the chain in progress reads it.
+    cdef char* is_in_use
     cdef int room
     #: An exception that came after the step had begun to write. It waits until the results are recorded.
     cdef object interruption
 
     def __cinit__(self, int room):
-        self.buffers, self.room = <PyObject**>PyMem_Calloc(room, 2 * sizeof(void*) + 1), room
+        self.buffers, self.room = <PyObject**>PyMem_Calloc(room, 2 * sizeof(void*) + 2), room
         if self.buffers == NULL:
             raise MemoryError
         self.addresses, self.errors = <char**>(self.buffers + room), <char*>(self.buffers + 2 * room)
+        self.is_in_use = self.errors + room
 
     def __dealloc__(self):
         PyMem_Free(self.buffers)
@@ -79,9 +83,10 @@ cdef run(Plan plan, Flat flat):
     global _spare, _evaluations
     cdef Workspace space = _spare
     cdef Step* step = plan.steps.steps
-    cdef int room = max(flat.graph.count, plan.steps.most_slots)
+    cdef int room = max(flat.graph.count, LONGEST_CHAIN_OF_STEPS * plan.steps.most_slots)
     _spare, _evaluations = None, _evaluations + 1
     cdef Py_ssize_t own = _evaluations
+    cdef int length
     if space is None or space.room < room:
         space = Workspace(2 * room)
     if plan.work >= policy.fuse_from():
@@ -102,8 +107,14 @@ cdef run(Plan plan, Flat flat):
             elif policy.is_due(step):
                 policy.review(plan, step)
                 continue
+            elif step.next != NULL and (length := _ready_chain(plan, step)):
+                if length < 0:
+                    continue
+                _sweep(plan, step, length, flat, space)
+                for _ in range(length - 1):
+                    step = step.next
             else:
-                _sweep(plan, step, flat, space)
+                _sweep(plan, step, 1, flat, space)
             step = step.next
     finally:
         for n in range(plan.wanted_count, plan.noted_count):
@@ -111,6 +122,25 @@ cdef run(Plan plan, Flat flat):
                 _pass_over(plan, plan.noted[n], <Node>flat.nodes[plan.noted[n]])
             Py_XDECREF(flat.nodes[plan.noted[n]])
     _spare = space
+
+
+cdef int _ready_chain(Plan plan, Step* step) except -2:
+    """How many steps to run in bands from this one, or 0. -1 if Python code has run, so that this must be asked again.
+
+    A kernel is tried on its inputs, and Ctrl-C cannot end a chain. So those steps run one by one.
+    """
+    cdef int length = blocks.chain_length(&plan.steps, step, policy.workers()) if blocks.may_be_chained(&plan.steps, step) else 0
+    cdef Groups* groups
+    cdef double work = 0
+    for _ in range(length):
+        if policy.is_due(step):
+            policy.review(plan, step)
+            return -1
+        groups, work, step = _groups_of(step), work + step.work, step.next
+        for n in range(0 if groups == NULL or policy.force is not None else groups.count):
+            if groups.groups[n].kernel.state == UNTRIED:
+                return 0
+    return length if work < _LONGEST_CHAIN_WORK else 0
 
 
 cdef inline void _pass_over(Plan plan, int number, Node node) noexcept:
@@ -136,12 +166,12 @@ cdef inline char* _memory(Buffer buffer) except? NULL:
     return <char*>cnp.PyArray_DATA(<cnp.ndarray>host)
 
 
-cdef Buffer _memory_for(Plan plan, Output* output, Flat flat):
+cdef Buffer _memory_for(Plan plan, Output* output, Flat flat, Workspace space):
     """An output's buffer, with the elements that its step leaves alone."""
     cdef Vertex* own = plan.steps.graph.vertices + output.vertex
     cdef Buffer buffer
-    if output.donor >= 0:
-        buffer = <Buffer>(<Node>flat.nodes[output.donor]).data
+    if output.donor >= 0 or (output.predecessor >= 0 and space.is_in_use[output.predecessor]):
+        buffer = _buffer_of(output.predecessor if output.donor < 0 else output.donor, flat, space)
         buffer.for_writing()
         return buffer
     if output.remainder < 0 or plan.steps.graph.vertices[output.remainder].flags & IS_BLANK:
@@ -157,49 +187,65 @@ cdef Buffer _memory_for(Plan plan, Output* output, Flat flat):
     return buffer
 
 
-cdef _sweep(Plan plan, Step* step, Flat flat, Workspace space):
-    cdef int held = 0, vertex
-    cdef Slot* slot
+cdef _sweep(Plan plan, Step* first, int length, Flat flat, Workspace space):
+    """One step, or a chain of so many."""
+    cdef int held = 0, vertex, outcome
+    cdef Step* step = first
     cdef Buffer buffer
     try:
-        while held < step.output_count:
-            buffer, vertex = _memory_for(plan, step.outputs + held, flat), step.outputs[held].vertex
-            # Settling one output may drop the last hold on another.
-            Py_INCREF(buffer)
-            Py_INCREF(<object>flat.nodes[vertex])
-            space.buffers[vertex], held = <PyObject*>buffer, held + 1
-        for n in range(step.slot_count):
-            slot = step.slots + n
-            if slot.vertex < 0:
-                space.addresses[n] = value_of_scalar(flat.scalars[~slot.vertex])
-            else:
-                space.addresses[n] = _memory(_buffer_of(slot.vertex, flat, space))
-                if slot.anchor >= 0:
-                    space.addresses[n] += flat.anchors[slot.anchor] * plan.steps.graph.vertices[slot.vertex].itemsize
-        if step.work < _WORTH_TIMING and not watching and policy.force is None:
-            step.seconds += _SHORT_STEP
-            outcome = blocks.sweep(&plan.steps, step, space.addresses, flat.watched, space.errors, max(policy._available, 1), _groups_of(step), False)
+        for number in range(length):
+            for n in range(step.output_count):
+                buffer, vertex = _memory_for(plan, step.outputs + n, flat, space), step.outputs[n].vertex
+                # Settling one output may drop the last hold on another.
+                Py_INCREF(buffer)
+                Py_INCREF(<object>flat.nodes[vertex])
+                space.buffers[vertex], held = <PyObject*>buffer, held + 1
+            _find_addresses(plan, step, space.addresses + number * plan.steps.most_slots, flat, space, length > 1)
+            step = step.next
+        if length == 1 and first.work < _WORTH_TIMING and not watching and policy.force is None:
+            first.seconds += _SHORT_STEP
+            outcome = blocks.sweep(&plan.steps, first, space.addresses, flat.watched, space.errors, max(policy._available, 1), _groups_of(first), False)
         else:
-            outcome = _timed(plan, step, flat, space)
+            outcome = _timed(plan, first, length, flat, space)
         if outcome & USED_KERNELS:
             totals.launches += 1
         try:
             if outcome & HAS_ERRORS:
-                _collect_errors(plan, step, flat, space)
+                _collect_errors(plan, first, length, flat, space)
         finally:
-            for n in range(held):
-                if step.outputs[n].vertex != step.ending or not outcome & IS_TIED:
-                    (<Node>flat.nodes[step.outputs[n].vertex]).settle(<Buffer>space.buffers[step.outputs[n].vertex])
+            step = first
+            for _ in range(length):
+                for n in range(step.output_count):
+                    if step.outputs[n].vertex != step.ending or not outcome & IS_TIED:
+                        (<Node>flat.nodes[step.outputs[n].vertex]).settle(<Buffer>space.buffers[step.outputs[n].vertex])
+                step = step.next
         if outcome & IS_TIED:
-            _leave_to_numpy(<Node>flat.nodes[step.ending])
+            _leave_to_numpy(<Node>flat.nodes[first.ending])
     finally:
-        for n in range(held):
-            vertex = step.outputs[n].vertex
-            Py_XDECREF(space.buffers[vertex])
-            Py_XDECREF(flat.nodes[vertex])
-            space.buffers[vertex] = NULL
+        if length > 1:
+            memset(space.is_in_use, 0, flat.graph.count)
+        step = first
+        while held:
+            for n in range(min(step.output_count, held)):
+                vertex, held = step.outputs[n].vertex, held - 1
+                Py_XDECREF(space.buffers[vertex])
+                Py_XDECREF(flat.nodes[vertex])
+                space.buffers[vertex] = NULL
+            step = step.next
     if space.interruption is not None:
         raise space.interruption
+
+
+cdef inline _find_addresses(Plan plan, Step* step, char** addresses, Flat flat, Workspace space, bint is_chained):
+    cdef Slot* slot
+    for n in range(step.slot_count):
+        slot = step.slots + n
+        if slot.vertex < 0:
+            addresses[n] = value_of_scalar(flat.scalars[~slot.vertex])
+            continue
+        addresses[n], space.is_in_use[slot.vertex] = _memory(_buffer_of(slot.vertex, flat, space)), is_chained
+        if slot.anchor >= 0:
+            addresses[n] += flat.anchors[slot.anchor] * plan.steps.graph.vertices[slot.vertex].itemsize
 
 
 cdef _leave_to_numpy(Node extreme):
@@ -221,19 +267,26 @@ cdef inline Groups* _groups_of(Step* step) except? NULL:
     return NULL if step.tiers == NULL or settings.rules_out_kernels() else &(<Tiers>step.tiers).grouping.groups
 
 
-cdef int _timed(Plan plan, Step* step, Flat flat, Workspace space) except -1:
-    cdef double start = blocks.now()
+cdef int _timed(Plan plan, Step* step, int length, Flat flat, Workspace space) except -1:
+    cdef double start = blocks.now(), work = 0
     # Amid work that NumPy does on this thread, a modest array is better left in this core's cache.
-    cdef int workers = 1 if policy.pause > 0 and step.work < _MODEST_WORK else policy.workers_at(start)
+    cdef int workers = 1 if policy.pause > 0 and step.work < _MODEST_WORK else policy.workers_at(start), outcome
     policy.pause -= _CALLS_OF_A_STEP
-    cdef bint is_forced = policy.force is not None
-    cdef Groups* groups = NULL if is_forced and not policy.force() else _groups_of(step)
+    cdef bint is_forced = policy.force is not None, uses_none = is_forced and not policy.force()
+    cdef Groups* groups[LONGEST_CHAIN_OF_STEPS]
+    cdef Step* each = step
+    for n in range(length):
+        groups[n], work, each = NULL if uses_none else _groups_of(each), work + each.work, each.next
     # A signal's handler may evaluate this very step, and so free its inputs.
     cdef list inputs = _buffers_of(step, flat, space) if blocks.may_be_interrupted(step) else None
-    cdef int outcome = blocks.sweep(&plan.steps, step, space.addresses, flat.watched, space.errors, workers, groups, is_forced)
+    if length > 1:
+        outcome = blocks.sweep_chain(&plan.steps, step, space.addresses, flat.watched, space.errors, groups, is_forced)
+    else:
+        outcome = blocks.sweep(&plan.steps, step, space.addresses, flat.watched, space.errors, workers, groups[0], is_forced)
     cdef double seconds = blocks.now() - start
-    totals.fused_seconds += seconds
-    step.seconds += seconds
+    totals.fused_seconds, each = totals.fused_seconds + seconds, step
+    for _ in range(length):
+        each.seconds, each = each.seconds + seconds * (each.work / work if length > 1 else 1), each.next
     try:
         if watching and outcome & USED_KERNELS:
             observers.report_seconds("launch", "", seconds)
@@ -248,15 +301,17 @@ cdef list _buffers_of(Step* step, Flat flat, Workspace space):
     return [None if step.slots[n].vertex < 0 else _buffer_of(step.slots[n].vertex, flat, space) for n in range(step.slot_count)]
 
 
-cdef _collect_errors(Plan plan, Step* step, Flat flat, Workspace space):
+cdef _collect_errors(Plan plan, Step* step, int length, Flat flat, Workspace space):
     cdef Node node
-    for n in range(step.member_count):
-        vertex = step.members[n]
-        errors = space.errors[vertex] | space.errors[plan.steps.fates[vertex].twin]
-        if errors:
-            node = <Node>flat.nodes[vertex]
-            if node.site is not None and errors & node.site.handling.watched:
-                _errors.append((node.serial, node.site, node.kind, node.data, errors))
+    for _ in range(length):
+        for n in range(step.member_count):
+            vertex = step.members[n]
+            errors = space.errors[vertex] | space.errors[plan.steps.fates[vertex].twin]
+            if errors:
+                node = <Node>flat.nodes[vertex]
+                if node.site is not None and errors & node.site.handling.watched:
+                    _errors.append((node.serial, node.site, node.kind, node.data, errors))
+        step = step.next
     memset(space.errors, 0, flat.graph.count)
 
 

@@ -18,7 +18,11 @@ def samples(code, rng):
     dtype = np.dtype(code)
     if dtype.kind in "biu":
         found = rng.integers(0, 256, 30_000 * dtype.itemsize).astype("u1").view(dtype.str)
-        return found.view("u1") % 2 == 0 if code == "?" else np.where(np.arange(30_000) % 2, found, found % 9)
+        return (
+            found.view("u1") % 2 == 0
+            if code == "?"
+            else np.where(np.arange(30_000) % 2, found, found % 9)
+        )
     parts = rng.standard_normal(60_000) * 10.0 ** rng.integers(-3, 8, 60_000)
     parts[::3] = rng.choice([0.0, -0.0, 1, -1, 0.5, 2.5, np.inf, -np.inf, np.nan], 20_000)
     return parts.astype(code.lower()).view(dtype)[:30_000]
@@ -27,7 +31,11 @@ def samples(code, rng):
 @pytest.mark.parametrize("code", TYPES)
 def test_every_cheap_operation(code, rng, default_settings, monkeypatch, count_launches):
     def results(xp, a, b):
-        found = [a.astype(other) for other in TYPES if not (a.dtype.kind in "fc" and other in "?bBhHiIlL")]
+        found = [
+            a.astype(other)
+            for other in TYPES
+            if not (a.dtype.kind in "fc" and other in "?bBhHiIlL")
+        ]
         for ufunc, second in product(ufuncs, (b, b[1])):
             if ufunc.nin == 2 or second is b:
                 found.append(getattr(xp, ufunc.__name__)(*(a, second)[: ufunc.nin]))
@@ -51,4 +59,6 @@ def test_every_cheap_operation(code, rng, default_settings, monkeypatch, count_l
     for actual, expected in zip(ours, theirs, strict=True):
         assert_identical(actual, expected)
     obstacles = {choice.obstacle for choice in policy.choices.values()}
-    assert counted.launches and not [why for why in obstacles if why and "driver" in why or "refused" in str(why)]
+    assert counted.launches and not [
+        why for why in obstacles if why and "driver" in why or "refused" in str(why)
+    ]
