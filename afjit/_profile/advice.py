@@ -34,10 +34,10 @@ def group_of(kind: str, name: str) -> str:
 def advice_for(kind: str, name: str, calls: int) -> Advice:
     times = f"{calls:,} call{'s' * (calls != 1)}"
     if kind == "interpreter":
-        remedy = "--fast-math lets kernels take more, but last bits may then differ from NumPy's."
+        remedy = "A longer run builds kernels, and the next run finds them in the disk cache."
         return Advice(
             f"No kernel ran: {name}." if name else "No kernel ran.",
-            "Read results less often, so more fuses." if settings.fast_math else remedy,
+            remedy if not settings.rules_out_kernels() else "Read results less often, so more fuses.",
         )
     if group_of(kind, name) == GROUPS["compile"]:
         return Advice("A kernel was being prepared.", "The next run finds it in the disk cache.")

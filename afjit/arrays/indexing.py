@@ -65,7 +65,7 @@ def get_item(array: Value, key: Any) -> Any:
 
 
 def _is_a_box(key: Any) -> bool:
-    """Whether it is slices of several axes. Such a view is mostly for lazy work, and needs no ndarray."""
+    """Whether it is slices of several axes. Such a view is for lazy work, and needs no ndarray."""
     if type(key) is not tuple:
         return False
     items: tuple[object, ...] = key

@@ -29,10 +29,10 @@ class Signatures:
 
     def __init__(self, op: Op | None) -> None: ...
 
-def operated(signatures: Signatures, a: object, b: object) -> Any:
+def operated(signatures: Signatures, a: object, b: object) -> Value | None:
     """As `mapped`, sooner, for large real operands that are of one shape or are numbers."""
 
-def chosen(condition: object, x: object, y: object) -> Any:
+def chosen(condition: object, x: object, y: object) -> Value | None:
     """`where`."""
 
 def mapped(signatures: Signatures, a: object, b: object, out: object) -> Value | None:

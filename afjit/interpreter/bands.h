@@ -35,6 +35,15 @@ static inline double distance_from_an_end(const Piece *piece, const Access *acce
 /* Arrays that are smaller are only read, since a chain's outputs are all large. */
 static inline int is_banded(const Steps *plan, int vertex) { return vertex >= 0 && bytes_of(plan->graph.vertices + vertex) >= least_banded; }
 
+/* An input whose memory no step takes over may be read in any order. */
+static int is_only_read(const Steps *plan, int vertex) {
+    if (plan->graph.vertices[vertex].kind != LEAF_NODE) return 0;
+    for (const Step *step = plan->steps; step; step = step->next)
+        for (const Output *output = step->outputs; output < step->outputs + step->output_count; output++)
+            if (output->donor == vertex || output->predecessor == vertex) return 0;
+    return 1;
+}
+
 /* The width of the narrowest tasks that a step can have, as a share. It marks the pieces at the ends. */
 static double least_width(const Steps *plan, Step *step) {
     double width = 0;
@@ -47,7 +56,7 @@ static double least_width(const Steps *plan, Step *step) {
             const Instruction *each = piece->code + (place < piece->count ? place : piece->stores[place - piece->count].value);
             const Access *access = place < piece->count ? &each->access : &piece->stores[place - piece->count].access;
             if (place < piece->count && each->kind != LOAD && each->kind != GATHER) continue;
-            if (!is_banded(plan, step->slots[access->slot].vertex)) continue;
+            if (!is_banded(plan, step->slots[access->slot].vertex) || is_only_read(plan, step->slots[access->slot].vertex)) continue;
             if (!access->strides || step->slots[access->slot].anchor >= 0) return 1;
             double size = (double)bytes_of(plan->graph.vertices + step->slots[access->slot].vertex) / each->itemsize;
             stray = fmax(stray, straying(piece, access, size)), distance = fmax(distance, distance_from_an_end(piece, access, size));

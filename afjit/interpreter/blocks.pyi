@@ -22,4 +22,4 @@ def each_line(
     """Apply a ufunc of "(n),()->(m)" along an axis. False if it failed."""
 
 def tune_bands(task: int, least: int) -> tuple[int, int]:
-    """For tests: the bytes that a task writes, and those of the least array that is run in bands."""
+    """For tests: the bytes that a task writes, and those of the least array in bands."""

@@ -254,7 +254,7 @@ class StageWriter:
             self._add_bits(self.sinks[bits], self._converted("bitcast", part, bits))
 
     def _as_double(self, name: str) -> str:
-        """The compiler would call the driver's library. Each half is exact, and their sum rounds."""
+        """A plain cast calls the driver's library. Each half is exact, and their sum rounds."""
         writer, dtype, real = self.writer, self.writer.dtypes[name], np.dtype(np.float64)
         bits = self._converted("bitcast", name, np.dtype(np.uint64))
         flip = writer.literal(np.uint64(1 << 63 if dtype.kind == "i" else 0))

@@ -149,7 +149,7 @@ def reduce(
     if start is not None:
         result = ufuncs.call(ufunc, (start, result), {})
     if unmasked and mask is not None and exactness.has_ties(ufunc, dtype):
-        if exactness.is_required() and not values.read(result).all():
+        if exactness.is_required() and not result.all():
             return exactness.in_numpy(ufunc.reduce, selection, **options)
     return result if out is None else ufuncs.store(result, out, "unsafe")
 

@@ -75,11 +75,12 @@ class Selection:
             or source.ndim != mask.ndim
         ):
             return None
-        if type(operands[1]) not in (int, float) or abs(operands[1]) > 1e300:
+        number = operands[1]
+        if not (type(number) is int or type(number) is float) or abs(number) > 1e300:
             return None
         if like is not None and not values.layout_of(like).is_linear():
             return None
-        result = op(choose(mask, source, FLOAT64.type(1)), operands[1])
+        result = op(choose(mask, source, FLOAT64.type(1)), number)
         return result if like is None or result.flags.c_contiguous else None
 
     def _on_source(self, op: Ufunc, operands: list[Operand], like: Array | None) -> Array | None:

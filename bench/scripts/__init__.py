@@ -48,6 +48,15 @@ def _time(script: Path, through: tuple[str, ...], variables: dict[str, str]) -> 
     return elapsed, usage.ru_maxrss * 1024
 
 
+def _wait_for_compiler(cache: Path) -> None:
+    """It may outlive a run, and must not share the machine with the next."""
+    import afjit
+    from afjit.kernels import requests
+
+    with afjit.options(cache_dir=cache):
+        requests.wait()
+
+
 def _check(folder: Path) -> None:
     with np.load(folder / "expected.npz") as expected, np.load(folder / "result.npz") as actual:
         for name, want in expected.items():
@@ -66,6 +75,7 @@ def _measure(program: Program, variables: dict[str, str], arguments: Namespace) 
             shutil.rmtree(folder / "kernels", ignore_errors=True)
             for key, settings in _RUNS.items():
                 runs[key].append(_time(script, _AFJIT, variables | settings))
+                isolated(_wait_for_compiler, folder / "kernels")
                 said = re.search(r"(\d+) launches", (folder / "errors.txt").read_text())
                 launches = int(said[1]) if said and key == "second run" else launches
                 isolated(_check, folder)

@@ -1,4 +1,4 @@
-"""The calls that have a native form give NumPy's bits and memory order, at sizes on each side of it."""
+"""The calls that have a native form give NumPy's bits and memory order, at any size."""
 
 import numpy as np
 import pytest
@@ -26,7 +26,8 @@ CALLS = [
     ],
     "xp.pad(a, 2, constant_values=3), xp.pad(a, 40, 'wrap')",
     "a[[2, -1, 0]], a[xp.array([1, 1, -2])], a[..., 1], a[1, ..., None]",
-    "xp.where(a > 0, a, 2), xp.where(a > 0, 1, 2), xp.where(a > 0, 0.5, 1), xp.where(a > 0, 1, 0.5)",
+    "xp.where(a > 0, a, 2), xp.where(a > 0, 1, 2)",
+    "xp.where(a > 0, 0.5, 1), xp.where(a > 0, 1, 0.5)",
     "xp.select([a > 1, a < -1, True], [a, 2, a * 3]), xp.select([a > 0], [[a, -a]], 0.5)",
     "a.T * 2 + a.T, -a.T, a.T[1:] - a.T[:-1], a.T + a.T.copy()",
     "a[1:, ..., None][::2] * a[:-1, ..., None][::2] - 1",

@@ -190,7 +190,8 @@ def test_a_cpu_device_has_the_threads_that_the_variables_allow():
     pytest.importorskip("dpctl")
     script = """
 def work():
-    return [int(open(f"/proc/self/task/{task}/schedstat").read().split()[0]) for task in sorted(tasks())]
+    files = [open(f"/proc/self/task/{task}/schedstat") for task in sorted(tasks())]
+    return [int(file.read().split()[0]) for file in files]
 sweep(4_000_000)
 before = work()
 for _ in range(30):

@@ -68,11 +68,11 @@ def test_time_steps(step, threads, kernels, rng, monkeypatch):
     assert said == wanted
 
 
-@pytest.mark.parametrize("step", [jacobi, periodic])
-def test_several_steps_take_one_pass(step, rng, monkeypatch):
+def test_several_steps_take_one_pass(rng):
     a, b = map(afjit.array, rng.random((2, 2003, 72)))
     for _ in range(3):
-        step(afjit, a, b)
+        a = a[:] * 0.5 + b[::-1]
+        a = afjit.roll(a, 2, 0) + afjit.roll(a, -3, 1)
     count, passes = len(afjit.explain(a).steps), []
     observers.watching.append(lambda kind, *_: passes.append(kind))
     try:

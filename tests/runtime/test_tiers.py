@@ -145,8 +145,9 @@ def test_a_kernel_with_other_bits_is_found_out_before_its_first_run(run):
 
 
 def test_the_program_neither_waits_for_the_compiler_nor_has_it_as_a_child(run, tmp_path):
+    stalling = f"import time\nwhile os.path.exists({str(tmp_path / 'busy')!r}): time.sleep(0.1)"
     script = f"""
-    in_the_compiler("import time\\nwhile os.path.exists({str(tmp_path / "busy")!r}): time.sleep(0.1)")
+    in_the_compiler({stalling!r})
     while not requests.is_building():
         loop(afjit)
     try:
