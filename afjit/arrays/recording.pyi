@@ -2,27 +2,9 @@ from afjit.arrays.values import Value
 from afjit.ir.ops import Op
 
 NO_SHORT_CUT: int
-SUM: int
-MAX: int
-MIN: int
-ANY: int
-ALL: int
-MEAN: int
-COPY: int
-ASTYPE: int
-RESHAPE: int
-WHERE: int
-ROLL: int
-DIFF: int
-GRADIENT: int
-PAD: int
-CLIP: int
-EMPTY: int
-ZEROS: int
-ONES: int
-EMPTY_LIKE: int
-ZEROS_LIKE: int
-ONES_LIKE: int
+NORM: int
+TRANSPOSE_METHOD: int
+RESHAPE_METHOD: int
 
 class Signatures:
     """An op's signatures, by the kinds of its operands."""

@@ -422,4 +422,6 @@ cpdef item_of(Value array, key):
 
 
 include "recording_calls.pxi"
+include "recording_totals.pxi"
+include "recording_shapes.pxi"
 include "recording_stencils.pxi"

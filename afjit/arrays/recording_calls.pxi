@@ -1,11 +1,6 @@
 # A part of `recording.pyx`: the routines that loops call most, for their plainest arguments.
 
-cdef extern from "numpy/arrayobject.h":
-    object PyArray_Scalar(void* data, cnp.dtype dtype, PyObject* base)
-
-cdef dict _BY_NAME = {}, _REDUCTIONS = {}
-cdef tuple _REDUCERS = tuple([OPS[name] for name in ("add", "maximum", "minimum", "logical_or", "logical_and")])
-cdef Signatures _DIVIDE = Signatures(OPS["divide"])
+cdef dict _BY_NAME = {}
 
 
 cdef Typed _named(str name, dtype, given):
@@ -81,56 +76,6 @@ cdef _clipped(Value array, Node node, low, high):
     return None if node is None else values.owner(node)
 
 
-cdef _reduced(int which, Node node, axis, keepdims):
-    cdef Axes* axes = &node.geometry.axes
-    cdef npy_intp shape[MAX_RANK]
-    cdef npy_intp length = node.size
-    cdef int rank = 0, place = -1
-    cdef bint sums = which == SUM or which == MEAN, rounds = sums and cnp.PyTypeNum_ISFLOAT(node.type)
-    if node.type == cnp.NPY_FLOAT16 or type(keepdims) is not bool:
-        return None
-    if which == MEAN and node.type != cnp.NPY_DOUBLE and node.type != cnp.NPY_BOOL:
-        return None
-    if sums and node.type == cnp.NPY_BOOL:
-        node = builders.cast_node(node, cnp.PyArray_DescrFromType(cnp.NPY_LONG))
-    if node.type != cnp.NPY_BOOL if which == ANY or which == ALL else sums and not rounds and node.type != cnp.NPY_LONG:
-        return None
-    if axis is not None:
-        if type(axis) is not int or not -axes.rank <= axis < axes.rank:
-            return None
-        place = <int>axis + (axes.rank if axis < 0 else 0)
-        length = axes.shape[place]
-    cdef Handling how = sites.handling()
-    if length < 2 or node.tag == FILL_NODE or (rounds and how.at_once):
-        return None
-    for n in range(axes.rank):
-        if keepdims or (place >= 0 and n != place):
-            shape[rank] = axes.shape[n] if place >= 0 and n != place else 1
-            rank += 1
-    key = (which * 256 + axes.rank) * 256 + place + 1
-    reduction = _REDUCTIONS.get(key)
-    if reduction is None:
-        op = _REDUCERS[0 if sums else which - SUM]
-        reduction = _REDUCTIONS[key] = interned(Reduction(op, tuple(range(axes.rank)) if place < 0 else (place,)))
-    cdef PyObject* operand = <PyObject*>node
-    node = nodes.make(REDUCE_NODE, reduction, dense(rank, shape), node.dtype, 1, &operand)
-    node.site = sites.watching(how) if rounds else None
-    if not rank and values.keeps_scalars_lazy():
-        result = values.owner(node, True)
-        return result / length if which == MEAN else result
-    if rank:
-        result = values.owner(node)
-        return _divided(result, length) if which == MEAN else result
-    evaluation.evaluate(node)
-    result = PyArray_Scalar(cnp.PyArray_DATA((<Buffer>node.data).on_host()), node.dtype, NULL)
-    return result / length if which == MEAN else result
-
-
-cdef _divided(totals, npy_intp count):
-    quotient = mapped(_DIVIDE, totals, count, None)
-    return totals / count if quotient is None else quotient
-
-
 cdef Geometry _shape_in(given, npy_intp size):
     """An integer or a tuple of them as a shape. With a `size`, one of them may be -1."""
     cdef npy_intp shape[MAX_RANK]
@@ -165,13 +110,34 @@ cdef _dtype_named(name):
     return _DTYPES[name]
 
 
-cdef _constant(int which, Geometry shape, dtype):
+cdef _constant(int which, Geometry shape, dtype, value):
     if shape is None or dtype is None or shape.axes.size < policy.fuse_from() or settings.verify:
         return None
     # NumPy makes these sooner than they are described and then made, if they are to be filled bit by bit.
     if which == EMPTY and shape.axes.size < settings.host_below:
         return None
-    return values.owner(builders.filled(native.number_as(dtype, 1 if which == ONES else 0), shape, which != EMPTY))
+    if which != FULL:
+        value = native.number_as(dtype, 1 if which == ONES else 0)
+    elif type(value) is int or (type(value) is float and cnp.PyTypeNum_ISFLOAT((<cnp.dtype>dtype).type_num)):
+        value = native.scalar_as((<cnp.dtype>dtype).type_num, dtype, value)
+    else:
+        return None
+    return None if value is None else values.owner(builders.filled(value, shape, which != EMPTY))
+
+
+cdef _made_like(int which, Geometry shape, default, tuple args, dict kwargs):
+    cdef Py_ssize_t unused = len(args) - 1 + (0 if kwargs is None else len(kwargs))
+    value = _argument(args, kwargs, 1, "fill_value", None, &unused) if which == FULL else None
+    dtype = _argument(args, kwargs, 1 + (which == FULL), "dtype", default if default is not None else int if type(value) is int else float, &unused)
+    return None if unused else _constant(which, shape, _dtype_named(dtype), value)
+
+
+cdef inline bint _is_repeating(Layout layout) noexcept:
+    cdef Axes* axes = &layout.geometry.axes
+    for axis in range(axes.rank):
+        if not axes.strides[axis] and axes.shape[axis] > 1:
+            return True
+    return False
 
 
 cdef inline _argument(tuple args, dict kwargs, Py_ssize_t place, str name, default, Py_ssize_t* unused):
@@ -191,32 +157,30 @@ cpdef short_cut(int which, tuple args, dict kwargs):
     first = args[0]
     if which == WHERE:
         return chosen(first, args[1], args[2]) if len(args) == 3 and kwargs is None else None
-    if EMPTY <= which <= ONES:
-        dtype = _argument(args, kwargs, 1, "dtype", FLOAT64, &unused)
-        return None if unused else _constant(which, _shape_in(first, 0), _dtype_named(dtype))
+    if EMPTY <= which <= FULL:
+        return _made_like(which, _shape_in(first, 0), None, args, kwargs)
+    if CONCATENATE <= which <= COLUMN_STACK:
+        second = _argument(args, kwargs, 1, "axis", 0, &unused) if which <= STACK else None
+        return None if unused else _end_to_end(which, first, second)
     if not isinstance(first, Value) or values.selection_of(first) is not None:
         return None
     cdef Value array = <Value>first
+    if which >= TRANSPOSE:
+        return _rearranged(which, array, args, kwargs)
     if not _is_lazy(values.size_of(array), array, None):
         return None
     cdef Layout layout = _layout(array)
-    cdef Geometry shape
-    if layout is None or not layout.geometry.axes.rank or 0 in layout.geometry.strides() and not layout.geometry.axes.is_linear:
+    if layout is None or not layout.geometry.axes.rank or _is_repeating(layout):
         return None
     if which >= EMPTY_LIKE:
-        dtype = _argument(args, kwargs, 1, "dtype", values.dtype_of(array), &unused)
-        return None if unused else _constant(which - EMPTY_LIKE + EMPTY, packed(layout.geometry), _dtype_named(dtype))
-    if which == RESHAPE:
-        if kwargs is not None or len(args) < 2 or array._storage is None or not layout.geometry.axes.is_linear:
+        return _made_like(which - EMPTY_LIKE + EMPTY, packed(layout.geometry), values.dtype_of(array), args, kwargs)
+    # NumPy sums a strided array in another order, unless it is a vector.
+    if (which == SUM or MEAN <= which <= STD) and not layout.geometry.axes.is_linear:
+        if layout.geometry.axes.rank > 1 or layout.geometry.axes.strides[0] < 0:
             return None
-        shape = _shape_in(args[1] if len(args) == 2 else args[1:], layout.geometry.axes.size)
-        return None if shape is None else values.view_of(array, placed(shape, layout.offset), array._dtype)
-    # NumPy sums a strided array in another order.
-    if (which == SUM or which == MEAN) and not layout.geometry.axes.is_linear:
-        return None
     # With nothing to fuse and nothing to share out, NumPy's own loop does as well.
     if which <= COPY and layout.geometry.axes.size < settings.host_below and values.at_hand(array) is not None:
-        if which != COPY and (len(args) == 1 and kwargs is None or layout.geometry.axes.rank == 1):
+        if which <= MEAN and (len(args) == 1 and kwargs is None or layout.geometry.axes.rank == 1):
             return None
     if (which == ANY or which == ALL) and len(args) == 1 and kwargs is None and layout.geometry.axes.size <= 1 << 20:
         # NumPy stops at the first flag that decides it.
@@ -224,6 +188,10 @@ cpdef short_cut(int which, tuple args, dict kwargs):
             return None
     if which <= MEAN:
         second, third = _argument(args, kwargs, 1, "axis", None, &unused), _argument(args, kwargs, 0, "keepdims", False, &unused)
+    elif which <= NORM:
+        second = _argument(args, kwargs, 0 if which == NORM else 1, "axis", None, &unused)
+        third = _argument(args, kwargs, 0, "keepdims", False, &unused)
+        fourth = None if which == NORM else _argument(args, kwargs, 0, "ddof", 0, &unused)
     elif which == ROLL:
         second, third = _argument(args, kwargs, 1, "shift", None, &unused), _argument(args, kwargs, 2, "axis", None, &unused)
     elif which == DIFF:
@@ -238,13 +206,22 @@ cpdef short_cut(int which, tuple args, dict kwargs):
         second, third, unused = args[1], args[2], unused - 2
     elif which == ASTYPE:
         second = _dtype_named(_argument(args, kwargs, 1, "dtype", None, &unused))
-    elif which != COPY:
+    elif which == ARRAY or which == ASARRAY:
+        second = _dtype_named(_argument(args, kwargs, 1, "dtype", values.dtype_of(array), &unused))
+        if which == ASARRAY and (second is None or second == values.dtype_of(array)):
+            return None if unused or second is None else array
+        which = ASTYPE
+    elif which != COPY and which != FLATTEN:
         return None
     cdef Node node = None if unused else _node(array, layout, layout.geometry.axes.size)
     if node is None:
         return None
     if which <= MEAN:
         return _reduced(which, node, second, third)
+    if which <= NORM:
+        return _lengths(array, node, second, third) if which == NORM else _spread(which, array, node, second, third, fourth)
+    if which == FLATTEN:
+        return values.owner(builders.select(node, placed(dense(1, &node.geometry.axes.size), 0), node.dtype))
     if which == ROLL:
         return _rolled(node, second, third)
     if which == DIFF:

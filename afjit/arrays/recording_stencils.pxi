@@ -5,9 +5,7 @@ cdef tuple _MODES = ("constant", "edge", "wrap", "reflect", "symmetric")
 
 
 cdef int _axis_in(Node node, axis) noexcept:
-    """-1 unless it is a valid one."""
-    cdef npy_intp rank = node.geometry.axes.rank, along = native.clamped(axis) if type(axis) is int else rank
-    return -1 if not -rank <= along < rank else along + rank if along < 0 else along
+    return _place_among(axis, node.geometry.axes.rank)
 
 
 cdef Geometry _resized(Node node, int axis, npy_intp extent):

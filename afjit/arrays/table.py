@@ -60,9 +60,14 @@ _BRIEF = 1 << 20
 _SHORT_CUTS = {
     getattr(holder, name): getattr(import_module("afjit.arrays.recording"), name.upper())
     for holder in (np, np.ndarray)
-    for name in """sum max min any all mean copy astype reshape where roll diff gradient pad clip
-    empty zeros ones empty_like zeros_like ones_like""".split()
-    if hasattr(holder, name) and (holder is np.ndarray or name != "reshape")
+    for name in """sum max min any all mean var std copy flatten astype array asarray where roll diff
+    gradient pad clip concatenate stack vstack hstack column_stack empty zeros ones full empty_like
+    zeros_like ones_like full_like transpose swapaxes ravel expand_dims reshape""".split()
+    if hasattr(holder, name)
+} | {
+    np.linalg.norm: recording.NORM,
+    np.ndarray.transpose: recording.TRANSPOSE_METHOD,
+    np.ndarray.reshape: recording.RESHAPE_METHOD,
 }
 
 

@@ -25,7 +25,7 @@ static inline void combine(Fold *fold, char *total, npy_intp step, char *values,
 }
 
 static inline void combine_rows(Fold *fold, char *totals, char *values, npy_intp rows, npy_intp width) {
-    if (fold->add_rows && width < 64) return fold->add_rows(totals, values, rows, width);
+    if (fold->add_rows) return fold->add_rows(totals, values, rows, width);
     for (; rows--; values += width * fold->size) combine(fold, totals, fold->size, values, fold->size, width);
 }
 
@@ -38,7 +38,7 @@ enum { POSITIVE_ZERO = 1, NEGATIVE_ZERO = 2 };
 WIDE static int zeros_among(const char *values, npy_intp count, int size) {
 #define ZEROS(T) { \
         T positive = 0, negative = 0, sign = (T)1 << (8 * sizeof(T) - 1); \
-        for (npy_intp n = 0; n < count; n++) positive |= -(T)(((T *)values)[n] == 0), negative |= -(T)(((T *)values)[n] == sign); \
+        _Pragma("GCC unroll 4") for (npy_intp n = 0; n < count; n++) positive |= -(T)(((T *)values)[n] == 0), negative |= -(T)(((T *)values)[n] == sign); \
         return (positive & POSITIVE_ZERO) | (negative & NEGATIVE_ZERO); \
     }
     if (size == 4) ZEROS(Item4) else ZEROS(Item8)
@@ -68,7 +68,7 @@ static void short_task(Sweep *sweep, int worker, npy_intp task) {
         rows = least(sweep->block / each, end - first);
         char *values = values_to_fold(sweep, worker, first * each, rows * each);
         char *totals = fold->out + first * inner * size;
-        if (inner == 1 && fold->sum_rows && length <= LONGEST_SHORT_ROW) {
+        if (inner == 1 && fold->sum_rows) {
             fold->sum_rows(totals, values, rows, length);
             continue;
         }
@@ -90,7 +90,9 @@ static void column_task(Sweep *sweep, int worker, npy_intp task) {
     Fold *fold = &sweep->fold;
     npy_intp size = fold->size, inner = fold->inner, outer = task / sweep->parts;
     npy_intp column = task % sweep->parts * sweep->part, width = least(sweep->part, inner - column);
-    char *totals = fold->out + (outer * inner + column) * size;
+    /* Threads that kept their totals side by side would fight for a line of the cache. */
+    _Alignas(64) char totals[BLOCK_BYTES];
+    assert(width * size <= BLOCK_BYTES);
     start_totals(fold, totals, width);
     for (npy_intp row = 0, rows; row < fold->length; row += rows) {
         rows = width < inner ? 1 : least(sweep->block / inner, fold->length - row);
@@ -99,6 +101,7 @@ static void column_task(Sweep *sweep, int worker, npy_intp task) {
         combine_rows(fold, totals, values, rows, width);
         note_zeros(sweep, totals, width, values, rows * width);
     }
+    memcpy(fold->out + (outer * inner + column) * size, totals, width * size);
 }
 
 /* Where NumPy's pairwise sum cuts so many elements. */
@@ -112,6 +115,7 @@ static void fold_range(Sweep *sweep, int worker, npy_intp start, npy_intp count,
     if (count <= sweep->block) {
         char *values = values_to_fold(sweep, worker, start, count);
         if (fold->counts) *(Item8 *)total += count_flags((npy_uint8 *)values, count);
+        else if (fold->sums && fold->sum_rows) fold->sum_rows((char *)total, values, 1, count);
         else combine(fold, (char *)total, 0, values, fold->size, count);
         note_zeros(sweep, (char *)total, 1, values, count);
         if (fold->stops && *(char *)total != *(char *)&fold->identity) sweep->decided = 1;

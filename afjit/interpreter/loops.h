@@ -52,26 +52,35 @@ FUSED static int remainder_long(char *from, char *by, char *to, npy_intp count) 
     return 1;
 }
 
-
-
-/* The sum of each row, in NumPy's order: up to 128 elements, it keeps eight running totals. */
+/* A sum of up to 128 elements in NumPy's order, which keeps eight running totals. */
+#define SHORT_SUM(T, LENGTH) \
+    T sum = 0; \
+    npy_intp n = 0; \
+    if (LENGTH >= 8) { \
+        Four low = *(Four *)values, high = *(Four *)(values + 4); \
+        for (n = 8; n + 8 <= LENGTH; n += 8) low += *(Four *)(values + n), high += *(Four *)(values + n + 4); \
+        sum = ((low[0] + low[1]) + (low[2] + low[3])) + ((high[0] + high[1]) + (high[2] + high[3])); \
+    } \
+    _Pragma("GCC unroll 7") for (int rest = 0; rest < 7; rest++) if (rest < LENGTH % 8) sum += values[n + rest];
 #define SUM_EACH_ROW(T, LENGTH) \
     for (npy_intp row = 0; row < count; row++, values += LENGTH) { \
-        T sum = 0; \
-        npy_intp n = 0; \
-        if (LENGTH >= 8) { \
-            Four low = *(Four *)values, high = *(Four *)(values + 4); \
-            for (n = 8; n + 8 <= LENGTH; n += 8) low += *(Four *)(values + n), high += *(Four *)(values + n + 4); \
-            sum = ((low[0] + low[1]) + (low[2] + low[3])) + ((high[0] + high[1]) + (high[2] + high[3])); \
-        } \
-        _Pragma("GCC unroll 7") for (int rest = 0; rest < 7; rest++) if (rest < LENGTH % 8) sum += values[n + rest]; \
+        SHORT_SUM(T, LENGTH) \
         sums[row] = 0 + sum; \
+    }
+/* A longer row is cut in two, again and again. `rights` has the lengths of the halves to come. */
+#define SUM_EACH_LONG_ROW(T) \
+    for (npy_intp row = 0, own = length, depth = 0, rights[64]; row < count;) { \
+        for (; own > LONGEST_SHORT_ROW; own -= rights[depth++]) rights[depth] = own - (own / 2 - own / 2 % 8); \
+        SHORT_SUM(T, own) \
+        for (values += own; depth && !rights[depth - 1];) sum = lefts[--depth] + sum; \
+        if (depth) lefts[depth - 1] = sum, own = rights[depth - 1], rights[depth - 1] = 0; \
+        else sums[row++] = 0 + sum, own = length; \
     }
 #define DEFINE_ROW_SUMS(T) \
     WIDE static void sum_rows_##T(char *totals, char *rows, npy_intp count, npy_intp length) { \
         typedef T Four __attribute__((vector_size(4 * sizeof(T)), aligned(4), may_alias)); \
-        T *restrict sums = (T *)totals, *restrict values = (T *)rows; \
-        switch (length) { \
+        T *restrict sums = (T *)totals, *restrict values = (T *)rows, lefts[64]; \
+        if (length > LONGEST_SHORT_ROW) SUM_EACH_LONG_ROW(T) else switch (length) { \
         case 2: SUM_EACH_ROW(T, 2) break; \
         case 3: SUM_EACH_ROW(T, 3) break; \
         case 4: SUM_EACH_ROW(T, 4) break; \

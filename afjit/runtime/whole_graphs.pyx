@@ -10,7 +10,7 @@ from afjit.base.settings cimport Settings
 from afjit.ir.flatten cimport IS_NAMED, Flat
 from afjit.ir.node cimport BY_DEVICE, BY_NUMPY, LEAF_NODE, MAP_NODE, REDUCE_NODE, SCAN_NODE, Node
 from afjit.plan cimport plans
-from afjit.plan.plans cimport History, Plan
+from afjit.plan.plans cimport History, Plan, Step
 from afjit.runtime cimport execution, launching
 from afjit.runtime.launching cimport Executable
 
@@ -28,6 +28,8 @@ cdef Settings settings = _settings.settings
 cdef enum:
     # Below so many elements a launch takes as long as its kernel.
     WORTH_A_VARIANT = 1 << 16
+    # Below the work of so many additions, a launch takes longer than fast math saves.
+    WORTH_A_LAUNCH = 2_500_000
 
 
 @cython.final
@@ -63,7 +65,15 @@ cdef bint is_suitable(Plan plan, Flat flat) except -1:
         return True
     if flat.computed == BY_NUMPY or plan.work < settings.host_below or settings.rules_out_kernels():
         return False
-    return not (settings.asks_only_for_fast_math() and _kernels_of(plan, flat).is_exact)
+    return not (settings.asks_only_for_fast_math() and (_work_of(plan) < WORTH_A_LAUNCH or _kernels_of(plan, flat).is_exact))
+
+
+cdef double _work_of(Plan plan) noexcept:
+    cdef double work = 0
+    cdef Step* step = plan.steps.steps
+    while step != NULL:
+        work, step = work + (WORTH_A_LAUNCH if step.is_call else step.work), step.next
+    return work
 
 
 cdef tuple _request(Plan plan, Kernels kernels):
