@@ -399,7 +399,9 @@ cpdef bint assigned_to_item(Value array, key, value) except -1:
     if not is_element and _can_be_region(region, array) and _assigned_at(array, region, value):
         return True
     if not region.geometry.axes.size:
-        return False
+        if not isinstance(value, Value) or (<Value>value)._storage is not storage or (<Value>value)._dtype is not array._dtype:
+            return False
+        return packed((<Layout>values.layout_of(<Value>value)).geometry) is packed(region.geometry)
     if region.geometry.axes.size >= policy.fuse_from() or not storage.is_pending() or storage.node.size == region.geometry.axes.size:
         return False
     if isinstance(value, Value):

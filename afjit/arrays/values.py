@@ -510,6 +510,7 @@ def below(item: Any, limit: Integer) -> Any:
             return None
         else:
             item = at_hand(array)
+            item = ready(array) if item is None and not size_of(array) else item
     elif not native.holdable(item):
         return item if native.is_number(item) else None
     return item if item is not None and native.size(item) < limit else None

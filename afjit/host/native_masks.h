@@ -30,7 +30,8 @@ static inline __attribute__((always_inline)) void move_items(
             npy_uint64 after = bits + (bits & -bits);
             int run = (after ? __builtin_ctzll(after) : 64) - first;
             char *item = spread + first * size;
-            memcpy(packing ? packed : item, packing ? item : packed, run * size);
+            /* The compiler would turn a memcpy of a bounded length into a slow string instruction. */
+            memmove(packing ? packed : item, packing ? item : packed, run * size);
             packed += run * size, room -= run, bits &= after;
         }
         for (; bits && room; bits &= bits - 1, packed += stride, room--) {
