@@ -48,6 +48,7 @@ cdef enum:
     WEAK_FLOAT = 29
     WEAK_INT = 30
     NO_KIND = 31
+    _FEW = 256
 
 
 @cython.final
@@ -147,6 +148,10 @@ cdef _operand(item, Layout layout, npy_intp size, Typed typed, int place):
     """A node, or a NumPy scalar of the signature's type."""
     if layout is None:
         return native.scalar_as(typed.types[place], typed.inputs[place], item)
+    # A few integers that are broadcast are converted once, and not for each element of the result.
+    if layout.geometry.axes.size <= min(size // 4, _FEW) and typed.types[place] == cnp.NPY_DOUBLE and _kind(item) == cnp.NPY_LONG:
+        host = values.at_hand(<Value>item) if isinstance(item, Value) else item
+        item = item if host is None else cnp.PyArray_Cast(<cnp.ndarray>host, cnp.NPY_DOUBLE)
     cdef Node node = _node(item, layout, size)
     if node is not None and node.tag == FILL_NODE and node.type == typed.types[place]:
         return <object>node.operands[0]

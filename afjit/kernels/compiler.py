@@ -54,7 +54,9 @@ def _backend() -> Backend:
 
 
 def _build(backend: Backend, forms: Mapping[str, Form]) -> None:
-    recipes = {key: sweeps.lower(Group(form)) for key, form in forms.items()}
+    groups = {key: Group(form) for key, form in forms.items()}
+    obstacles = {key: group.obstacle() for key, group in groups.items()}
+    recipes = {key: sweeps.lower(group) for key, group in groups.items() if not obstacles[key]}
     stages = [stage for recipe in recipes.values() if recipe for stage in recipe.stages]
     try:
         code = _compiled(backend, [stage for stage in stages if isinstance(stage, Program)])
@@ -67,7 +69,9 @@ def _build(backend: Backend, forms: Mapping[str, Form]) -> None:
                 list(forms), marshal.dumps((b"", (), dict.fromkeys(forms, str(error))))
             )
         return
-    entries: dict[str, object] = dict.fromkeys(forms, "it is all loops of NumPy's")
+    entries: dict[str, object] = {
+        key: obstacle or "it is all loops of NumPy's" for key, obstacle in obstacles.items()
+    }
     for key, recipe in recipes.items():
         if recipe is not None:
             placed = [

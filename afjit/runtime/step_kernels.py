@@ -20,6 +20,8 @@ START, KERNEL, INSTRUCTION = 0.05, 1e-3, 3e-5
 _ATTEMPTS, _PAUSE = 2, 0.05
 #: After so many seconds, a compiler that is still short of idle time is left a core.
 _PATIENCE = 0.8
+#: A form with more instructions takes long to examine, which is left to the compiler.
+_SHORT_FORM = 32
 _NO_DEVICE = "no SYCL device of this processor builds kernels"
 
 #: By key: those that are worth a kernel, and have not been requested.
@@ -31,7 +33,9 @@ def consider(choice: Choice, at_once: bool) -> None:
     """Load a kernel if it has been built, and otherwise ask for it once that would pay."""
     if choice.key is None:
         has_device = settings.backend in (None, "sycl") and requests.can_build()
-        choice.obstacle = Group(choice.form).obstacle() if has_device else _NO_DEVICE
+        choice.obstacle = None if has_device else _NO_DEVICE
+        if has_device and requests.size_of(choice.form) < _SHORT_FORM:
+            choice.obstacle = Group(choice.form).obstacle()
         if choice.obstacle is not None:
             return
         choice.key = requests.key_of(choice.form)
