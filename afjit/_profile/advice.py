@@ -34,10 +34,12 @@ def group_of(kind: str, name: str) -> str:
 def advice_for(kind: str, name: str, calls: int) -> Advice:
     times = f"{calls:,} call{'s' * (calls != 1)}"
     if kind == "interpreter":
-        remedy = "A longer run builds kernels, and the next run finds them in the disk cache."
+        remedy = "A longer or a second run has kernels. With --fast-math they take more."
         return Advice(
             f"No kernel ran: {name}." if name else "No kernel ran.",
-            remedy if not settings.rules_out_kernels() else "Read results less often, so more fuses.",
+            remedy
+            if not settings.rules_out_kernels()
+            else "Read results less often, so more fuses.",
         )
     if group_of(kind, name) == GROUPS["compile"]:
         return Advice("A kernel was being prepared.", "The next run finds it in the disk cache.")

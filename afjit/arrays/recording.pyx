@@ -19,7 +19,7 @@ from afjit.ir.geometry cimport (
     MAX_RANK, Axes, Geometry, Layout, broadcast_together, dense, geometry, packed, placed,
 )
 from afjit.ir.node cimport (
-    CONCAT_NODE, FILL_NODE, LEAF_NODE, MAP_NODE, REDUCE_NODE, Node, canonical_type, is_node,
+    CONCAT_NODE, FILL_NODE, LEAF_NODE, MAP_NODE, REDUCE_NODE, VIEW_NODE, Node, canonical_type, is_node,
 )
 from afjit.ir.sites cimport Handling
 from afjit.runtime cimport buffer as buffers, evaluation, storage as storages
@@ -356,9 +356,16 @@ cdef bint _write(Storage storage, Layout region, Node value) except -1:
         return False
     if region.geometry.axes.is_linear and value.size == storage.node.size:
         storages.replace(storage, builders.select(value, placed(storage.node.geometry, 0), value.dtype))
-    else:
+    # Kernels that were asked for make one pass of writes that cover the array, idle ones included.
+    elif not _is_there_already(storage.node, region, value) or settings.asks_for_kernels():
         storages.replace(storage, builders.written(storage.node, region, value))
     return True
+
+
+cdef inline bint _is_there_already(Node old, Layout region, Node value) noexcept:
+    if value.tag != VIEW_NODE or value.operands[0] != <PyObject*>old or value.type != old.type:
+        return False
+    return (<Layout>value.data).geometry is region.geometry and (<Layout>value.data).offset == region.offset
 
 
 cdef Node _source(value, Geometry shape, dtype):

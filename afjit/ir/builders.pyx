@@ -136,8 +136,5 @@ cpdef Node cast_node(Node value, dtype, str op="cast"):
 cdef Node written(Node old, Layout region, Node value):
     """`old` with `value` at `region`."""
     cdef PyObject* operands[2]
-    if value.tag == VIEW_NODE and value.operands[0] == <PyObject*>old and value.type == old.type:
-        if (<Layout>value.data).geometry is region.geometry and (<Layout>value.data).offset == region.offset:
-            return old
     operands[0], operands[1] = <PyObject*>old, <PyObject*>value
     return nodes.make(UPDATE_NODE, region, old.geometry, old.dtype, 2, operands)

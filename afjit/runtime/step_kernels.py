@@ -18,15 +18,16 @@ from afjit.runtime.choices import Choice
 START, KERNEL, INSTRUCTION = 0.05, 1e-3, 3e-5
 #: A compiler that leaves requests unanswered so often in a row has no device, or crashes.
 _ATTEMPTS, _PAUSE = 2, 0.05
-#: After so many seconds, a compiler that is still short of idle time is left a core.
-_PATIENCE = 0.8
+#: A compiler takes a core for about a second, which a short program would not win back. It starts
+#: when work has been hot for so many seconds of all cores together, or else at the program's end.
+PATIENCE = 1.8
 #: A form with more instructions takes long to examine, which is left to the compiler.
 _SHORT_FORM = 32
 _NO_DEVICE = "no SYCL device of this processor builds kernels"
 
 #: By key: those that are worth a kernel, and have not been requested.
 _wanted: dict[str, Choice] = {}
-_unanswered, _asked_at, _started_at = 0, 0.0, 0.0
+_unanswered, _asked_at, _hot_since = 0, 0.0, 0.0
 
 
 def consider(choice: Choice, at_once: bool) -> None:
@@ -74,13 +75,17 @@ def _load(choice: Choice, key: str) -> bool:
     return True
 
 
-def _request() -> None:
-    global _unanswered, _asked_at, _started_at
-    if not _asked_at and sum(choice.spent for choice in _wanted.values()) < START:
+def _request(at_exit: bool = False) -> None:
+    global _unanswered, _asked_at, _hot_since
+    if not _hot_since and sum(choice.spent for choice in _wanted.values()) < START:
+        return
+    _hot_since = _hot_since or monotonic()
+    if not at_exit and (monotonic() - _hot_since) * threads.available() < PATIENCE:
+        _asked_at = monotonic()
         return
     if _unanswered >= _ATTEMPTS and not requests.is_building():
         return
-    _asked_at, _started_at = monotonic(), _started_at or monotonic()
+    _asked_at = monotonic()
     if _wanted:
         hottest = sorted(_wanted.items(), key=lambda item: -item[1].spent)
         requests.submit({key: choice.form for key, choice in hottest})
@@ -88,9 +93,8 @@ def _request() -> None:
             choice.is_requested = True
         _wanted.clear()
         _unanswered = min(_unanswered, _ATTEMPTS - 1)
-    if requests.start_compiler():
-        _unanswered += 1
-    elif _asked_at > _started_at + _PATIENCE and requests.is_building():
+    _unanswered += requests.start_compiler()
+    if requests.is_building():
         threads.spare_a_core(4 * _PAUSE)
 
 
@@ -101,4 +105,4 @@ def _request_at_exit() -> None:
 
 def _request_the_rest(process: int) -> None:
     if _wanted and os.getpid() == process:
-        _request()
+        _request(at_exit=True)

@@ -14,7 +14,7 @@ from afjit.kernels import requests
 from afjit.runtime import step_kernels
 from afjit.runtime.policy import policy
 
-step_kernels.START = 1e-3
+step_kernels.START, step_kernels.PATIENCE = 1e-3, 0
 
 def states():
     return {choice.obstacle or choice.state for choice in policy.choices.values()}
