@@ -53,6 +53,16 @@ def adapt() -> None:
         identity.code = as_written(identity.code)
         return identity
 
+    def interpret(self: Interpreter, code: object, original: Any = Interpreter.interpret) -> object:
+        """Numba looks up the names of a closure's variables in the function itself."""
+        function = self.func_id.func
+        rewritten, function.__code__ = function.__code__, self.func_id.code
+        try:
+            return original(self, code)
+        finally:
+            function.__code__ = rewritten
+
+    Interpreter.interpret = interpret  # type: ignore[method-assign]
     FunctionIdentity.from_function = staticmethod(identify)  # type: ignore[method-assign]
     for name in ("get_global_value", "get_closure_value"):
         setattr(Interpreter, name, _reading(getattr(Interpreter, name)))

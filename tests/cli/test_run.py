@@ -137,6 +137,25 @@ def test_numba_compiles_the_users_functions(same):
     assert run_python(plain) == run_python(script)
 
 
+def test_numba_reads_the_right_variables_of_a_closure(same):
+    same("""
+    import numba, numpy as np
+    def scaled(a, b, c):
+        @numba.njit
+        def total(x, places, start=0.5):
+            for i in range(len(places)):
+                start += x[places[i]] * b + x[i] * c
+            return start
+        @numba.njit
+        def outer(x, places):
+            def inner(i):
+                return x[places[i]] + a
+            return inner(1) + x[places[0]] + x[places[1]] * b
+        return total, outer
+    print([function(np.arange(9.0), np.arange(4)) for function in scaled(1.0, 10.0, 100.0)])
+    """)
+
+
 @pytest.mark.parametrize("method", ["spawn", "forkserver", "fork"])
 def test_workers_are_fused(run, method):
     script = f"""
