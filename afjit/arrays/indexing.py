@@ -43,6 +43,8 @@ def get_item(array: Value, key: Any) -> Any:
         if isinstance(key, tuple) and type(key) is not tuple:
             return get_item(array, tuple(list(key)))
         hosts = arguments.for_numpy((array, key), False)
+        if hosts is None and host is None and _lists_a_few(key) and arguments.may_reach():
+            host = values.read(array)
         if hosts is None and host is not None and arguments.may_reach():
             hosts = _modest_pick(host, key)
         if hosts is None:
@@ -73,6 +75,13 @@ def _is_a_box(key: Any) -> bool:
         if type(item) is not slice:
             return False
     return len(items) > 1
+
+
+def _lists_a_few(key: object) -> bool:
+    """Whether it is like `[rows, columns]`, with short lists. Any gather stores its array."""
+    if type(key) is not tuple or len(key) < 2:
+        return False
+    return type(key[0]) is list and type(key[1]) is list and len(key[0]) < policy.fuse_from()
 
 
 def _modest_pick(host: Any, key: Any) -> Any:

@@ -383,9 +383,9 @@ cpdef window(memory, dtype, Layout layout):
     cdef Axes* axes = &layout.geometry.axes
     cdef npy_intp width = (<cnp.dtype>dtype).itemsize
     cdef Strided found
-    if axes.rank > RANK or not axes.size or <size_t>address(memory) % min(width, 8):
+    if axes.rank > RANK or <size_t>address(memory) % min(width, 8):
         return plain_window(memory, dtype, layout)
-    found.data, found.rank = <char*>address(memory) + layout.offset * width, axes.rank
+    found.data, found.rank = <char*>address(memory) + (layout.offset * width if axes.size else 0), axes.rank
     for axis in range(found.rank):
         found.shape[axis], found.steps[axis] = axes.shape[axis], axes.strides[axis] * width
     return new_window(memory, dtype, &found)

@@ -26,6 +26,7 @@ CALLS = [
     ],
     "xp.pad(a, 2, constant_values=3), xp.pad(a, 40, 'wrap')",
     "a[[2, -1, 0]], a[xp.array([1, 1, -2])], a[..., 1], a[1, ..., None]",
+    "(a * 2)[..., None][[2, -1, 0], [0, 0, 0]], (a * 2)[1:1] + a[2:2], (a * 2)[..., :0].T",
     "xp.where(a > 0, a, 2), xp.where(a > 0, 1, 2)",
     "xp.where(a > 0, 0.5, 1), xp.where(a > 0, 1, 0.5)",
     "xp.select([a > 1, a < -1, True], [a, 2, a * 3]), xp.select([a > 0], [[a, -a]], 0.5)",
