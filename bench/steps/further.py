@@ -1,4 +1,4 @@
-"""Six steps from other fields, which afjit has not been tuned with."""
+"""Six steps from other fields, which afjit has been tuned with only a little."""
 
 from types import ModuleType
 
