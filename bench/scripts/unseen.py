@@ -1,4 +1,4 @@
-"""Ten public programs that afjit has not been tuned with, from ten fields.
+"""Ten public programs from ten fields, which afjit has been tuned with only a little.
 
 Sizes are the authors' unless a comment says otherwise.
 """
