@@ -120,6 +120,7 @@ class Routine(Method):
                 return values.take(result, True) if native.is_ndarray(result) else result
         if (
             self.direct == native.ARRAY
+            and settings.host_below
             and kwargs is None
             and len(args) == 1
             and _is_numbers(args[0])
