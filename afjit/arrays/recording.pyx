@@ -295,8 +295,6 @@ cpdef mapped(Signatures signatures, a, b, out):
 
 cdef _turned(item):
     """A number as it is, and the transpose of a stored matrix whose columns are the faster axis."""
-    cdef npy_intp shape[2]
-    cdef npy_intp strides[2]
     if not isinstance(item, Value):
         return item if item is not None and native.is_number(item) else None
     if (<Value>item)._scalar or values.selection_of(item) is not None or values.storage_of(<Value>item) is None:
@@ -305,8 +303,7 @@ cdef _turned(item):
     cdef Axes* axes = &layout.geometry.axes
     if axes.rank != 2 or axes.shape[0] < 2 or axes.shape[1] < 2 or not 0 < axes.strides[0] < axes.strides[1]:
         return None
-    shape[0], shape[1], strides[0], strides[1] = axes.shape[1], axes.shape[0], axes.strides[1], axes.strides[0]
-    return values.view_of(<Value>item, placed(geometry(2, shape, strides), layout.offset), (<Value>item)._dtype)
+    return values.view_of(<Value>item, _permuted(layout, None), (<Value>item)._dtype)
 
 
 cdef _in_fortran_order(Signatures signatures, a, b):
@@ -345,9 +342,8 @@ cdef Layout _target(Value array):
 
 cdef inline bint _can_be_region(Layout layout, Value array) noexcept:
     cdef Axes* axes = &layout.geometry.axes
-    for axis in range(axes.rank):
-        if not axes.strides[axis] and axes.shape[axis] > 1:
-            return False
+    if _is_repeating(layout):
+        return False
     return axes.in_c_order and axes.size > 0 and canonical_type((<cnp.dtype>array._dtype).type_num) == array._storage.node.type
 
 

@@ -86,7 +86,7 @@ cdef _end_to_end(int which, items, axis):
     cdef Layout layout
     cdef Node part, first = None
     cdef npy_intp extent = 0, largest = 0
-    cdef int along = -1, added, rank
+    cdef int along = -1, rank
     if (type(items) is not list and type(items) is not tuple) or not 1 < len(items) <= MOST_PARTS:
         return None
     if not _is_worth_joining(items):

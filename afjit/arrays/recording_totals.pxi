@@ -26,9 +26,9 @@ cdef _reduced(int which, Node node, axis, keepdims):
     if node.type != cnp.NPY_BOOL if which == ANY or which == ALL else sums and not rounds and node.type != cnp.NPY_LONG:
         return None
     if axis is not None:
-        if type(axis) is not int or not -axes.rank <= axis < axes.rank:
+        place = _place_among(axis, axes.rank)
+        if place < 0:
             return None
-        place = <int>axis + (axes.rank if axis < 0 else 0)
         length = axes.shape[place]
     cdef Handling how = sites.handling()
     if length < 2 or node.tag == FILL_NODE or (rounds and how.at_once):
