@@ -7,6 +7,7 @@ They use the device's functions and its order of sums, and so are always waited 
 cimport cython
 
 from afjit.base.settings cimport Settings
+from afjit.interpreter cimport operations
 from afjit.ir.flatten cimport IS_NAMED, Flat
 from afjit.ir.node cimport BY_DEVICE, BY_NUMPY, LEAF_NODE, MAP_NODE, REDUCE_NODE, SCAN_NODE, Node
 from afjit.plan cimport plans
@@ -65,11 +66,13 @@ cdef bint is_suitable(Plan plan, Flat flat) except -1:
         return True
     if flat.computed == BY_NUMPY or plan.work < settings.host_below or settings.rules_out_kernels():
         return False
-    return not (settings.asks_only_for_fast_math() and (_work_of(plan) < WORTH_A_LAUNCH or _kernels_of(plan, flat).is_exact))
+    return not (settings.asks_only_for_fast_math() and (_work_of(plan, flat) < WORTH_A_LAUNCH or _kernels_of(plan, flat).is_exact))
 
 
-cdef double _work_of(Plan plan) noexcept:
+cdef double _work_of(Plan plan, Flat flat) except -1:
     cdef double work = 0
+    if not plan.is_made:
+        plan.make(flat, operations.compiled)
     cdef Step* step = plan.steps.steps
     while step != NULL:
         work, step = work + (WORTH_A_LAUNCH if step.is_call else step.work), step.next
