@@ -192,11 +192,11 @@ def test_a_cpu_device_has_the_threads_that_the_variables_allow():
 def work():
     files = [open(f"/proc/self/task/{task}/schedstat") for task in sorted(tasks())]
     return [int(file.read().split()[0]) for file in files]
-sweep(4_000_000)
+# A thread that waits spins for a few milliseconds, which is nothing beside a kernel this long.
+sweep(400_000_000)
 before = work()
-for _ in range(30):
-    sweep(4_000_000)
-*others, busiest = sorted(after - start for after, start in zip(work(), before))
-print(sum(others) < busiest / 2)
+sweep(400_000_000)
+shares = [after - start for after, start in zip(work(), before)]
+print(max(shares) > sum(shares) * 2 / 3)
 """
     assert run(script, AFJIT_THREADS=1, AFJIT_COMPILE="always") == "True"
