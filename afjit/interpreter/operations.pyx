@@ -70,6 +70,7 @@ cdef enum:
 @cython.final
 cdef class Loops(Compiled):
     cdef Code code
+    cdef tuple axes
 
     def __cinit__(self):
         self.operation = &self.code.operation
@@ -135,13 +136,23 @@ cdef Loops _new_for_signature(typed):
 
 cdef Loops _for_reduction(Node node):
     cdef Node operand = <Node>node.operands[0]
-    key = node.tag, node.data, operand.type, operand.shape, node.count > 1 and _is_count(<Node>node.operands[1])
+    cdef tuple key = (node.tag, <size_t><void*>node.data, operand.type)
     known = _by_reduction.get(key, key)
     if known is key:
-        if len(_by_reduction) > 1024:
-            _by_reduction.clear()
         known = _by_reduction[key] = _new_for_reduction(node, operand)
-    return <Loops>known
+    if known is None:
+        return None
+    cdef Loops loops = Loops()
+    cdef Fold* fold = &loops.code.fold
+    loops.code = (<Loops>known).code
+    if not _find_extents(fold, &operand.geometry.axes, (<Loops>known).axes):
+        return None
+    if fold.pick != NULL:
+        suits = fold.inner >= MANY_COLUMNS or (fold.inner == 1 and fold.length <= SHORT_ROW)
+        return loops if suits and _is_count(<Node>node.operands[1]) else None
+    fold.counts &= fold.inner == 1 and fold.length > LONG_ROW
+    fold.stops &= fold.outer == 1
+    return None if fold.sums and fold.inner == 1 and fold.length > _LONGEST_SUM else loops
 
 
 cdef inline bint _is_count(Node node) noexcept:
@@ -164,13 +175,14 @@ cdef bint _find_extents(Fold* fold, const Axes* shape, tuple axes) except -1:
 
 
 cdef Loops _new_for_reduction(Node node, Node operand):
+    """All that does not depend on the operand's shape."""
     cdef Loops loops = Loops(), pairwise
     cdef Fold* fold = &loops.code.fold
     reduction, dtype = node.data, operand.dtype
     name, letter = reduction.op.name, dtype.char
-    if reduction.segmented or reduction.in_numpy or not _find_extents(fold, &operand.geometry.axes, reduction.axes):
+    if reduction.segmented or reduction.in_numpy:
         return None
-    fold.size, loops.code.operation.work = dtype.itemsize, 2
+    fold.size, loops.code.operation.work, loops.axes = dtype.itemsize, 2, reduction.axes
     if node.tag == SCAN_NODE:
         if name == "add" and letter in "fdlL":
             fold.scan = sums_npy_uint64 if dtype.kind != "f" else sums_float if letter == "f" else sums_double
@@ -182,24 +194,20 @@ cdef Loops _new_for_reduction(Node node, Node operand):
             fold.pick = least_float if letter == "f" else least_double
         else:
             fold.pick = greatest_float if letter == "f" else greatest_double
-        suits = fold.inner >= MANY_COLUMNS or (fold.inner == 1 and fold.length <= SHORT_ROW)
-        plain = letter in "fd" and len(reduction.axes) == 1 and _is_count(<Node>node.operands[1])
-        return loops if suits and plain else None
+        return loops if letter in "fd" and len(reduction.axes) == 1 else None
     pairwise = _for_signature(signature(reduction.op, (dtype, dtype), dtype))
     if pairwise is None:
         return None
     fold.function, fold.data, fold.is_complex = pairwise.code.function, pairwise.code.data, dtype.kind == "c"
     fold.sums, fold.in_order = dtype.kind in "fc" and name == "add", dtype.kind in "fc" and name == "multiply"
-    if fold.sums and fold.inner == 1 and fold.length > _LONGEST_SUM:
-        return None
     if name == "add" and fold.size == 8 and dtype.kind != "c":
         fold.add_rows = add_rows_double if letter == "d" else add_rows_npy_uint64
         fold.sum_rows = sum_rows_double if letter == "d" else sum_rows_npy_uint64
-        fold.counts = dtype.kind == "i" and fold.inner == 1 and fold.length > LONG_ROW
+        fold.counts = dtype.kind == "i"
     elif name == "add" and letter == "f":
         fold.add_rows, fold.sum_rows = add_rows_float, sum_rows_float
     fold.has_ties = letter in "fd" and name not in ("add", "multiply")
-    fold.stops = dtype.kind == "b" and fold.outer == 1 and not name.endswith("xor")
+    fold.stops = dtype.kind == "b" and not name.endswith("xor")
     PyArray_ScalarAsCtype(reduction.op.identity(dtype), &fold.identity)
     return loops
 

@@ -48,6 +48,16 @@ typedef struct Routine {
     Link *links;
 } Routine;
 
+static inline npy_intp even_columns(const Routine *routine) {
+    return least(routine->block, divide_up(divide_up(routine->row, divide_up(routine->row, routine->block)), 64) * 64);
+}
+
+/* The first axis of a piece may have been given another length. Only a lone row depends on it. */
+static inline void follow_length(Routine *routine) {
+    if (routine->outer || routine->row == *routine->shape) return;
+    routine->row = *routine->shape, routine->tile_columns = routine->reduced < 0 ? even_columns(routine) : routine->block;
+}
+
 static void choose_rows(Routine *routine, const Piece *piece) {
     int widest = 1;
     for (int n = 0; n < piece->count; n++) widest = most(widest, piece->code[n].itemsize);
@@ -56,8 +66,7 @@ static void choose_rows(Routine *routine, const Piece *piece) {
     routine->is_packed = routine->outer && routine->row * widest < LONG_ROW_BYTES && routine->row <= routine->block;
     while (routine->is_packed && routine->outer > 1 && routine->row * piece->shape[routine->outer - 1] <= routine->block / 2)
         routine->row *= piece->shape[--routine->outer];
-    routine->tile_columns = divide_up(routine->row, divide_up(routine->row, routine->block));
-    routine->tile_columns = least(routine->block, divide_up(routine->tile_columns, 64) * 64);
+    routine->tile_columns = even_columns(routine);
 }
 
 static Mover mover_of(Arena *arena, Routine *routine, const Piece *piece, const Access *access, int size) {

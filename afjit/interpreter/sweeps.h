@@ -102,6 +102,7 @@ static inline int measure_sweep(Steps *plan, Step *step, Sweep *sweep) {
     for (Piece *piece = step->pieces; piece; piece = piece->next) {
         if (!piece->size) continue;
         if (!piece->routine && ready(plan, step)) return NO_MEMORY;
+        follow_length(piece->routine);
         orders = most(orders, piece->routine->count), sweep->registers = most(sweep->registers, piece->routine->registers);
     }
     if (sweep->groups && !rounds_as_usual()) sweep->groups = NULL;

@@ -1,4 +1,5 @@
 /* Making the steps, in the order of the program. Stored vertices of one shape share a sweep. */
+#pragma once
 #include "plan/steps.h"
 #include "plan/stores.h"
 #include "plan/pieces.h"

@@ -80,11 +80,14 @@ cdef class Plan:
     cdef npy_uint64 hash
     cdef History history
     cdef list kept
-    cdef Py_ssize_t work, changes, last_used
-    cdef bint is_made, is_custom, keeps_named, has_named
+    cdef Py_ssize_t work, changes, first_used, last_used, place, outline
+    cdef bint is_made, is_elastic, is_custom, keeps_named, has_named
     cdef int* noted
     cdef int wanted_count, noted_count
     cdef make(self, Flat flat, Compiler compiler)
+    cdef bint is_current(self) noexcept
+    cdef void keep_key(self, Flat flat) noexcept
+    cdef bint take_sizes(self, Flat flat, Compiler compiler) except -1
     cdef describe(self, Step* step)
 
-cdef Plan plan_for(Flat flat)
+cdef Plan plan_for(Flat flat, Compiler compiler)

@@ -4,7 +4,7 @@
 cimport cython
 cimport numpy as cnp
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from afjit.ir.flatten cimport IS_NAMED, IS_ROOT, IS_WANTED, Flat, Graph, Vertex, hash_of, same_graph
 from afjit.ir.node cimport (
@@ -13,10 +13,14 @@ from afjit.ir.node cimport (
 
 from afjit.plan import description
 
-cdef extern from "plan/grouping.h":
+cdef extern from "plan/stretching.h":
     npy_intp worth_donating
     int make_steps(Steps* plan, const char* wanted, bint keeps_named)
     void free_arena(Arena* arena)
+    npy_uint64 hash_of_outline(const Graph* graph)
+    bint same_outline(const Graph* a, const Graph* b)
+    bint is_elastic(const Steps* plan)
+    bint stretch(Steps* plan, const Graph* graph)
 
 cnp.import_array()
 
@@ -27,8 +31,17 @@ cdef enum:
     # So many runs of a graph store each value that has a name. Later ones store those that turn
     # out to be needed again.
     CAUTIOUS_RUNS = 2
+    # A plan whose graph has not come again after so many other new ones is dropped.
+    NEWCOMERS = 48
+    REMEMBERED = 8192
 
 cdef list _plans = [None] * (SETS * WAYS)
+#: By the hash of an outline, which is a graph without the lengths of its first axes: its latest plan.
+cdef list _by_outline = [None] * (SETS * WAYS)
+cdef list _newcomers = [None] * NEWCOMERS
+cdef Py_ssize_t _arrivals = 0
+#: The hashes of dropped plans. If one comes again, it is part of a long loop, and stays.
+cdef npy_uint64 _dropped[REMEMBERED]
 cdef Py_ssize_t _clock = 0
 
 
@@ -60,8 +73,7 @@ cdef class Plan:
             if self.steps.graph.vertices[number].kind in (MAP_NODE, REDUCE_NODE, SCAN_NODE):
                 compiled = compiler(<Node>flat.nodes[number])
                 if compiled is not None:
-                    self.steps.operations[number] = compiled.operation
-                    self.kept.append(compiled)
+                    self.steps.operations[number], self.kept[3 * number + 2] = compiled.operation, compiled
         self.steps.steps = NULL
         if make_steps(&self.steps, self.history.wanted, self.keeps_named):
             raise MemoryError
@@ -70,7 +82,42 @@ cdef class Plan:
             if self.steps.fates[number].passed_over:
                 self.noted[self.noted_count] = number
                 self.noted_count += 1
-        self.is_made = True
+        self.is_made, self.is_elastic = True, is_elastic(&self.steps)
+
+    cdef bint is_current(self) noexcept:
+        return self.changes == self.history.changes and not (self.keeps_named and self.has_named and self.history.runs >= CAUTIOUS_RUNS)
+
+    cdef void keep_key(self, Flat flat) noexcept:
+        """The key holds the addresses of the nodes' shapes and data."""
+        cdef Node node
+        self.work = 0
+        for number in range(flat.graph.count):
+            node = <Node>flat.nodes[number]
+            self.kept[3 * number] = node.geometry
+            if node.tag == LEAF_NODE:
+                continue
+            self.kept[3 * number + 1], self.work = node.data, max(self.work, node.size)
+            if node.count and is_node(node.operands[0]) and node.tag != VIEW_NODE:
+                self.work = max(self.work, (<Node>node.operands[0]).size)
+
+    cdef bint take_sizes(self, Flat flat, Compiler compiler) except -1:
+        """Of a graph with the same outline. False, with nothing changed, if they do not suit the steps."""
+        cdef list folds = []
+        cdef Compiled compiled
+        cdef int number
+        for number in range(flat.graph.count):
+            if flat.graph.vertices[number].kind in (REDUCE_NODE, SCAN_NODE):
+                compiled = compiler(<Node>flat.nodes[number])
+                if (compiled is None) != (self.steps.operations[number] == NULL):
+                    return False
+                if compiled is not None:
+                    folds.append((number, compiled))
+        if not stretch(&self.steps, &flat.graph):
+            return False
+        for number, compiled in folds:
+            self.steps.operations[number], self.kept[3 * number + 2] = compiled.operation, compiled
+        self.keep_key(flat)
+        return True
 
     cdef describe(self, Step* step):
         cdef Piece* piece = step.pieces
@@ -111,17 +158,10 @@ cdef Plan _new_plan(Flat flat, History history):
         history = History.__new__(History)
         history.wanted = bytearray(count)
     plan.history, plan.changes, plan.keeps_named = history, history.changes, history.runs < CAUTIOUS_RUNS
-    # The key holds the addresses of these.
-    plan.kept = []
+    plan.kept = [None] * (3 * count)
+    plan.keep_key(flat)
     for number in range(count):
         vertex, node = graph.vertices + number, <Node>flat.nodes[number]
-        plan.kept.append(node.geometry)
-        if vertex.kind == LEAF_NODE:
-            continue
-        plan.kept.append(node.data)
-        plan.work = max(plan.work, node.size)
-        if node.count and is_node(node.operands[0]) and vertex.kind != VIEW_NODE:
-            plan.work = max(plan.work, (<Node>node.operands[0]).size)
         if vertex.kind in (MAP_NODE, GATHER_NODE, UPDATE_NODE):
             plan.has_named |= vertex.flags & (IS_NAMED | IS_ROOT) == IS_NAMED
             plan.is_custom |= vertex.kind == MAP_NODE and node.data.op.host is None
@@ -131,7 +171,27 @@ cdef Plan _new_plan(Flat flat, History history):
     return plan
 
 
-cdef Plan plan_for(Flat flat):
+cdef History _copy_of(History history):
+    cdef History copy = History.__new__(History)
+    copy.wanted, copy.runs = bytearray(history.wanted), history.runs
+    return copy
+
+
+cdef void _welcome(Plan plan) noexcept:
+    global _arrivals
+    cdef Plan former = <Plan>_newcomers[_arrivals % NEWCOMERS]
+    _newcomers[_arrivals % NEWCOMERS], _arrivals = plan, _arrivals + 1
+    if former is None or former.last_used != former.first_used:
+        return
+    _dropped[former.hash % REMEMBERED] = former.hash
+    if _plans[former.place] is former:
+        _plans[former.place] = None
+    if _by_outline[former.outline] is former:
+        _by_outline[former.outline] = None
+
+
+cdef Plan plan_for(Flat flat, Compiler compiler):
+    """With a `compiler`, the plan of a graph with other sizes may be given these. None may be in use then."""
     global _clock
     cdef npy_uint64 hash = hash_of(&flat.graph)
     cdef Py_ssize_t first = hash % SETS * WAYS, oldest = first, age = _clock
@@ -144,23 +204,38 @@ cdef Plan plan_for(Flat flat):
             oldest, age = place, -1 if plan is None else plan.last_used
         if plan is not None and plan.hash == hash and same_graph(&plan.steps.graph, &flat.graph):
             history, oldest = plan.history, place
-            if plan.changes == history.changes and not (plan.keeps_named and plan.has_named and history.runs >= CAUTIOUS_RUNS):
+            if plan.is_current():
                 plan.last_used = _clock
                 return plan
             break
+    cdef Py_ssize_t outline = hash_of_outline(&flat.graph) % (SETS * WAYS)
+    cdef bint is_new = history is None and _dropped[hash % REMEMBERED] != hash
+    plan = <Plan>_by_outline[outline]
+    if history is None and plan is not None and plan.history.kernels is None and same_outline(&plan.steps.graph, &flat.graph):
+        if plan.is_current() and same_graph(&plan.steps.graph, &flat.graph):
+            plan.hash, plan.last_used, _plans[oldest] = hash, _clock, plan
+            return plan
+        if plan.is_current() and plan.is_elastic and compiler != NULL and plan.take_sizes(flat, compiler):
+            plan.last_used = _clock
+            return plan
+        history = _copy_of(plan.history)
     plan = _new_plan(flat, history)
-    plan.hash, plan.last_used = hash, _clock
-    _plans[oldest] = plan
+    plan.hash, plan.place, plan.outline, plan.first_used, plan.last_used = hash, oldest, outline, _clock, _clock
+    _plans[oldest] = _by_outline[outline] = plan
+    if is_new:
+        _welcome(plan)
     return plan
 
 
 def count():
-    return len(_plans) - _plans.count(None)
+    return len({plan for plan in _plans + _by_outline if plan is not None})
 
 
 def forget(npy_intp donate_from=-1):
     global worth_donating
     before = worth_donating
-    _plans[:] = [None] * len(_plans)
+    _plans[:] = _by_outline[:] = [None] * len(_plans)
+    _newcomers[:] = [None] * NEWCOMERS
+    memset(_dropped, 0, sizeof(_dropped))
     worth_donating = before if donate_from < 0 else donate_from
     return before

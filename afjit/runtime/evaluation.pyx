@@ -21,6 +21,7 @@ cdef Policy policy = _policy.policy
 cdef object _acquire = threads.lock.acquire, _release = threads.lock.release
 #: A library call may start an evaluation inside another, which then needs its own.
 cdef Flat _spare = None
+cdef int _nesting = 0
 
 
 cdef evaluate(Node root):
@@ -51,6 +52,15 @@ cpdef eval_nodes(roots, bint to_read=False, bint kernels=False):
 
 
 cdef _evaluate(PyObject** roots, int count, bint kernels):
+    global _nesting
+    _nesting += 1
+    try:
+        _plan_and_run(roots, count, kernels)
+    finally:
+        _nesting -= 1
+
+
+cdef inline _plan_and_run(PyObject** roots, int count, bint kernels):
     global _spare
     cdef Flat flat = Flat() if _spare is None else _spare
     cdef Plan plan
@@ -60,7 +70,7 @@ cdef _evaluate(PyObject** roots, int count, bint kernels):
     launching.recover()
     # A turn is repeated if something else has evaluated a part of the graph in the meantime.
     while flatten_roots(flat, roots, count):
-        plan = plans.plan_for(flat)
+        plan = plans.plan_for(flat, operations.compiled) if _nesting == 1 else plans.plan_for(flat, NULL)
         if device_fits and (kernels or plan.is_custom or flat.computed & BY_DEVICE):
             first = _computed_before(flat, roots, count)
             if first:
@@ -113,7 +123,7 @@ cdef list _last_large(list roots):
 
 
 def steps_for(Flat flat not None):
-    cdef Plan plan = plans.plan_for(flat)
+    cdef Plan plan = plans.plan_for(flat, NULL)
     if not plan.is_made:
         plan.make(flat, operations.compiled)
     cdef Step* step = plan.steps.steps

@@ -160,7 +160,7 @@ def _launch(Plan plan, Kernels kernels, bindings):
 
 def _evaluate_alone(Node root):
     cdef Flat flat = flatten([root])
-    cdef Plan plan = plans.plan_for(flat)
+    cdef Plan plan = plans.plan_for(flat, NULL)
     verifying, settings.verify = settings.verify, False
     try:
         return run(plan, flat)
@@ -169,6 +169,6 @@ def _evaluate_alone(Node root):
 
 
 def request_for(Flat flat not None):
-    cdef Plan plan = plans.plan_for(flat)
+    cdef Plan plan = plans.plan_for(flat, NULL)
     cdef Kernels kernels = _kernels_of(plan, flat)
     return kernels.graph._replace(watches=kernels.graph.watches and not settings.fast_math), _wanted(plan.history), kernels.moving, is_suitable(plan, flat), plan.is_custom
