@@ -90,6 +90,7 @@ def _work(xp: ModuleType, data: np.ndarray) -> Iterator[tuple[str, ArrayLike]]:
     yield "a variance", xp.var(x + 1, 1)
     yield "extremes", xp.max(x + 1, 0) + xp.argmin(x + 1, 0)
     yield "a scan", xp.cumsum(x + 1, 1)
+    yield "a product", x[:3, :3] @ x[:3, :8] + x[0, :3] @ x[:3, :8] + xp.exp(x[0, 0])
     x[1:] += x[:-1]
     x[x < 0] = 0
     yield "a write", x

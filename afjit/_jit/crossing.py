@@ -86,7 +86,21 @@ class _Call:
                     given.shape = array.shape
 
 
+def _call_with_ours(function: Callable[..., object], args: tuple[object, ...]) -> object:
+    """Nothing crosses, but lazy scalars still become NumPy's."""
+    outside = values.inside_jit.set(True)
+    try:
+        result = function(*args)
+    finally:
+        values.inside_jit.reset(outside)
+    if values.is_array(result) or values.keeps_scalars_lazy():
+        return result
+    return _Call(function, ()).finish([result])[0]
+
+
 def call_across(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
+    if not kwargs and all([isinstance(arg, Value) or native.is_number(arg) for arg in args]):
+        return _call_with_ours(function, args)
     call, result = _Call(function, (args, kwargs)), None
     outside = values.inside_jit.set(True)
     try:

@@ -8,6 +8,7 @@ from afjit.base.counters cimport Totals
 from afjit.host.native cimport Function, Loops
 from afjit.base.settings cimport Settings
 from afjit.runtime.policy cimport Policy
+from afjit.runtime.storage cimport Storage
 
 cdef Totals totals
 cdef Settings settings

@@ -16,7 +16,7 @@ from afjit.host.native import Function, Loops
 from afjit.ir import builders, sites
 from afjit.ir.dtypes import KERNEL_DTYPES, WEAK, Integer, Shape
 from afjit.ir.ops import BY_UFUNC, signature
-from afjit.runtime.storage import policy
+from afjit.runtime.storage import Storage, policy
 
 _METHODS = ("reduce", "accumulate", "reduceat", "outer", "at")
 
@@ -125,7 +125,13 @@ def _at_once(op: Ufunc, x: Any, y: Any, out: Any) -> Any:
         result = op.loops.call(x, y, None if out is None else values.writable(out))
     else:
         # NumPy may let other threads run, and their writes must then go to this same memory.
-        result = op.loops.call(x, y, crossing.lend(out))
+        storage: Storage = values.made_private(out)
+        target = values.writable(out)
+        storage.loans += 1
+        try:
+            result = op.loops.call(x, y, target)
+        finally:
+            storage.loans -= 1
     if start is not None:
         observers.report("small", "", start)
     if not native.holdable(result):

@@ -188,9 +188,12 @@ def _for_numpy(item: Any, guarded: bool, reach: Integer, evaluates: bool) -> Any
     return item if type(item) is str or isinstance(item, _INERT) else _LARGE
 
 
-def is_small_work(rule: Integer, hosts: tuple[Any, ...]) -> bool:
-    """Whether a call on arguments that are each small is small, by one of `SIZES`."""
-    limit = settings.host_below
+def is_small_work(rule: Integer, hosts: tuple[Any, ...], reach: Integer) -> bool:
+    """Whether a call on arguments that are each small is small, by one of `SIZES`.
+
+    Its result may also have as many doubles as fit in `reach` bytes.
+    """
+    limit = max(settings.host_below, reach // 8)
     if rule == _LARGEST or rule == _JOINED or not hosts:
         return (rule == _LARGEST or len(hosts) > 0) and limit > 0
     first, size = hosts[0], 1.0

@@ -1,3 +1,4 @@
+cimport cython
 from afjit.arrays cimport crossing, arguments, fallback, recording, values, writes
 from afjit.arrays.table cimport Routine
 from afjit.arrays.values cimport Value
@@ -9,9 +10,17 @@ from afjit.base.settings cimport Settings
 cdef Settings settings
 cdef Routine _gather, _scatter
 
-cdef Py_ssize_t _MODEST
+cdef Py_ssize_t _MODEST, _SHIFT
 
 cdef bint _is_a_box(key) except -1
+
+@cython.locals(limit=Py_ssize_t)
+cdef _picked(Value array, host, key)
+
+@cython.locals(place=Py_ssize_t)
+cdef _places_in(key, Py_ssize_t limit)
+cdef bint _is_a_shift(Value array, value) except -1
+cdef bint _shifted(Value array, key, Value value) except -1
 cpdef get_item(Value array, key)
 cdef bint _put(Value array, key, source) except -1
 cpdef set_item(Value array, key, value)

@@ -9,13 +9,15 @@ from afjit.arrays.values import Value
 from afjit.base.settings import settings
 from afjit.host import native
 from afjit.ir import slicing
-from afjit.ir.dtypes import Shape
+from afjit.ir.dtypes import Integer, Shape
 from afjit.runtime.storage import policy
 
 _gather = table.method("__getitem__")
 _scatter = table.method("__setitem__")
 #: NumPy picks so many elements, or writes one number to them, sooner than that is planned.
 _MODEST = 1 << 17
+#: Up to so many elements, moving them within their array takes less than writing a new one.
+_SHIFT = 1 << 22
 
 
 def get_item(array: Value, key: Any) -> Any:
@@ -26,17 +28,11 @@ def get_item(array: Value, key: Any) -> Any:
         return recording.item_of(array, key)
     host = values.at_hand(array)
     if host is not None:
-        index = values.small(key) if isinstance(key, Value) or native.is_ndarray(key) else key
-        picks = native.is_ndarray(index) or type(key) is list
-        found = None if index is None and key is not None else native.get(host, index)
-        if found is None and picks:
-            found = native.rows_of(
-                host, index, _MODEST if arguments.may_reach() else settings.host_below
-            )
-        if found is None and native.is_ndarray(index) and _picks_little(host, index):
-            found = host[index]
-        if native.is_ndarray(found):
-            return values.take(found, True) if picks else values.viewing(array, found)
+        if type(key) is int or type(key) is slice or type(key) is tuple:
+            found = native.get(host, key)
+            if found is not None:
+                return values.viewing(array, found) if native.is_ndarray(found) else found
+        found = _picked(array, host, key)
         if found is not None:
             return found
     if not slicing.is_basic(key):
@@ -50,6 +46,7 @@ def get_item(array: Value, key: Any) -> Any:
         if hosts is None:
             return _gather.general((array, key), None)
         found = native.get(hosts[0], hosts[1]) if native.is_ndarray(hosts[1]) else None
+        found = native.rows_of(hosts[0], hosts[1], -1) if found is None else found
         found = hosts[0][hosts[1]] if found is None else found
         return fallback.brought_back(found, (array,), hosts[:1], False, True)
     host = values.host_of(array)
@@ -64,6 +61,47 @@ def get_item(array: Value, key: Any) -> Any:
     if policy.suspended or (not values.shape_of(array) and array._storage.is_pending()):
         return values.result_of(values.node_of(view))
     return (remote.read(view) if policy.has_remote_memory else values.read(view))[()]
+
+
+def _picked(array: Value, host: np.ndarray, key: object) -> object:
+    """For the other keys that need no planning, or None."""
+    limit = settings.host_below
+    if (native.size(host) >= limit or native.rank(host) > 1) and arguments.may_reach():
+        limit = _MODEST
+    if not (isinstance(key, Value) or native.is_ndarray(key)):
+        found = native.get(host, key)
+        if found is not None:
+            return values.viewing(array, found) if native.is_ndarray(found) else found
+        places = _places_in(key, limit)
+        found = None if places is None else native.rows_of(host, places, limit)
+        return None if found is None else values.take(found, True)
+    index = values.small(key)
+    if not native.is_ndarray(index):
+        return None
+    found = native.get(host, index)
+    if found is None:
+        found = native.rows_of(host, index, limit)
+    if found is None and _picks_little(host, index):
+        found = host[index]
+    return values.take(found, True) if native.is_ndarray(found) else found
+
+
+def _places_in(key: object, limit: Integer) -> object:
+    """A list as it is, or a tuple with ndarrays for its arrays if all are at hand. Else None."""
+    if type(key) is not tuple:
+        return key if type(key) is list else None
+    items: tuple[object, ...] = key
+    result, place = None, 0
+    for item in items:
+        if isinstance(item, Value):
+            host = values.below(item, limit)
+            if host is None:
+                return None
+            result = native.replaced(items, result, place, host)
+        elif type(item) is slice:
+            return None
+        place += 1
+    return items if result is None else result
 
 
 def _is_a_box(key: Any) -> bool:
@@ -139,6 +177,23 @@ def _put(array: Value, key: object, source: object) -> bool:
         storage.loans -= 1
 
 
+def _is_a_shift(array: Value, value: object) -> bool:
+    """Whether it is like `a[1:] = a[:-1]`, on a vector that can be written to at once."""
+    if not values.is_array(value) or array._storage is None:
+        return False
+    source: Value = value  # type: ignore[assignment]
+    if source._storage is not array._storage or source._host is None:
+        return False
+    return native.rank(source._host) == 1 and values.is_private(array) and arguments.may_reach()
+
+
+def _shifted(array: Value, key: object, value: Value) -> bool:
+    host, source = values.writable(array), values.at_hand(value)
+    if not (native.is_dense_array(source) and native.is_dense_array(host)):
+        return False
+    return native.rank(host) == 1 and native.put(host, key, source, _SHIFT)
+
+
 def set_item(array: Value, key: Any, value: Any) -> None:
     source = value if type(value) is float else values.small(value)
     host = None if source is None or isinstance(key, Value) else values.open_for_writing(array)
@@ -148,7 +203,12 @@ def set_item(array: Value, key: Any, value: Any) -> None:
         index = values.small(key) if isinstance(key, Value) else key
         if (index is not None or key is None) and _put(array, index, source):
             return
+        places = _places_in(key, settings.host_below) if type(key) is tuple else None
+        if places is not None and places is not key and _put(array, places, source):
+            return
     if slicing.is_basic(key):
+        if type(key) is slice and _is_a_shift(array, value) and _shifted(array, key, value):
+            return
         if recording.assigned_to_item(array, key, value):
             return
     elif recording.assigned_where(array, key, value):

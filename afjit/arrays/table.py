@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from afjit.arrays import arguments, crossing, fallback, recording, values
+from afjit.arrays import arguments, crossing, fallback, recording, short_calls, values
 from afjit.arrays.fallback import Unsupported
 from afjit.arrays.values import Value
 from afjit.base import observers
@@ -24,7 +24,7 @@ from afjit.base.observers import watching
 from afjit.base.settings import settings
 from afjit.host import native
 from afjit.host.native import Method
-from afjit.runtime.storage import policy
+from afjit.ir.dtypes import Integer
 
 #: By NumPy's function or ufunc, or by the name of a method.
 TABLE: dict[Any, "Routine"] = {}
@@ -33,30 +33,6 @@ TABLE: dict[Any, "Routine"] = {}
 _NEUTRAL = frozenset(["dtype", "axis", "order", "mode", "endpoint", "indexing"])
 _METHOD_SIZES = {"dot": "contraction", "repeat": "pairs"}
 _BROADCAST, _CONTRACTION = map(arguments.SIZES.index, ("broadcast", "contraction"))
-_DIRECT = {
-    np.empty: native.EMPTY,
-    np.zeros: native.ZEROS,
-    np.ones: native.ONES,
-    np.arange: native.ARANGE,
-    np.array: native.ARRAY,
-    np.asarray: native.ARRAY,
-    np.concatenate: native.CONCATENATE,
-    np.where: native.WHERE,
-    np.extract: native.EXTRACT,
-    np.matmul: native.MATMUL,
-    np.ndarray.astype: native.ASTYPE,
-    np.empty_like: native.EMPTY_LIKE,
-    np.ndarray.copy: native.COPY,
-    np.ndarray.reshape: native.RESHAPE,
-    np.linalg.norm: native.NORM,
-    np.count_nonzero: native.COUNT,
-} | {
-    getattr(holder, name): getattr(native, name.upper())
-    for holder in (np, np.ndarray)
-    for name in "dot argmax argmin any all sum max min mean".split()
-}
-#: Up to so many elements, a call that nothing could fuse with need not let other threads run.
-_BRIEF = 1 << 20
 _SHORT_CUTS = {
     getattr(holder, name): getattr(import_module("afjit.arrays.recording"), name.upper())
     for holder in (np, np.ndarray)
@@ -97,7 +73,9 @@ class Routine(Method):
         self.reads = False
         #: For a call with so many arguments at most: as in `arguments.for_numpy`.
         self.plain_arguments, self.reach, self.evaluates = 0, 0, False
-        self.guarded, self.direct = True, _DIRECT.get(original, -1)
+        #: It gives a view of its first argument, whatever that array's size and strides.
+        self.only_views = False
+        self.guarded, self.direct = True, short_calls.NUMBERS.get(original, -1)
         self.short_cut = _SHORT_CUTS.get(original, recording.NO_SHORT_CUT)
         #: What the namespace offers for it.
         self.public: Any = self
@@ -109,46 +87,35 @@ class Routine(Method):
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any] | None) -> Any:
         if self.original is None and self.implementation is not None and kwargs is None:
             return self.implementation(*args)
-        if 0 <= self.direct <= native.RESHAPE and kwargs is None and args:
-            result = self._made_at_once(args)
-            if result is not None:
-                totals.host_runs += 1
-                return result
-        if self.direct >= native.MATMUL and args and not watching:
-            result = self._reduced_at_once(args, kwargs)
-            if result is not None:
-                return values.take(result, True) if native.is_ndarray(result) else result
-        if (
-            self.direct == native.ARRAY
-            and settings.host_below
-            and kwargs is None
-            and len(args) == 1
-            and _is_numbers(args[0])
-        ):
-            result = native.direct(native.ARRAY, args)
-            if result is not None:
-                totals.host_runs += 1
-                return values.take(result, True)
-        if self.direct == native.WHERE and kwargs is None and _are_three_numbers(args):
-            return self.numpy(*args)
-        if self.short_cut:
+        result = None
+        if self.direct >= 0 and args:
+            result = short_calls.tried(self.direct, self.name, args, kwargs)
+        if result is None and self.short_cut:
             result = recording.short_cut(self.short_cut, args, kwargs)
-            if result is not None:
-                return result
+        if result is None and self.only_views and args:
+            result = short_calls.viewed(self.numpy, args, kwargs)
+        if result is not None:
+            return result
         if self.how == "view" and args and values.is_array(args[0]):
             if values.selection_of(args[0]) is None and values.at_hand(args[0]) is None:
                 return self.general(args, kwargs)
         # NumPy copies a read-only array for some functions, so that mark is left off if it can be.
         unmarked = self.reads and len(args) <= 2 and (kwargs is None or _NEUTRAL.issuperset(kwargs))
         hosts = None if self.size < 0 else arguments.for_numpy(args, self.guarded, unmarked)
-        is_large = hosts is None and len(args) <= self.plain_arguments and kwargs is None
-        if is_large and not watching and arguments.may_reach():
-            hosts = arguments.for_numpy(args, self.guarded, unmarked, self.reach, self.evaluates)
-        if hosts is None or not arguments.is_small_work(self.size, hosts):
+        count = len(args) + (0 if kwargs is None else len(kwargs))
+        reach = self.reach if count <= self.plain_arguments and not watching else 0
+        is_large = hosts is None or not arguments.is_small_work(self.size, hosts, 0)
+        if is_large and reach and arguments.may_reach():
+            if hosts is None:
+                hosts = arguments.for_numpy(args, self.guarded, unmarked, reach, self.evaluates)
+            if hosts is None or not arguments.is_small_work(self.size, hosts, reach):
+                return self.general(args, kwargs)
+        elif is_large:
             return self.general(args, kwargs)
-        if self.size == _CONTRACTION and _are_lazy_twins(args, hosts):
-            return self.general(args, kwargs)
-        named: Any = None if kwargs is None else self._small_keywords(kwargs)
+        if self.size == _CONTRACTION and len(args) > 1:
+            if short_calls.are_lazy_twins(args, hosts[0], hosts[1]):
+                return self.general(args, kwargs)
+        named: Any = None if kwargs is None else self._small_keywords(kwargs, reach * is_large)
         if named is None and kwargs is not None:
             return self.general(args, kwargs)
         result = native.direct(self.direct, hosts) if self.direct >= 0 and named is None else None
@@ -177,59 +144,14 @@ class Routine(Method):
             args, hosts = args + tuple(kwargs.values()), hosts + tuple(named.values())
         return fallback.brought_back(result, args, hosts, self.guarded, True)
 
-    def _made_at_once(self, args: tuple[Any, ...]) -> Any:
-        """A small new array, or a view of one. These calls are too short for a longer way."""
-        first, limit = args[0], policy.fuse_from()
-        if self.direct <= native.ONES:
-            made = native.direct(self.direct, args) if arguments.count_of(first) < limit else None
-        elif values.is_array(first) and values.is_own(first) and values.size_of(first) < limit:
-            made = native.direct(self.direct, args, values.at_hand(first))
-        else:
-            return None
-        if made is None:
-            return None
-        return values.viewing(first, made) if self.direct == native.RESHAPE else values.hosted(made)
-
-    def _reduced_at_once(self, args: tuple[Any, ...], kwargs: dict[str, Any] | None) -> Any:
-        """A reduction or an inner product of what is at hand, where fusing has nothing to give."""
-        axis, keeps, unused = None, False, 0 if kwargs is None else len(kwargs)
-        if kwargs is not None:
-            axis, keeps = kwargs.get("axis"), kwargs.get("keepdims", False)
-            unused -= ("axis" in kwargs) + ("keepdims" in kwargs)
-        if unused or type(keeps) is not bool or len(args) > 2:
-            return None
-        if len(args) == 2 and (
-            self.direct == native.NORM or (kwargs is not None and "axis" in kwargs)
-        ):
-            return None
-        axis = args[1] if len(args) == 2 and self.direct > native.NORM else axis
-        limit = settings.host_below if axis is None and not keeps else policy.fuse_from()
-        host = values.below(args[0], limit)
-        if host is None and self.direct < native.SUM and arguments.may_reach():
-            limit = _BRIEF
-            host = values.below(args[0], limit)
-        if not native.is_ndarray(host):
-            return None
-        if self.direct > native.DOT:
-            result = native.reduced(self.direct, host, axis, keeps)
-        elif len(args) == 2 and kwargs is None:
-            result = native.inner_product(host, values.below(args[1], limit))
-        else:
-            return None
-        if result is not None and limit == _BRIEF and self.direct <= native.NORM:
-            totals.library_calls[self.name] += 1
-        else:
-            totals.host_runs += result is not None
-        return result
-
-    def _small_keywords(self, kwargs: dict[str, Any]) -> Any:
+    def _small_keywords(self, kwargs: dict[str, Any], reach: Integer) -> Any:
         if "device" in kwargs or "saturate" in kwargs:
             return None
         given = tuple(kwargs.values())
         if self.size > 0 and not _NEUTRAL.issuperset(kwargs):
             if self.size != _BROADCAST or not all([native.is_number(item) for item in given]):
                 return None
-        hosts = arguments.for_numpy(given, self.guarded)
+        hosts = arguments.for_numpy(given, self.guarded, False, reach)
         return None if hosts is None else kwargs if hosts is given else dict(zip(kwargs, hosts))
 
     def general(self, args: tuple[Any, ...], kwargs: dict[str, Any] | None) -> Any:
@@ -289,28 +211,6 @@ class Routine(Method):
             return self.__name__
         holder = getattr(self.original, "__self__", None)
         return getattr, (routine(holder).public if holder else values.array_class(), self.__name__)
-
-
-def _is_numbers(items: Any) -> bool:
-    """Whether this looks like nested lists of numbers."""
-    if type(items) is not list and type(items) is not tuple:
-        return False
-    return len(items) > 0 and not native.is_ndarray(items[0]) and not isinstance(items[0], Value)
-
-
-def _are_three_numbers(args: tuple[Any, ...]) -> bool:
-    """As in `column.map(lambda x: where(x > 0, 1, 0))`, where only a true ndarray is unwrapped."""
-    if len(args) != 3 or not native.is_number(args[0]):
-        return False
-    return native.is_number(args[1]) and native.is_number(args[2])
-
-
-def _are_lazy_twins(args: tuple[Any, ...], hosts: tuple[Any, ...]) -> bool:
-    """For a matrix times its own transpose NumPy has another routine, which a copy must not get."""
-    if len(args) < 2 or not (values.is_array(args[0]) and values.is_array(args[1])):
-        return False
-    apart = values.storage_of(args[0]) is not values.storage_of(args[1])
-    return apart and native.overlap(hosts[0], hosts[1])
 
 
 class Builtin(Routine):

@@ -61,6 +61,9 @@ static inline int kind_of(PyObject *item) {
     if (type == &PyFloat_Type) return WEAK_FLOAT;
     if (type == &PyLong_Type) return WEAK_INT;
     if (type == &PyDoubleArrType_Type) return NPY_DOUBLE;
+    if (type == &PyLongArrType_Type) return NPY_LONG;
+    if (type == &PyIntArrType_Type) return NPY_INT;
+    if (type == &PyFloatArrType_Type) return NPY_FLOAT;
     if (type == &PyBool_Type) return NPY_BOOL;
     if (type == &PyComplex_Type) return WEAK_COMPLEX;
     if (type->tp_flags & (Py_TPFLAGS_TUPLE_SUBCLASS | Py_TPFLAGS_LIST_SUBCLASS) || item == Py_None)
@@ -103,6 +106,8 @@ static int store(char *place, int type, PyObject *number) {
     if (kind == NPY_DOUBLE && type == NPY_CDOUBLE && Py_TYPE(number) != &PyArray_Type) return ((double *)place)[1] = 0, STORE(double, PyFloat_AS_DOUBLE(number));
     if (kind != type || Py_TYPE(number) == &PyArray_Type) return 0;
     if (PyBool_Check(number)) return STORE(npy_bool, number == Py_True);
+    if (type == NPY_LONG) return STORE(long, PyArrayScalar_VAL(number, Long));
+    if (type == NPY_INT) return STORE(int, PyArrayScalar_VAL(number, Int));
     PyArray_ScalarAsCtype(number, place);
     return 1;
 }
@@ -123,13 +128,23 @@ static inline int has_no_other_holder(PyObject *item, int holders) {
     }
 }
 
-static inline PyObject *load(char *place, PyObject *array) {
-    if (kind_of(array) != NPY_DOUBLE)
-        return PyArray_Scalar(place, PyArray_DESCR((PyArrayObject *)array), array);
-    double value;
-    memcpy(&value, place, sizeof(value));
-    return new_double(value);
+#define NEW_SCALAR(NAME) { \
+        PyObject *scalar = PyArrayScalar_New(NAME); \
+        if (scalar) memcpy(&PyArrayScalar_VAL(scalar, NAME), place, sizeof(PyArrayScalar_VAL(scalar, NAME))); \
+        return scalar; \
+    }
+
+/* `type` is a kind of operand. */
+static inline PyObject *scalar_at(char *place, int type, PyArray_Descr *dtype, PyObject *array) {
+    if (type == NPY_DOUBLE) NEW_SCALAR(Double)
+    if (type == NPY_LONG) NEW_SCALAR(Long)
+    if (type == NPY_INT) NEW_SCALAR(Int)
+    if (type == NPY_FLOAT) NEW_SCALAR(Float)
+    if (type == NPY_BOOL) return Py_NewRef(PyArrayScalar_FromLong(*place));
+    return PyArray_Scalar(place, dtype, array);
 }
+
+static inline PyObject *load(char *place, PyObject *array) { return scalar_at(place, kind_of(array), PyArray_DESCR((PyArrayObject *)array), array); }
 
 /* Making and freeing an ndarray object is most of the cost of a small operation, so those that die
    with their afjit array are emptied and kept, by rank, as CPython keeps its tuples. */
@@ -437,6 +452,47 @@ static PyObject *in_one_call(PyObject *item, int loop, PyObject *a, PyObject *b)
     if (check_errors(ufunc) < 0) Py_CLEAR(result);
     return result;
 }
+
+/* A call on numbers alone. None if NumPy might have something to say. */
+static PyObject *of_numbers(PyObject *item, int loop, PyObject *a, PyObject *b) {
+    PyUFuncObject *ufunc = (PyUFuncObject *)item;
+    const char *types = ufunc->types + loop * ufunc->nargs;
+    double cells[3][2];
+    char *places[3] = {(char *)cells[0], (char *)cells[1], (char *)cells[2]};
+    npy_intp count = 1, steps[3] = {0, 0, 0};
+    for (int n = 0; n < ufunc->nin; n++) if (!store(places[n], types[n], n ? b : a)) Py_RETURN_NONE;
+    ufunc->functions[loop](places, &count, steps, ufunc->data ? ufunc->data[loop] : NULL);
+    if (PyErr_Occurred()) return NULL;
+    if (raised_errors()) Py_RETURN_NONE;
+    return scalar_at((char *)cells[ufunc->nin], types[ufunc->nin], dtypes[(int)types[ufunc->nin]], NULL);
+}
+
+enum { SMALL_PRODUCT = 1 << 16 };
+
+/* `matmul`'s loop on a matrix and a matrix or a vector, of its own type. None for any others, or if it met an error. */
+static PyObject *small_product(PyObject *item, int loop, PyArrayObject *a, PyArrayObject *b) {
+    PyUFuncObject *ufunc = (PyUFuncObject *)item;
+    int type = PyArray_TYPE(a), has_rows = PyArray_NDIM(a) == 2, has_columns = PyArray_NDIM(b) == 2;
+    if (PyArray_NDIM(a) != 1 + has_rows || PyArray_NDIM(b) != 1 + has_columns || !PyArray_ISALIGNED(a) || !PyArray_ISALIGNED(b)) Py_RETURN_NONE;
+    npy_intp rows = has_rows ? PyArray_DIM(a, 0) : 1, length = PyArray_DIM(b, 0), columns = has_columns ? PyArray_DIM(b, 1) : 1;
+    if (PyArray_DIM(a, has_rows) != length || length < 2 || rows < 1 + has_rows || columns < 1 + has_columns) Py_RETURN_NONE;
+    if (!(has_rows || has_columns) || (double)rows * length * columns > SMALL_PRODUCT) Py_RETURN_NONE;
+    npy_intp shape[2] = {has_rows ? rows : columns, columns}, extents[4] = {1, rows, length, columns};
+    PyObject *result = new_array(type, has_rows + has_columns, shape);
+    if (!result) return NULL;
+    char *places[3] = {PyArray_BYTES(a), PyArray_BYTES(b), PyArray_BYTES((PyArrayObject *)result)};
+    /* As in NumPy, an axis that a vector lacks has no stride. */
+    npy_intp steps[9] = {0, 0, 0, has_rows * PyArray_STRIDE(a, 0), PyArray_STRIDE(a, has_rows), PyArray_STRIDE(b, 0),
+                         has_columns * PyArray_STRIDE(b, has_columns), has_rows * columns * sizes[type], has_columns * sizes[type]};
+    clear_errors();
+    ufunc->functions[loop](places, extents, steps, ufunc->data ? ufunc->data[loop] : NULL);
+    if (!PyErr_Occurred() && !raised_errors()) return result;
+    Py_DECREF(result);
+    return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
+}
+
+/* NumPy's random generators call their own methods, and read the results in C. */
+static _Thread_local int is_drawing;
 
 /* The function that `matmul` calls for two vectors. False if it met a floating-point error. */
 static int dot_quietly(PyArrayObject *a, PyArrayObject *b, double *total) {

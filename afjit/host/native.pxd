@@ -5,7 +5,8 @@ from cpython.object cimport PyObject, PyTypeObject
 from afjit.ir.geometry cimport Layout
 
 cpdef enum:
-    EMPTY, ZEROS, ONES, EMPTY_LIKE, COPY, RESHAPE, ARANGE, ARRAY, CONCATENATE, WHERE, ASTYPE, EXTRACT
+    EMPTY, ZEROS, ONES, EMPTY_LIKE, COPY, RAVEL, RESHAPE
+    ARANGE, ARRAY, ASARRAY, SHAPE, NDIM, SIZE, CONCATENATE, WHERE, ASTYPE, EXTRACT
     MATMUL, DOT, NORM, COUNT, ARGMAX, ARGMIN, ANY, ALL, SUM, MAX, MIN, MEAN
 
 @cython.final
@@ -51,13 +52,17 @@ cpdef number_as(dtype, number)
 cpdef transposed(array)
 cpdef get(array, key)
 cpdef bint put_element(array, key, value) except -1
+cpdef bint put_flat(array, key, value) except -1
 cpdef bint put(array, key, value, Py_ssize_t limit) except -1
 cpdef element(array, Py_ssize_t position)
 cpdef selected(array, mask)
 cpdef bint put_selected(array, mask, value) except -1
 cpdef direct(int which, tuple args, first=*)
 cpdef reduced(int which, array, axis, bint keeps)
-cpdef inner_product(a, b)
+cpdef product(int which, a, b)
+cpdef bint is_view_of(item, array) noexcept
+cpdef set_writable(cnp.ndarray array, bint writable)
+cpdef bint swap_drawing(bint now) noexcept
 cpdef rows_of(array, key, Py_ssize_t limit)
 cpdef bint put_rows(array, key, value) except -1
 

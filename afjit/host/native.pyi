@@ -7,9 +7,9 @@ import numpy as np
 from afjit.ir import layout as layouts
 from afjit.ir.dtypes import Shape
 
-EMPTY, ZEROS, ONES, EMPTY_LIKE, COPY, RESHAPE, ARANGE, ARRAY, CONCATENATE, WHERE = range(10)
-ASTYPE, EXTRACT = range(10, 12)
-MATMUL, DOT, NORM, COUNT, ARGMAX, ARGMIN, ANY, ALL, SUM, MAX, MIN, MEAN = range(12, 24)
+EMPTY, ZEROS, ONES, EMPTY_LIKE, COPY, RAVEL, RESHAPE = range(7)
+ARANGE, ARRAY, ASARRAY, SHAPE, NDIM, SIZE, CONCATENATE, WHERE, ASTYPE, EXTRACT = range(7, 17)
+MATMUL, DOT, NORM, COUNT, ARGMAX, ARGMIN, ANY, ALL, SUM, MAX, MIN, MEAN = range(17, 29)
 
 class Loops:
     """A ufunc of one result, called without NumPy's dispatch."""
@@ -112,14 +112,23 @@ def direct(which: int, args: tuple[Any, ...], first: object = None) -> Any:
 def reduced(which: int, array: np.ndarray, axis: object, keeps: bool) -> Any:
     """As `direct`, for a reduction with its `axis` and `keepdims`."""
 
-def inner_product(a: object, b: object) -> np.float64 | None:
-    """Of two plain vectors of doubles, unless NumPy might warn of it."""
+def product(which: int, a: object, b: object) -> np.float64 | np.ndarray | None:
+    """`matmul` or `dot` of plain vectors or small matrices, unless NumPy might warn of it."""
+
+def is_view_of(item: object, array: np.ndarray) -> bool:
+    """Whether it is an ndarray of the same dtype on some of the same memory."""
+
+def swap_drawing(now: bool) -> bool:
+    """Say whether this thread is inside a method of a random generator. Gives what held before."""
 
 def rows_of(array: np.ndarray, key: object, limit: int) -> np.ndarray | None:
-    """`array[key]` for a list or a vector of places, if that has fewer than `limit` elements."""
+    """`array[key]` for lists or arrays of places on its first axes, if that is below `limit`."""
 
 def put_element(array: np.ndarray, key: object, value: object) -> bool:
     """`array[key] = value`, if that is one element and a number that plainly fits."""
+
+def put_flat(array: np.ndarray, key: int, value: object) -> bool:
+    """As `put_element`, for `array.flat`."""
 
 def put_rows(array: np.ndarray, key: object, value: object) -> bool:
     """`array[key] = value` for such a key, if the value has the very shape and type."""

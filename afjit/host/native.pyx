@@ -23,7 +23,7 @@ from afjit.ir.geometry cimport Axes, Layout, geometry, placed
 from math import prod
 from types import MethodType
 
-from numpy import False_, True_, add, count_nonzero, divide, dtype as np_dtype, empty, float32, float64, maximum, minimum
+from numpy import False_, True_, add, count_nonzero, divide, dtype as np_dtype, empty, float32, float64, matmul, maximum, minimum
 
 from afjit.ir.layout import window as plain_window
 
@@ -58,6 +58,9 @@ cdef extern from "native.h":
                  int rank, bint is_arithmetic) except -1
     bint dot_quietly(ndarray a, ndarray b, double* total)
     bint narrowed(float* target, double* source, npy_intp count)
+    object small_product(object ufunc, int loop, ndarray a, ndarray b)
+    bint is_drawing
+    object of_numbers(object ufunc, int loop, object a, object b)
     object in_one_call(object ufunc, int loop, object a, object b)
     void offer_shell "offer"(object array)
     void pool_release(size_t size)
@@ -76,6 +79,17 @@ cdef extern from "native_masks.h":
     npy_intp first_set(ndarray flags)
     void move_masked(char* spread, npy_intp step, const char* flags, npy_intp length, char* packed,
                      npy_intp stride, npy_intp room, npy_intp size, bint packing)
+
+cdef extern from "native_picks.h":
+    ctypedef struct Picks:
+        char* data
+        int axes
+        npy_intp count, width
+        npy_intp extents[8]
+        npy_intp strides[8]
+        char* places[8]
+        npy_intp steps[8]
+    bint move_picked(const Picks* picks, char* packed, npy_intp stride, bint packing) nogil
 
 cnp.import_array()
 native_init()
@@ -139,7 +153,10 @@ cdef class Loops:
         # For a single element NumPy passes strides that choose a complex loop with other rounding.
         if loop >= 0 and cnp.PyTypeNum_ISCOMPLEX(loop_type(self.ufunc, loop, 0)) and is_single(a) and is_single(b):
             loop = -1
-        result = None if loop < 0 or out is not None else in_one_call(self.ufunc, loop, a, b)
+        if loop < 0 or out is not None:
+            result = None
+        else:
+            result = in_one_call(self.ufunc, loop, a, b) if is_ndarray(a) or is_ndarray(b) else of_numbers(self.ufunc, loop, a, b)
         if loop >= 0 and result is None:
             result = through_loop(self, loop, a, b, out)
         if result is not None:
@@ -359,6 +376,16 @@ cpdef bint holdable(array) noexcept:
 
 cpdef bint overlap(a, b) noexcept:
     return arrays_meet(a, b)
+
+
+cpdef bint is_view_of(item, array) noexcept:
+    return is_ndarray(item) and (<ndarray>item).descr is (<ndarray>array).descr and arrays_meet(item, array)
+
+
+cpdef bint swap_drawing(bint now) noexcept:
+    global is_drawing
+    now, is_drawing = is_drawing, now
+    return now
 
 
 cpdef tuple shape(array):

@@ -1,18 +1,25 @@
 # A part of `native.pyx`: NumPy's shortest functions, for their plainest arguments.
 
-cdef bint extents_of(given, Strided* found) noexcept:
-    """Fill in a shape that is one positive integer, or a tuple of them."""
+cdef bint extents_of(given, Strided* found, Py_ssize_t skipped=0, npy_intp total=0) noexcept:
+    """Fill in a shape that is one positive integer, or a tuple of them. With a `total`, one may be -1."""
     cdef bint several = type(given) is tuple
-    cdef int overflow
-    found.rank = min(len(<tuple>given), RANK + 1) if several else 1
+    cdef int overflow, unknown = -1
+    cdef double product = 1
+    found.rank = min(len(<tuple>given) - skipped, RANK + 1) if several else 1
     for axis in range(found.rank if found.rank <= RANK else 0):
-        item = (<tuple>given)[axis] if several else given
+        item = (<tuple>given)[skipped + axis] if several else given
         if type(item) is not int:
             return False
         found.shape[axis] = PyLong_AsLongLongAndOverflow(item, &overflow)
+        if found.shape[axis] == -1 and total and unknown < 0 and not overflow:
+            unknown, found.shape[axis] = axis, 1
         if not 0 < found.shape[axis] < 1 << 20:
             return False
-    return 0 < found.rank <= RANK
+        product *= found.shape[axis]
+    if unknown >= 0:
+        found.shape[unknown] = <npy_intp>(total / product)
+        product *= found.shape[unknown]
+    return 0 < found.rank <= RANK and (not total or product == total)
 
 
 cdef object filled(given, int which):
@@ -38,18 +45,16 @@ cdef object new_like(array, int type_number):
     return new_array(type_number, cnp.PyArray_NDIM(<ndarray>array), cnp.PyArray_DIMS(<ndarray>array))
 
 
-cdef object reshaped(array, given):
+cdef object reshaped(array, given, Py_ssize_t skipped):
     cdef Strided found
     cdef npy_intp step = item_size(array)
-    cdef double product = 1
-    if not extents_of(given, &found):
+    if not size(array) or not extents_of(given, &found, skipped, size(array)):
         return None
     found.data = <char*>address(array)
     for axis in reversed(range(found.rank)):
         found.steps[axis] = step
         step *= found.shape[axis]
-        product *= found.shape[axis]
-    return new_view(array, &found, array, is_writable(array)) if product == size(array) else None
+    return new_view(array, &found, array, is_writable(array))
 
 
 cdef object counted(given):
@@ -193,7 +198,7 @@ cdef inline bint is_plain_vector(item) noexcept:
     return cnp.PyArray_ISALIGNED(<ndarray>item) and cnp.PyArray_STRIDE(<ndarray>item, 0) > 0
 
 
-cpdef inner_product(a, b):
+cdef inner_product(a, b):
     """`a @ b` for two vectors of doubles, unless NumPy might warn of it."""
     cdef double total
     if not (has_short_cuts and is_plain_vector(a) and is_plain_vector(b)):
@@ -201,6 +206,24 @@ cpdef inner_product(a, b):
     if size(a) != size(b) or size(a) < 2 or not dot_quietly(<ndarray>a, <ndarray>b, &total):
         return None
     return load(<char*>&total, a)
+
+
+cdef Loops _MATMUL = Loops(matmul)
+
+
+cpdef product(int which, a, b):
+    if not has_short_cuts or not holdable(a) or not holdable(b):
+        return None
+    if rank(a) == 1 == rank(b):
+        return inner_product(a, b)
+    cdef int kind = type_of(a), loop
+    if kind != type_of(b) or kind not in (cnp.NPY_DOUBLE, cnp.NPY_FLOAT, cnp.NPY_CDOUBLE, cnp.NPY_LONG):
+        return None
+    if which == DOT:
+        is_small = 0 < rank(a) <= 2 and 0 < rank(b) <= 2 and size(a) <= 256 and size(b) <= 256 and rank(a) + rank(b) > 2
+        return cnp.PyArray_MatrixProduct(a, b) if is_small else None
+    loop = _MATMUL.loop_for(kind, kind)
+    return None if loop < 0 else small_product(matmul, loop, <ndarray>a, <ndarray>b)
 
 
 cdef tuple _REDUCERS = tuple([Loops(f) for f in (add, maximum, minimum)])
@@ -260,7 +283,7 @@ cdef object _POSITION = counted(1)
 cdef tuple _TRUTHS = (False_, True_)
 
 
-def set_writable(ndarray array not None, bint writable):
+cpdef set_writable(ndarray array, bint writable):
     """NumPy's own setter refuses to undo this for some owners of memory."""
     if writable:
         cnp.PyArray_ENABLEFLAGS(array, cnp.NPY_ARRAY_WRITEABLE)
@@ -280,12 +303,12 @@ cpdef direct(int which, tuple args, first=None):
             return filled(first, which)
         if which == ARANGE:
             return counted(first)
-        if which == ARRAY:
+        if which == ARRAY or which == ASARRAY:
             return listed(first)
         if which == CONCATENATE:
             return joined(first) if (type(first) is list or type(first) is tuple) and first else None
     if which == MATMUL or which == DOT:
-        return inner_product(first, args[1]) if given == 2 else None
+        return product(which, first, args[1]) if given == 2 else None
     if not is_dense(first):
         return None
     if given == 1 and (which == EMPTY_LIKE or which == COPY):
@@ -294,7 +317,9 @@ cpdef direct(int which, tuple args, first=None):
             memcpy(<char*>address(result), <char*>address(first), size(first) * item_size(first))
         return result
     if which == RESHAPE and given > 1:
-        return reshaped(first, args[1] if given == 2 else args[1:])
+        return reshaped(first, args[1], 0) if given == 2 else reshaped(first, args, 1)
+    if which == RAVEL and given == 1:
+        return reshaped(first, -1, 0)
     if which == EXTRACT:
         return selected(args[1], first) if given == 2 and holdable(args[1]) and rank(args[1]) == rank(first) else None
     if which == WHERE and given == 3:

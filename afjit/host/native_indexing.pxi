@@ -146,69 +146,102 @@ cpdef bint put_selected(array, mask, value) except -1:
     return True
 
 
-cdef object row_numbers(array, key):
-    """`key` as a vector of places along the first axis, if it is one and the rows are each dense."""
-    cdef int overflow = 0
+cdef object as_places(item):
+    """A list or an array of integers as aligned int64, in one line or in C order. Else None."""
     cdef npy_intp count
-    if not rank(array) or not size(array) or not cnp.PyArray_ISALIGNED(<ndarray>array) or rank(array) > RANK:
+    if type(item) is list:
+        count = len(<list>item)
+        places = new_array(cnp.NPY_INTP, 1, &count)
+        for n in range(count):
+            if type((<list>item)[n]) is not int:
+                return None
+            (<npy_intp*>address(places))[n] = clamped((<list>item)[n])
+        return places if count else None
+    if not holdable(item) or not size(item) or not (is_dense(item) if rank(item) != 1 else cnp.PyArray_ISALIGNED(<ndarray>item)):
         return None
-    if rank(array) > 1 and not is_dense(array):
+    if not rank(item) or not cnp.PyTypeNum_ISINTEGER(type_of(item)):
         return None
-    if type(key) is not list:
-        plain = is_ndarray(key) and kind_of(key) == cnp.NPY_INTP and rank(key) == 1 and cnp.PyArray_ISALIGNED(<ndarray>key)
-        return key if plain and size(key) else None
-    count = len(<list>key)
-    places = new_array(cnp.NPY_INTP, 1, &count)
-    for n in range(count):
-        if type((<list>key)[n]) is not int:
+    return item if type_of(item) == cnp.NPY_INTP else None if item_size(item) == 8 else cnp.PyArray_Cast(<ndarray>item, cnp.NPY_INTP)
+
+
+cdef list find_picks(array, key, Picks* picks, Strided* found):
+    """For integers and places of one shape on the first axes of an array whose other axes are dense.
+
+    `found` gets the shape of what they pick. Gives the arrays of places, or None for any other key.
+    """
+    cdef bint several = type(key) is tuple
+    cdef int count = min(len(<tuple>key), RANK + 1) if several else 1, axis
+    cdef npy_intp place, extent
+    cdef list kept = []
+    if not count <= rank(array) <= RANK or not size(array) or not cnp.PyArray_ISALIGNED(<ndarray>array):
+        return None
+    picks.data, picks.axes, picks.width = <char*>address(array), 0, item_size(array)
+    for axis in reversed(range(count, rank(array))):
+        if cnp.PyArray_STRIDE(<ndarray>array, axis) != picks.width:
             return None
-        (<npy_intp*>address(places))[n] = clamped((<list>key)[n])
-    return places if count else None
+        picks.width *= cnp.PyArray_DIM(<ndarray>array, axis)
+    for axis in range(count):
+        item, extent = (<tuple>key)[axis] if several else key, cnp.PyArray_DIM(<ndarray>array, axis)
+        if type(item) is int:
+            place = clamped(item)
+            if not -extent <= place < extent:
+                return None
+            picks.data += (place + extent if place < 0 else place) * cnp.PyArray_STRIDE(<ndarray>array, axis)
+            continue
+        item = as_places(item)
+        if item is None or (kept and not cnp.PyArray_SAMESHAPE(item, kept[0])):
+            return None
+        picks.extents[picks.axes], picks.strides[picks.axes] = extent, cnp.PyArray_STRIDE(<ndarray>array, axis)
+        picks.places[picks.axes] = <char*>address(item)
+        picks.steps[picks.axes] = cnp.PyArray_STRIDE(<ndarray>item, 0) if rank(item) == 1 else sizeof(npy_intp)
+        picks.axes, picks.count = picks.axes + 1, size(item)
+        kept.append(item)
+    if not kept or rank(kept[0]) + rank(array) - count > RANK:
+        return None
+    item = kept[0]
+    found.rank = rank(item) + rank(array) - count
+    for axis in range(found.rank):
+        found.shape[axis] = cnp.PyArray_DIM(<ndarray>item, axis) if axis < rank(item) else cnp.PyArray_DIM(<ndarray>array, axis - rank(item) + count)
+    return kept
 
 
-cdef bint move_rows(array, places, char* packed, npy_intp stride, bint packing) noexcept:
-    """False, with nothing moved, if a place is out of range."""
-    cdef npy_intp extent = cnp.PyArray_DIM(<ndarray>array, 0), width = size(array) // extent * item_size(array), place
-    cdef npy_intp step = width if rank(array) > 1 else cnp.PyArray_STRIDE(<ndarray>array, 0), apart = cnp.PyArray_STRIDE(<ndarray>places, 0)
-    cdef char* given = <char*>address(places)
-    cdef char* start = <char*>address(array)
-    cdef bint is_outside = False
-    for n in range(size(places)):
-        is_outside |= <size_t>(<npy_intp*>(given + n * apart))[0] + extent >= <size_t>(2 * extent)
-    for n in range(0 if is_outside else size(places)):
-        place = (<npy_intp*>(given + n * apart))[0]
-        place += extent if place < 0 else 0
-        if width == 8:
-            memcpy(packed + n * stride if packing else start + place * step, start + place * step if packing else packed + n * stride, 8)
-        else:
-            memcpy(packed + n * stride if packing else start + place * step, start + place * step if packing else packed + n * stride, width)
-    return not is_outside
+cdef bint move_rows(Picks* picks, char* packed, npy_intp stride, bint packing) noexcept:
+    if picks.count < 1 << 17:
+        return move_picked(picks, packed, stride, packing)
+    with nogil:
+        return move_picked(picks, packed, stride, packing)
 
 
 cpdef rows_of(array, key, Py_ssize_t limit):
-    cdef npy_intp extents[8]
-    places = row_numbers(array, key)
-    if places is None or 0 <= limit <= <double>size(places) * size(array) / length(array):
+    cdef Picks picks
+    cdef Strided found
+    kept = find_picks(array, key, &picks, &found)
+    if kept is None or 0 <= limit <= <double>picks.count * picks.width / item_size(array):
         return None
-    for axis in range(rank(array)):
-        extents[axis] = cnp.PyArray_DIM(<ndarray>array, axis) if axis else size(places)
-    result = new_array(type_of(array), rank(array), extents)
-    return result if move_rows(array, places, <char*>address(result), size(result) // extents[0] * item_size(array), True) else None
+    result = new_array(type_of(array), found.rank, found.shape)
+    return result if move_rows(&picks, <char*>address(result), picks.width, True) else None
 
 
 cpdef bint put_rows(array, key, value) except -1:
     cdef double cell[2]
-    places = row_numbers(array, key) if is_writable(array) else None
-    if places is None or overlap(array, places):
+    cdef Picks picks
+    cdef Strided found
+    cdef list kept = find_picks(array, key, &picks, &found) if holdable(array) and is_writable(array) else None
+    if kept is None:
         return False
-    if not is_ndarray(value):
-        return rank(array) == 1 and store(<char*>cell, type_of(array), value) and move_rows(array, places, <char*>cell, 0, False)
-    if not is_dense(value) or type_of(value) != type_of(array) or rank(value) != rank(array) or overlap(array, value):
-        return False
-    for axis in range(rank(array)):
-        if cnp.PyArray_DIM(<ndarray>value, axis) != (cnp.PyArray_DIM(<ndarray>array, axis) if axis else size(places)):
+    for places in kept:
+        # NumPy goes through places that run backwards from their other end, so another write is the last.
+        if overlap(array, places) or cnp.PyArray_STRIDE(<ndarray>places, 0) < 0:
             return False
-    return move_rows(array, places, <char*>address(value), size(value) // size(places) * item_size(array), False)
+    if not is_ndarray(value):
+        return picks.width == item_size(array) and store(<char*>cell, type_of(array), value) and move_rows(&picks, <char*>cell, 0, False)
+    if kind_of(value) != type_of(array) or rank(value) != found.rank or overlap(array, value):
+        return False
+    if not cnp.PyArray_CompareLists(cnp.PyArray_DIMS(<ndarray>value), found.shape, found.rank):
+        return False
+    if found.rank == 1 and cnp.PyArray_STRIDE(<ndarray>value, 0) >= 0:
+        return move_rows(&picks, <char*>address(value), cnp.PyArray_STRIDE(<ndarray>value, 0), False)
+    return is_dense(value) and move_rows(&picks, <char*>address(value), picks.width, False)
 
 
 cpdef bint put_element(array, key, value) except -1:
@@ -219,6 +252,15 @@ cpdef bint put_element(array, key, value) except -1:
     if not store(<char*>cell, type_of(array), value):
         return False
     copy_line(found.data, 0, <char*>cell, 0, 1, item_size(array))
+    return True
+
+
+cpdef bint put_flat(array, key, value) except -1:
+    cdef double cell[2]
+    cdef npy_intp place = clamped(key), width = item_size(array)
+    if not (is_dense(array) and is_writable(array) and 0 <= place < size(array) and store(<char*>cell, type_of(array), value)):
+        return False
+    copy_line(<char*>address(array) + place * width, 0, <char*>cell, 0, 1, width)
     return True
 
 
@@ -243,6 +285,8 @@ cpdef bint put(array, key, value, Py_ssize_t limit) except -1:
                 return True
         elif found.rank and kind_of(value) == type_of(array) and describe(value, &source):
             if source.rank == 1 and source.shape[0] == count:
+                if found.data == source.data and found.steps[0] == source.steps[0]:
+                    return True
                 if found.steps[0] == width == source.steps[0]:
                     memmove(found.data, source.data, count * width)
                     return True

@@ -3,8 +3,7 @@
    Kernels run on the interpreter's threads, so the processor's flags show their errors. But flags do
    not say whose error it is. So the block is undone, and the interpreter repeats it. */
 
-/* A kernel with no registers takes so many blocks at a call. */
-enum { BLOCKS_OF_A_CALL = 16, SAMPLES = 3 };
+enum { SAMPLES = 3 };
 
 static inline char *located(const Location *location, const npy_intp *arguments, npy_intp start) {
     return (char *)arguments[location->buffer] + location->offset + start * location->advance;

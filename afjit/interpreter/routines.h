@@ -6,6 +6,9 @@ enum { BLOCK_BYTES = 8192, GAP = 192, REGISTER_BYTES = BLOCK_BYTES + GAP };
 /* Shorter rows are packed together. A tile that is read across its rows is this narrow. */
 enum { LONG_ROW_BYTES = 256, ACROSS = 64 };
 
+/* Work with no registers takes so many blocks at a call. */
+enum { BLOCKS_OF_A_CALL = 16 };
+
 static int longest_block = 8192;
 
 /* DIRECT is used where it lies, and so is a NUMBER for each row. The others go through a register:
@@ -42,6 +45,8 @@ typedef struct {
 typedef struct Routine {
     /* The piece is seen as some outer axes, of which the last counts rows, and one row. */
     int outer, is_packed, count, delivery_count, registers, reduced;
+    /* It is one operation along one row, from memory to memory, so nothing has to stay in cache. */
+    int is_one_call;
     npy_intp *shape, row, block, tile_columns;
     Order *orders;
     Delivery *deliveries;
@@ -49,7 +54,8 @@ typedef struct Routine {
 } Routine;
 
 static inline npy_intp even_columns(const Routine *routine) {
-    return least(routine->block, divide_up(divide_up(routine->row, divide_up(routine->row, routine->block)), 64) * 64);
+    npy_intp longest = routine->block * (routine->is_one_call ? BLOCKS_OF_A_CALL : 1);
+    return least(longest, divide_up(divide_up(routine->row, divide_up(routine->row, longest)), 64) * 64);
 }
 
 /* The first axis of a piece may have been given another length. Only a lone row depends on it. */
@@ -234,5 +240,9 @@ static Routine *routine_of(Arena *arena, const Steps *plan, const Step *step, co
     find_deaths(routine);
     assign_registers(routine, arena);
     link_chains(routine);
+    int operations = 0;
+    for (int number = 0; number < routine->count; number++) operations += routine->orders[number].kind > COUNT;
+    routine->is_one_call = !routine->outer && !routine->registers && routine->reduced < 0 && operations <= 1;
+    if (routine->is_one_call) routine->tile_columns = even_columns(routine);
     return routine;
 }

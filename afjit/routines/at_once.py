@@ -14,7 +14,7 @@ _MODEST, _ANY = 1 << 20, sys.maxsize
 
 
 def _allow(functions: str, arguments: int, reach: int, evaluates: bool) -> None:
-    """For calls with so many arguments at most, and no keywords, on arrays of `reach` bytes."""
+    """For calls with so many arguments at most, keywords included, on `reach` bytes."""
     for name in functions.split():
         entries = [table.routine(getattr(np.linalg if name == "norm" else np, name))]
         entries += [table.method(name)] if hasattr(np.ndarray, name) else []
@@ -29,3 +29,13 @@ _allow("any all", 1, _MODEST, False)
 _allow("trace", 2, _ANY, False)
 _allow("append concatenate hstack vstack", 2, _MODEST, False)
 _allow("delete insert", 3, _ANY, True)
+_allow("ptp prod", 1, _MODEST, False)
+_allow("average tile", 2, _MODEST // 2, False)
+_allow("einsum", 3, _MODEST // 2, False)
+_allow("arange linspace eye identity", 3, _MODEST // 2, False)
+
+for _name in """flip fliplr flipud rot90 squeeze diagonal real broadcast_to moveaxis rollaxis
+swapaxes transpose expand_dims atleast_1d atleast_2d atleast_3d diag""".split():
+    table.routine(getattr(np, _name)).only_views = True
+for _name in "squeeze diagonal swapaxes transpose".split():
+    table.method(_name).only_views = True

@@ -76,7 +76,9 @@ class Flat:
     def __setitem__(self, key: Any, value: Any) -> None:
         self.index = 0
         if native.is_number(key) and native.is_number(value):
-            values.writable(self.base).flat[key] = value
+            host = values.writable(self.base)
+            if not (type(key) is int and native.put_flat(host, key, value)):
+                host.flat[key] = value
             return
         if type(key) is slice and (line := self._line()) is not None:
             part = line[key]

@@ -1,3 +1,4 @@
+cimport cython
 from afjit.arrays cimport values
 from afjit.arrays.values cimport Value
 from afjit.host cimport native
@@ -6,7 +7,7 @@ from afjit.host.native cimport Method
 
 cdef Totals totals
 cdef list watching
-cdef set _drawing_threads
+cdef object Records, _BULK
 cdef dict _plain_callers
 
 cdef bint _expects_numpy() except -1
@@ -17,6 +18,8 @@ cdef class Draw(Method):
     cdef object original, name
     cdef bint is_method
     cdef int place
+
+    @cython.locals(first=Py_ssize_t)
     cdef _in_bulk(self, tuple args, dict kwargs)
     cdef call(self, tuple args, dict kwargs)
 

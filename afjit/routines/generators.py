@@ -4,7 +4,6 @@ import sys
 from copy import deepcopy
 from functools import update_wrapper
 from inspect import isroutine
-from threading import get_ident
 from typing import Any
 
 import numpy as np
@@ -30,7 +29,6 @@ _BULK = 20_000
 
 #: By file name: whether its code is given plain ndarrays.
 _plain_callers: dict[str, bool] = {}
-_drawing_threads: set[int] = set()
 
 
 def _expects_numpy() -> bool:
@@ -41,17 +39,20 @@ def _expects_numpy() -> bool:
     """
     frame = sys._getframe(0)
     filename = frame.f_code.co_filename
-    if filename not in _plain_callers:
+    known = _plain_callers.get(filename)
+    if known is None:
         names = frame.f_globals
         installed = "site-packages" in filename or "dist-packages" in filename
         uses_afjit = any([value is sys.modules["afjit"] for value in list(names.values())])
         ours = names.get("__name__", "").startswith("afjit.")
-        _plain_callers[filename] = ours or (installed and not uses_afjit)
-    return _plain_callers[filename]
+        known = _plain_callers[filename] = ours or (installed and not uses_afjit)
+    return known
 
 
 def _holds_arrays(items: Any) -> bool:
     for item in items:
+        if type(item) is int or type(item) is float:
+            continue
         if isinstance(item, (Value, list, Records)) or native.is_ndarray(item):
             return True
     return False
@@ -75,28 +76,26 @@ class Draw(Method):
         update_wrapper(self, original, updated=())
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any] | None) -> Any:
-        thread = get_ident()
-        if thread in _drawing_threads:
+        if native.swap_drawing(True):
             # NumPy's methods call each other, and read the results in C.
             return self.original(*args, **(kwargs or {}))
         try:
-            _drawing_threads.add(thread)
             drawn = self._in_bulk(args, kwargs) if self.place >= -1 else None
             if drawn is None:
-                if watching or tracing.active or _holds_arrays(args):
+                if watching or tracing.active or _holds_arrays(args[self.is_method :]):
                     return self._with_arrays(args, kwargs or {})
                 if kwargs is not None and _holds_arrays(kwargs.values()):
                     return self._with_arrays(args, kwargs)
                 drawn = self.original(*args) if kwargs is None else self.original(*args, **kwargs)
         finally:
-            _drawing_threads.discard(thread)
+            native.swap_drawing(False)
         if not native.holdable(drawn) or (self.is_method and _expects_numpy()):
             return drawn
         totals.library_calls[self.name] += 1
         return values.take(drawn, True)
 
     def _in_bulk(self, args: tuple[Any, ...], kwargs: dict[str, Any] | None) -> Any:
-        first, size = int(self.is_method), None if kwargs is None else kwargs.get("size")
+        first, size = 1 if self.is_method else 0, None if kwargs is None else kwargs.get("size")
         if len(args) > first + max(self.place, 0):
             size = args[first:] if self.place < 0 else args[first + self.place]
         if size is None or _count(size) < _BULK or tracing.active:

@@ -241,7 +241,11 @@ def _set(array: Array, key: Any, value: Any) -> None:
 
 def _put(host: Any, key: tuple[Any, ...], value: Any) -> None:
     mask = gathers.lone_mask(key, host.ndim)
-    if mask is None or not native.put_selected(host, mask, value):
+    if not (
+        native.put_rows(host, key, value)
+        if mask is None
+        else native.put_selected(host, mask, value)
+    ):
         host[key] = value
 
 
@@ -258,4 +262,6 @@ def place(arr: Any, mask: Any, vals: Any) -> None:
         if native.is_ndarray(flags) and given is not None and flags.shape == arr.shape:
             if native.put_selected(values.writable(arr), flags, given):
                 return
+            if values.is_small(arr.size) and values.is_own(arr):
+                return np.place(values.writable(arr), flags, given)
     fallback.run(_place, (arr, mask, vals), {}, [arr], True, "place")
