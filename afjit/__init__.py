@@ -86,7 +86,7 @@ ndarray = Array
 __version__ = _numpy.__version__
 __array_api_version__ = "2024.12"
 
-_OWN_MODULES = ("ctypeslib", "fft", "lib", "linalg", "random", "sparse", "special", "testing")
+_OWN_MODULES = "ctypeslib fft lib linalg matlib random sparse special testing".split()
 #: Each is in the private module of its name, which is imported at first use.
 _OWN_FUNCTIONS = ("elementwise", "explain", "jit", "profile")
 _BEYOND_NUMPY = "Array elementwise eval explain jit options profile sparse special stats sync"

@@ -28,11 +28,11 @@ def get_item(array: Value, key: Any) -> Any:
         return recording.item_of(array, key)
     host = values.at_hand(array)
     if host is not None:
-        if type(key) is int or type(key) is slice or type(key) is tuple:
-            found = native.get(host, key)
-            if found is not None:
-                return values.viewing(array, found) if native.is_ndarray(found) else found
-        found = _picked(array, host, key)
+        is_array = isinstance(key, Value) or native.is_ndarray(key)
+        found = None if is_array else native.get(host, key)
+        if found is not None:
+            return values.viewing(array, found) if native.is_ndarray(found) else found
+        found = _picked(host, key, is_array)
         if found is not None:
             return found
     if not slicing.is_basic(key):
@@ -63,27 +63,25 @@ def get_item(array: Value, key: Any) -> Any:
     return (remote.read(view) if policy.has_remote_memory else values.read(view))[()]
 
 
-def _picked(array: Value, host: np.ndarray, key: object) -> object:
-    """For the other keys that need no planning, or None."""
-    limit = settings.host_below
-    if (native.size(host) >= limit or native.rank(host) > 1) and arguments.may_reach():
-        limit = _MODEST
-    if not (isinstance(key, Value) or native.is_ndarray(key)):
-        found = native.get(host, key)
-        if found is not None:
-            return values.viewing(array, found) if native.is_ndarray(found) else found
-        places = _places_in(key, limit)
-        found = None if places is None else native.rows_of(host, places, limit)
+def _picked(host: np.ndarray, key: object, is_array: bool) -> object:
+    """For a mask, or for places, that need no planning. Else None."""
+    if not is_array:
+        places = _places_in(key, _most_picked())
+        found = None if places is None else native.rows_of(host, places, _most_picked())
         return None if found is None else values.take(found, True)
     index = values.small(key)
     if not native.is_ndarray(index):
         return None
     found = native.get(host, index)
     if found is None:
-        found = native.rows_of(host, index, limit)
+        found = native.rows_of(host, index, _most_picked())
     if found is None and _picks_little(host, index):
         found = host[index]
     return values.take(found, True) if native.is_ndarray(found) else found
+
+
+def _most_picked() -> int:
+    return _MODEST if arguments.may_reach() else settings.host_below
 
 
 def _places_in(key: object, limit: Integer) -> object:

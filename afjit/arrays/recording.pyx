@@ -19,7 +19,8 @@ from afjit.ir.geometry cimport (
     MAX_RANK, Axes, Geometry, Layout, broadcast_together, dense, geometry, packed, placed,
 )
 from afjit.ir.node cimport (
-    CONCAT_NODE, FILL_NODE, LEAF_NODE, MAP_NODE, REDUCE_NODE, VIEW_NODE, Node, canonical_type, is_node,
+    CONCAT_NODE, FILL_NODE, IOTA_NODE, LEAF_NODE, MAP_NODE, REDUCE_NODE, SCAN_NODE, VIEW_NODE, Node,
+    canonical_type, is_node,
 )
 from afjit.ir.sites cimport Handling
 from afjit.runtime cimport buffer as buffers, evaluation, storage as storages
@@ -30,7 +31,7 @@ from afjit.runtime.storage cimport Storage
 import numpy as np
 
 from afjit.base import settings as _settings
-from afjit.ir.dtypes import BOOL, FLOAT64, KERNEL_DTYPES
+from afjit.ir.dtypes import BOOL, FLOAT64, INT64, KERNEL_DTYPES
 from afjit.ir.graph import Reduction
 from afjit.ir.node import interned
 from afjit.ir.ops import OPS, signature

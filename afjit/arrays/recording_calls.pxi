@@ -192,6 +192,10 @@ cpdef short_cut(int which, tuple args, dict kwargs):
         second = _argument(args, kwargs, 0 if which == NORM else 1, "axis", None, &unused)
         third = _argument(args, kwargs, 0, "keepdims", False, &unused)
         fourth = None if which == NORM else _argument(args, kwargs, 0, "ddof", 0, &unused)
+    elif which <= ARGMAX:
+        second = _argument(args, kwargs, 1, "axis", None, &unused)
+        if (second is None and (which != CUMSUM or layout.geometry.axes.rank > 1)) or layout.geometry.axes.size < settings.host_below:
+            return None
     elif which == ROLL:
         second, third = _argument(args, kwargs, 1, "shift", None, &unused), _argument(args, kwargs, 2, "axis", None, &unused)
     elif which == DIFF:
@@ -220,6 +224,8 @@ cpdef short_cut(int which, tuple args, dict kwargs):
         return _reduced(which, node, second, third)
     if which <= NORM:
         return _lengths(array, node, second, third) if which == NORM else _spread(which, array, node, second, third, fourth)
+    if which <= ARGMAX:
+        return _running_sums(node, 0 if second is None else second) if which == CUMSUM else _places_of_extremes(which, node, second)
     if which == FLATTEN:
         return values.owner(builders.select(node, placed(dense(1, &node.geometry.axes.size), 0), node.dtype))
     if which == ROLL:

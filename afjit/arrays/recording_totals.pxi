@@ -1,4 +1,4 @@
-# A part of `recording.pyx`: reductions, and the means, variances and norms that NumPy makes of them.
+# A part of `recording.pyx`: reductions and scans, and the means, variances and norms that NumPy makes of them.
 
 cdef extern from "numpy/arrayobject.h":
     object PyArray_Scalar(void* data, cnp.dtype dtype, PyObject* base)
@@ -37,11 +37,7 @@ cdef _reduced(int which, Node node, axis, keepdims):
         if keepdims or (place >= 0 and n != place):
             shape[rank] = axes.shape[n] if place >= 0 and n != place else 1
             rank += 1
-    key = (which * 256 + axes.rank) * 256 + place + 1
-    reduction = _REDUCTIONS.get(key)
-    if reduction is None:
-        op = _REDUCERS[0 if sums else which - SUM]
-        reduction = _REDUCTIONS[key] = interned(Reduction(op, tuple(range(axes.rank)) if place < 0 else (place,)))
+    reduction = _reduction(which, SUM if sums else which, axes.rank, place)
     cdef PyObject* operand = <PyObject*>node
     node = nodes.make(REDUCE_NODE, reduction, dense(rank, shape), node.dtype, 1, &operand)
     node.site = sites.watching(how) if rounds else None
@@ -54,6 +50,44 @@ cdef _reduced(int which, Node node, axis, keepdims):
     evaluation.evaluate(node)
     result = PyArray_Scalar(cnp.PyArray_DATA((<Buffer>node.data).on_host()), node.dtype, NULL)
     return result / length if which == MEAN else result
+
+
+cdef _running_sums(Node node, axis):
+    cdef int along = _place_among(axis, node.geometry.axes.rank)
+    cdef Handling how = sites.handling()
+    cdef PyObject* operand = <PyObject*>node
+    if along < 0 or node.type not in (cnp.NPY_DOUBLE, cnp.NPY_FLOAT, cnp.NPY_LONG) or how.at_once or node.geometry.axes.shape[along] < 2:
+        return None
+    cdef Node sums = nodes.make(SCAN_NODE, _reduction(CUMSUM, SUM, 0, along), node.geometry, node.dtype, 1, &operand)
+    sums.site = None if node.type == cnp.NPY_LONG else sites.watching(how)
+    return values.owner(sums)
+
+
+cdef _places_of_extremes(int which, Node node, axis):
+    cdef Axes* axes = &node.geometry.axes
+    cdef int along = _place_among(axis, axes.rank)
+    cdef npy_intp shape[MAX_RANK]
+    cdef npy_intp strides[MAX_RANK]
+    cdef PyObject* operands[2]
+    if along < 0 or axes.rank < 2 or axes.shape[along] < 2 or node.tag == FILL_NODE:
+        return None
+    for n in range(axes.rank):
+        shape[n], strides[n] = axes.shape[min(n + (n >= along), axes.rank - 1)], n == along
+    count = nodes.make(IOTA_NODE, None, dense(1, axes.shape + along), INT64, 0, NULL)
+    places = builders.select(count, placed(geometry(axes.rank, axes.shape, strides), 0), INT64)
+    operands[0], operands[1] = <PyObject*>node, <PyObject*>places
+    reduction = _reduction(which, MAX if which == ARGMAX else MIN, 0, along)
+    return values.owner(nodes.make(REDUCE_NODE, reduction, dense(axes.rank - 1, shape), INT64, 2, operands))
+
+
+cdef _reduction(int which, int reducer, int rank, int place):
+    """Along one axis, or with a `place` of -1 along all of so many."""
+    key = (which * 256 + rank) * 256 + place + 1
+    known = _REDUCTIONS.get(key)
+    if known is None:
+        axes = tuple(range(rank)) if place < 0 else (place,)
+        known = _REDUCTIONS[key] = interned(Reduction(_REDUCERS[reducer - SUM], axes, pick=which == ARGMIN or which == ARGMAX))
+    return known
 
 
 cdef _divided(totals, npy_intp count):

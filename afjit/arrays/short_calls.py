@@ -32,6 +32,7 @@ NUMBERS = {
 NUMBERS |= {
     getattr(np.ndarray, n): getattr(native, n.upper()) for n in ("astype", "copy", "reshape")
 }
+NUMBERS |= {np.amax: native.MAX, np.amin: native.MIN}
 NUMBERS |= {np.linalg.norm: native.NORM, np.count_nonzero: native.COUNT}
 #: Up to so many elements, a call that nothing could fuse with need not let other threads run.
 _BRIEF = 1 << 20

@@ -164,7 +164,7 @@ def finished(result: Any) -> Any:
 
 
 def keeps_scalars_lazy() -> bool:
-    return policy.suspended or inside_jit.get()
+    return policy.suspended or native.is_set(inside_jit)
 
 
 def ordered(node: Node, order: Any) -> Any:

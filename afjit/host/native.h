@@ -12,6 +12,12 @@
 
 #include "native_pool.h"
 
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
+#define VECTORISED __attribute__((target_clones("avx2", "default"), optimize("O3")))
+#else
+#define VECTORISED
+#endif
+
 /* An operand's kind is the number of its dtype, or one of these. */
 enum { RANK = 8, WEAK_COMPLEX = 28, WEAK_FLOAT = 29, WEAK_INT = 30, NO_KIND = 31 };
 
@@ -304,6 +310,7 @@ static inline void copy_line(
     char *target, npy_intp step, char *source, npy_intp stride, npy_intp count, npy_intp size) {
     if (step == size && stride == size) memcpy(target, source, count * size);
     else if (step == 1 && size == 1 && !stride) memset(target, *source, count);
+    else if (size == 1 && !stride) for (char value = *source; count--; target += step) *target = value;
     else if (size == 8) COPY_EACH(8);
     else if (size == 4) COPY_EACH(4);
     else if (size == 1) COPY_EACH(1);

@@ -62,6 +62,7 @@ cpdef reduced(int which, array, axis, bint keeps)
 cpdef product(int which, a, b)
 cpdef bint is_view_of(item, array) noexcept
 cpdef set_writable(cnp.ndarray array, bint writable)
+cpdef bint is_set(variable) except -1
 cpdef bint swap_drawing(bint now) noexcept
 cpdef rows_of(array, key, Py_ssize_t limit)
 cpdef bint put_rows(array, key, value) except -1

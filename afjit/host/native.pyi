@@ -1,5 +1,6 @@
 """What each name in `native.pyx` means."""
 
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -118,6 +119,7 @@ def product(which: int, a: object, b: object) -> np.float64 | np.ndarray | None:
 def is_view_of(item: object, array: np.ndarray) -> bool:
     """Whether it is an ndarray of the same dtype on some of the same memory."""
 
+def is_set(variable: ContextVar[bool]) -> bool: ...
 def swap_drawing(now: bool) -> bool:
     """Say whether this thread is inside a method of a random generator. Gives what held before."""
 

@@ -7,6 +7,7 @@ warnings and errors are NumPy's.
 
 cimport cython
 cimport numpy as cnp
+from cpython.contextvars cimport get_value
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_DECREF, Py_INCREF
@@ -76,6 +77,8 @@ cdef extern from "native_reductions.h":
 
 cdef extern from "native_masks.h":
     npy_intp PyArray_CountNonzero(ndarray array)
+    void choose_line(cnp.npy_int64* to, const char* flags, const cnp.npy_int64* yes, bint yes_moves,
+                     const cnp.npy_int64* no, bint no_moves, npy_intp count)
     npy_intp first_set(ndarray flags)
     void move_masked(char* spread, npy_intp step, const char* flags, npy_intp length, char* packed,
                      npy_intp stride, npy_intp room, npy_intp size, bint packing)
@@ -380,6 +383,10 @@ cpdef bint overlap(a, b) noexcept:
 
 cpdef bint is_view_of(item, array) noexcept:
     return is_ndarray(item) and (<ndarray>item).descr is (<ndarray>array).descr and arrays_meet(item, array)
+
+
+cpdef bint is_set(variable) except -1:
+    return get_value(variable, False) is True
 
 
 cpdef bint swap_drawing(bint now) noexcept:

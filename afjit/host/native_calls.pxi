@@ -142,29 +142,43 @@ cdef object joined(parts):
     return packed(parts, new_array(type_of(parts[0]), 1, &length))
 
 
+cdef inline bint ends_like(part, whole) noexcept:
+    """Whether an array has the last axes of another, or none."""
+    cdef int lead = rank(whole) - rank(part)
+    return lead >= 0 and cnp.PyArray_CompareLists(cnp.PyArray_DIMS(<ndarray>part), cnp.PyArray_DIMS(<ndarray>whole) + lead, rank(part))
+
+
 cdef object chosen(condition, x, y):
-    """`where`, between arrays of 8-byte elements and numbers that leave their type as it is."""
+    """`where`, between arrays of 8-byte elements and numbers that leave their type as it is.
+
+    Each array has the shape of the result, or that of the condition, which is repeated along first axes.
+    """
     cdef double cells[2][2]
     cdef cnp.npy_int64* sides[2]
     cdef npy_intp moves[2]
-    cdef int kind = kind_of(x) if is_ndarray(x) else kind_of(y) if is_ndarray(y) else cnp.NPY_DOUBLE if type(x) is float else cnp.NPY_LONG
-    if type_of(condition) != cnp.NPY_BOOL or not rank(condition) or (kind != cnp.NPY_DOUBLE and kind != cnp.NPY_LONG):
+    cdef npy_intp pitches[2]
+    cdef int kind = kind_of(x) if is_ndarray(x) else kind_of(y) if is_ndarray(y) else cnp.NPY_DOUBLE if type(x) is float or type(y) is float else cnp.NPY_LONG
+    if type_of(condition) != cnp.NPY_BOOL or not rank(condition) or not size(condition) or (kind != cnp.NPY_DOUBLE and kind != cnp.NPY_LONG):
         return None
+    whole = x if is_ndarray(x) and rank(x) > rank(condition) else y if is_ndarray(y) and rank(y) > rank(condition) else condition
+    cdef npy_intp length = size(condition)
     for n in range(2):
         side = x if n else y
-        if is_dense(side) and type_of(side) == kind and cnp.PyArray_SAMESHAPE(condition, side):
-            sides[n], moves[n] = <cnp.npy_int64*>address(side), -1
-        elif not is_ndarray(side) and store(<char*>cells[n], kind, side):
-            sides[n], moves[n] = <cnp.npy_int64*>cells[n], 0
+        if not is_ndarray(side):
+            if not store(<char*>cells[n], kind, side):
+                return None
+            sides[n], moves[n], pitches[n] = <cnp.npy_int64*>cells[n], 0, 0
+        elif is_dense(side) and type_of(side) == kind and ends_like(side, whole) and rank(side) in (0, rank(condition), rank(whole)):
+            sides[n], moves[n] = <cnp.npy_int64*>address(side), -1 if rank(side) else 0
+            pitches[n] = length if rank(side) > rank(condition) else 0
         else:
             return None
-    result = new_like(condition, kind)
-    cdef char* flags = <char*>address(condition)
-    cdef cnp.npy_int64* target = <cnp.npy_int64*>address(result)
-    cdef cnp.npy_int64 mask
-    for place in range(size(condition)):
-        mask = -<cnp.npy_int64>(flags[place] != 0)
-        target[place] = (sides[1][place & moves[1]] & mask) | (sides[0][place & moves[0]] & ~mask)
+    if not ends_like(condition, whole) or rank(whole) > RANK:
+        return None
+    result = new_like(whole, kind)
+    for row in range(size(whole) // length):
+        choose_line(<cnp.npy_int64*>address(result) + row * length, <char*>address(condition), sides[1] + row * pitches[1],
+                    moves[1] != 0, sides[0] + row * pitches[0], moves[0] != 0, length)
     return result
 
 

@@ -62,3 +62,12 @@ static npy_intp first_set(PyArrayObject *flags) {
     PyDataType_GetArrFuncs(PyArray_DESCR(flags))->argmax(PyArray_DATA(flags), PyArray_SIZE(flags), &place, flags);
     return place;
 }
+
+/* Each side is a line of 8-byte elements if it `moves`, and otherwise one element. */
+VECTORISED static void choose_line(npy_int64 *restrict to, const char *flags, const npy_int64 *yes, int yes_moves, const npy_int64 *no, int no_moves, npy_intp count) {
+#define CHOOSE_EACH(YES, NO) for (npy_intp n = 0; n < count; n++) to[n] = (YES & -(npy_int64)(flags[n] != 0)) | (NO & -(npy_int64)(flags[n] == 0))
+    if (yes_moves && no_moves) CHOOSE_EACH(yes[n], no[n]);
+    else if (yes_moves) CHOOSE_EACH(yes[n], *no);
+    else if (no_moves) CHOOSE_EACH(*yes, no[n]);
+    else CHOOSE_EACH(*yes, *no);
+}

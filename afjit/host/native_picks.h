@@ -26,10 +26,7 @@ static inline __attribute__((always_inline)) int move_each(const Picks *given, c
     return 1;
 }
 
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
-__attribute__((target_clones("avx2", "default"), optimize("O3")))
-#endif
-static int are_in_range(const Picks *picks) {
+VECTORISED static int are_in_range(const Picks *picks) {
     npy_intp outside = 0;
     for (int axis = 0; axis < picks->axes; axis++) {
         const npy_intp *places = (npy_intp *)picks->places[axis];

@@ -17,6 +17,8 @@ typedef struct Block {
     int size_class;
     /* The reaper's count of its rounds when this was freed. */
     unsigned round;
+    /* Of a large block: how many of its bytes, from the first, are in huge pages. */
+    size_t huge;
 } Block;
 
 static struct {
@@ -111,11 +113,42 @@ static Block *new_block(size_t size, int size_class) {
     return block;
 }
 
+static inline char *first_page(Block *block) { return (char *)block - (size_t)block % LARGE; }
+
 /* Only whole huge pages of what was asked for, so that the rest of a block takes no memory. */
 static inline void use_huge_pages(Block *block, size_t size) {
 #ifdef MADV_HUGEPAGE
-    if (size >= LARGE) madvise((char *)block - (size_t)block % LARGE, size - size % LARGE, MADV_HUGEPAGE);
+    if (size >= LARGE) madvise(first_page(block), block->huge = size - size % LARGE, MADV_HUGEPAGE);
 #endif
+}
+
+/* With the mutex held: unlist the large block that is nearest to a class in size, if there is one. */
+static Block *nearest_listed(int wanted) {
+    int found = 0;
+    for (int size_class = FIRST_MEDIUM_CLASS; size_class < CLASSES && found < wanted; size_class++)
+        if (pool.lists[size_class] && pool.lists[size_class]->huge) found = size_class;
+    Block *block = found ? pool.lists[found] : NULL;
+    if (block) pool.lists[found] = block->next, pool.listed -= block->size;
+    return block;
+}
+
+/* Free a large block, but move its pages to the start of a new one. The system would clear new pages. */
+static void pass_on_pages(Block *old, Block *block) {
+    Block own = *block;
+    char *start = old->start, *end = start + old->size + 2 * LARGE, *moved = first_page(old);
+    size_t length = old->huge < own.huge ? old->huge : own.huge;
+#ifdef MREMAP_FIXED
+    /* Another thread may map the gap that this leaves, so only what is around it is unmapped. */
+    if (length && mremap(moved, length, own.huge, MREMAP_MAYMOVE | MREMAP_FIXED, first_page(block)) != MAP_FAILED) {
+        if (start < moved) munmap(start, moved - start);
+        start = moved + length, *block = own;
+    } else if (length) {
+        /* A move that fails may have unmapped its target. */
+        if (mmap(first_page(block), own.huge, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED) abort();
+        *block = own;
+    }
+#endif
+    munmap(start, end - start);
 }
 
 static void *take_listed(size_t asked, size_t size, int size_class, int zeros) {
@@ -125,17 +158,21 @@ static void *take_listed(size_t asked, size_t size, int size_class, int zeros) {
     if (block) pool.lists[size_class] = block->next, pool.listed -= size;
     if ((pool.in_use += size) > pool.peak) pool.peak = pool.in_use;
     /* The lists never raise the peak of memory by much. */
-    if (!block) trim(pool.peak - pool.in_use + pool.peak / 32 + ALWAYS_KEPT, ~0u);
+    size_t kept = pool.peak - pool.in_use + pool.peak / 32 + ALWAYS_KEPT;
+    Block *old = !block && !zeros && asked >= LARGE && pool.listed > kept ? nearest_listed(size_class) : NULL;
+    if (!block) trim(kept, ~0u);
     pthread_mutex_unlock(&pool.mutex);
     int is_clean = !block && size >= LARGE;
     if (!block && !(block = new_block(size, size_class))) pool_release(~(size_t)0), block = new_block(size, size_class);
     if (!block) {
+        if (old) munmap(old->start, old->size + 2 * LARGE);
         pthread_mutex_lock(&pool.mutex);
         pool.in_use -= size, pool.peak = pool.in_use;
         pthread_mutex_unlock(&pool.mutex);
         return NULL;
     }
     if (is_clean) use_huge_pages(block, asked);
+    if (old) pass_on_pages(old, block);
     return zeros && !is_clean ? memset((char *)block + HEADER, 0, asked) : (char *)block + HEADER;
 }
 

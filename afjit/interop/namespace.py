@@ -23,7 +23,7 @@ AS_THEY_ARE = frozenset(
 
 #: NumPy's modules that afjit offers as they are.
 NUMPY_MODULES = frozenset(
-    "char core dtypes exceptions f2py ma matlib polynomial rec strings typing".split()
+    "char core dtypes exceptions f2py ma polynomial rec strings typing".split()
 )
 
 

@@ -37,6 +37,9 @@ cdef extern from "interpreter/sweeps.h":
     int run_sweep(Steps* plan, Step* step, Sweep* sweep, int workers) nogil
     void copy_elements(char* to, char* source, int step, npy_intp count, int size, int workers) nogil
     void share_out(void (*work)(void*, int, npy_intp) noexcept nogil, void* job, npy_intp tasks, int workers) nogil
+    bint post_errand(Errand work, void* job)
+    bint is_on_errand()
+    bint end_errand()
     ctypedef struct Lines:
         void* function
         void* data
@@ -137,6 +140,21 @@ cdef void copy(char* to, char* source, int step, npy_intp count, int size, int w
     else:
         with nogil:
             copy_elements(to, source, step, count, size, workers)
+
+
+cdef bint send_ahead(Errand work, void* job) noexcept:
+    """Have a helper start on `work`, if one is free. `call_back` must come before the next."""
+    return post_errand(work, job)
+
+
+cdef bint is_ahead() noexcept:
+    """Whether `call_back` would have to wait."""
+    return is_on_errand()
+
+
+cdef bint call_back() noexcept:
+    """Whether the work was done. If not, it never began."""
+    return end_errand()
 
 
 cdef double now() noexcept:

@@ -217,3 +217,32 @@ static void fill_normals(Stream *stream, double *out, npy_intp count, double mea
         }
     }
 }
+
+enum { UNIFORM, SINGLES, INTEGERS, NARROW_INTEGERS, NORMALS, DISC };
+
+/* A draw that one thread has to make from start to end, and that leaves `stream` where it ends. */
+typedef struct {
+    Stream stream;
+    int kind;
+    char *out;
+    npy_intp count;
+    /* The start and the width of a range, or a mean and a deviation. Those of integers are exact. */
+    double location, scale;
+    npy_int64 low;
+} Draw;
+
+static void make_draw(void *job) {
+    Draw *draw = job;
+    npy_int64 wide[BATCH];
+    switch (draw->kind) {
+    case UNIFORM: return fill_uniform(&draw->stream, (double *)draw->out, draw->count, draw->location, draw->scale);
+    case SINGLES: return fill_singles(&draw->stream, (float *)draw->out, draw->count);
+    case INTEGERS: return fill_integers(&draw->stream, (npy_int64 *)draw->out, draw->count, draw->low, draw->scale);
+    case NORMALS: return fill_normals(&draw->stream, (double *)draw->out, draw->count, draw->location, draw->scale);
+    case DISC: return fill_disc(&draw->stream, (double *)draw->out, draw->count);
+    }
+    for (npy_intp start = 0, some; (some = at_most(draw->count - start, BATCH)); start += some) {
+        fill_integers(&draw->stream, wide, some, draw->low, draw->scale);
+        for (npy_intp n = 0; n < some; n++) ((npy_int32 *)draw->out)[start + n] = wide[n];
+    }
+}

@@ -1,3 +1,4 @@
 from typing import Any
 
 Source: Any
+hits: int

@@ -7,6 +7,7 @@
 
 enum { MAX_WORKERS = 64, SPIN_NANOSECONDS = 150000 };
 enum { IDLE, ASKED, WORKING, DISMISSED };
+enum { NO_ERRAND, POSTED, BEGUN, FINISHED };
 
 typedef void (*Task)(void *job, int worker, npy_intp task);
 
@@ -30,6 +31,14 @@ static struct {
     atomic_int busy;
 } team;
 
+/* Work that the first helper does while the caller goes on. It then joins whatever job is in progress. */
+static struct {
+    atomic_int state;
+    void (*work)(void *job);
+    void *job;
+    Modes modes;
+} errand;
+
 static inline long long nanoseconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
@@ -51,15 +60,22 @@ static inline void linger(Worker *member, int state) {
     if (member->state == state) sched_yield();
 }
 
+static inline int has_nothing_to_do(Worker *self) { return self->state == IDLE && !(self == team.members + 1 && errand.state == POSTED); }
+
 static void *help(void *given) {
     Worker *self = given;
     while (self->state != DISMISSED) {
+        if (self == team.members + 1 && errand.state == POSTED && atomic_compare_exchange_strong(&errand.state, &(int){POSTED}, BEGUN)) {
+            set_modes(&errand.modes);
+            errand.work(errand.job);
+            errand.state = FINISHED;
+        }
         /* Sweeps come in bursts, and waking a thread takes as long as a short one. */
-        for (long long end = nanoseconds() + SPIN_NANOSECONDS; self->state == IDLE; linger(self, IDLE)) {
+        for (long long end = nanoseconds() + SPIN_NANOSECONDS; has_nothing_to_do(self); linger(self, IDLE)) {
             if (nanoseconds() < end) continue;
             pthread_mutex_lock(&self->mutex);
             self->asleep = 1;
-            while (self->asleep && self->state == IDLE) pthread_cond_wait(&self->woken, &self->mutex);
+            while (self->asleep && has_nothing_to_do(self)) pthread_cond_wait(&self->woken, &self->mutex);
             self->asleep = 0;
             pthread_mutex_unlock(&self->mutex);
             break;
@@ -72,13 +88,17 @@ static void *help(void *given) {
     return NULL;
 }
 
-static inline void tell(Worker *member, int state) {
-    member->state = state;
+static inline void wake(Worker *member) {
     if (!member->asleep) return;
     pthread_mutex_lock(&member->mutex);
     member->asleep = 0;
     pthread_cond_signal(&member->woken);
     pthread_mutex_unlock(&member->mutex);
+}
+
+static inline void tell(Worker *member, int state) {
+    member->state = state;
+    wake(member);
 }
 
 /* Python warns of a fork while other threads run. */
@@ -91,7 +111,10 @@ static void dismiss_workers(void) {
     team.busy = 0;
 }
 
-static void forget_workers(void) { team.started = team.busy = 0; }
+static void forget_workers(void) {
+    team.started = team.busy = 0;
+    if (errand.state == BEGUN) errand.state = NO_ERRAND;
+}
 
 static void start_workers(int workers) {
     static int forks_handled;
@@ -125,4 +148,29 @@ static void share_out(Task work, void *job, npy_intp tasks, int workers) {
         if (!atomic_compare_exchange_strong(&member->state, &(int){ASKED}, IDLE))
             while (member->state == WORKING) linger(member, WORKING);
     team.busy = 0;
+}
+
+/* The caller holds the GIL, and has ended the errand before. False if no helper can be asked. */
+static int post_errand(void (*work)(void *), void *job) {
+    assert(errand.state == NO_ERRAND);
+    if (atomic_exchange(&team.busy, 1)) return 0;
+    if (!team.started) start_workers(2);
+    int has_helper = team.started > 0;
+    if (has_helper) {
+        errand.work = work, errand.job = job;
+        get_modes(&errand.modes);
+        errand.state = POSTED;
+        wake(team.members + 1);
+    }
+    team.busy = 0;
+    return has_helper;
+}
+
+static inline int is_on_errand(void) { return errand.state == BEGUN; }
+
+/* Call the errand off, or wait for it if it has begun. Gives whether it was done. */
+static int end_errand(void) {
+    if (atomic_compare_exchange_strong(&errand.state, &(int){POSTED}, NO_ERRAND)) return 0;
+    for (int turn = 1; errand.state == BEGUN; turn++) turn % 64 ? relax() : (void)sched_yield();
+    return atomic_exchange(&errand.state, NO_ERRAND) == FINISHED;
 }

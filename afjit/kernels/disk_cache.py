@@ -84,7 +84,8 @@ def write_note(name: str, content: bytes) -> None:
 
 def write_request(content: bytes, machine: str) -> None:
     name = _prefix(machine) + os.urandom(_DIGEST_BYTES // 2).hex()
-    _write_files({name + _REQUEST: _entry(name, content)})
+    # Looking through a full cache takes a tenth of a second, which is left to the compiler.
+    _write_files({name + _REQUEST: _entry(name, content)}, sweeps=False)
 
 
 def take_requests(machine: str) -> list[bytes]:
@@ -112,14 +113,15 @@ def locked(wait: bool) -> Iterator[int]:
         yield folder
 
 
-def _write_files(contents: dict[str, bytes]) -> None:
+def _write_files(contents: dict[str, bytes], sweeps: bool = True) -> None:
     size = sum(_on_disk(len(content)) for content in contents.values())
     if size > MAX_BYTES:
         return
     with suppress(OSError):
         os.makedirs(settings.cache_dir, 0o700, exist_ok=True)
         with _open_folder() as folder:
-            _make_room(folder, size)
+            if sweeps:
+                _make_room(folder, size)
             for name, content in contents.items():
                 _write_file(folder, name, content)
 

@@ -36,7 +36,7 @@ def _filled(generator: Any, how: str, out: Any, *parameters: Any) -> Any:
     bits = _bits(generator)
     with bits.lock:
         source = Source(bits.state)
-        getattr(source, how)(out.reshape(-1), *parameters)
+        out = getattr(source, how)(out, *parameters)
         bits.state = source.save()
     return out
 
@@ -83,21 +83,25 @@ def _normal(generator: Any, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) 
     if not reentrant and threading.active_count() > 1:
         raise Unsupported
     with lock if reentrant else nullcontext():
-        _legacy_normals(generator, out.reshape(-1), loc, scale)
-    return out
+        return _legacy_normals(generator, out, loc, scale)
 
 
 def _legacy_normals(
-    generator: np.random.RandomState, flat: np.ndarray, loc: float, scale: float
-) -> None:
+    generator: np.random.RandomState, out: np.ndarray, loc: float, scale: float
+) -> np.ndarray:
     # They are made in pairs. NumPy draws the odd ones, and so keeps what is left of a pair.
-    start = generator.get_state(legacy=False)["has_gauss"]
+    start, flat = generator.get_state(legacy=False)["has_gauss"], out.reshape(-1)
     end = flat.size - (flat.size - start) % 2
+    if end - start == flat.size:
+        return _filled(generator, "legacy_normals", out, loc, scale)
     if start:
         flat[0] = np.random.RandomState.normal(generator, loc, scale)
-    _filled(generator, "legacy_normals", flat[start:end], loc, scale)
+    pairs = flat[start:end]
+    if (drawn := _filled(generator, "legacy_normals", pairs, loc, scale)) is not pairs:
+        pairs[:] = drawn
     if end < flat.size:
         flat[end] = np.random.RandomState.normal(generator, loc, scale)
+    return out
 
 
 def _standard_normal(generator: Any, size: Any = None) -> Any:

@@ -11,6 +11,7 @@ from afjit.arrays.fallback import Unsupported, as_array
 from afjit.arrays.maps import choose
 from afjit.arrays.table import implements
 from afjit.arrays.writes import assign
+from afjit.host import native
 from afjit.ir.dtypes import BOOL, FLOAT64, KERNEL_DTYPES, NUMBERS, WEAK, DType
 from afjit.routines import exactness, reductions, statistics, ufunc_names as u, ufuncs
 from afjit.routines.calculus import cumulative_prod, cumulative_sum, diff, gradient, trapezoid
@@ -196,7 +197,8 @@ def _select_at_once(conditions: list[object], given: list[object]) -> np.ndarray
         return None
     *cases, result = [np.asarray(choice).astype(dtype, copy=False) for choice in choices]
     for mask, case in zip(masks[::-1], cases[::-1]):
-        result = np.where(mask, case, result)
+        chosen = native.direct(native.WHERE, (mask, case, result))
+        result = np.where(mask, case, result) if chosen is None else chosen
     return np.asarray(result, order="C")
 
 

@@ -31,6 +31,7 @@ cdef enum:
     WORTH_A_VARIANT = 1 << 16
     # Below the work of so many additions, a launch takes longer than fast math saves.
     WORTH_A_LAUNCH = 2_500_000
+    LONG_SUM = 64
 
 
 @cython.final
@@ -39,8 +40,13 @@ cdef class Kernels:
     #: An `Executable`, or why there is none; and what it was built for.
     cdef object built
     cdef tuple built_for
-    #: The graph has come with other offsets than its first; and kernels would change no bit of it.
-    cdef bint moving, is_exact
+    #: The graph has come with other offsets than its first; and other bits would make it no faster.
+    cdef bint moving, gains_nothing
+
+
+cdef bint _is_long_sum(Node node) noexcept:
+    """NumPy's order costs nothing then, and a sweep needs no launch."""
+    return node.tag == SCAN_NODE or (<Node>node.operands[0]).size >= LONG_SUM * node.size
 
 
 cdef Kernels _kernels_of(Plan plan, Flat flat):
@@ -48,12 +54,12 @@ cdef Kernels _kernels_of(Plan plan, Flat flat):
     cdef Node node
     if kernels is None:
         kernels = Kernels()
-        kernels.graph, kernels.is_exact = flat.described(), True
+        kernels.graph, kernels.gains_nothing = flat.described(), True
         for node in flat.bindings().nodes:
             if node.tag == MAP_NODE:
-                kernels.is_exact &= bool(has_numpys_bits(node.data))
+                kernels.gains_nothing &= bool(has_numpys_bits(node.data))
             elif node.tag == REDUCE_NODE or node.tag == SCAN_NODE:
-                kernels.is_exact &= node.dtype.kind not in "fc" or node.data.op.name not in ("add", "multiply")
+                kernels.gains_nothing &= node.dtype.kind not in "fc" or node.data.op.name not in ("add", "multiply") or _is_long_sum(node)
         plan.history.kernels = kernels
     # Looking for errors makes a kernel several times longer to compile, so it waits until they matter.
     if flat.watched and not kernels.graph.watches:
@@ -66,7 +72,7 @@ cdef bint is_suitable(Plan plan, Flat flat) except -1:
         return True
     if flat.computed == BY_NUMPY or plan.work < settings.host_below or settings.rules_out_kernels():
         return False
-    return not (settings.asks_only_for_fast_math() and (_work_of(plan, flat) < WORTH_A_LAUNCH or _kernels_of(plan, flat).is_exact))
+    return not (settings.asks_only_for_fast_math() and (_work_of(plan, flat) < WORTH_A_LAUNCH or _kernels_of(plan, flat).gains_nothing))
 
 
 cdef double _work_of(Plan plan, Flat flat) except -1:
