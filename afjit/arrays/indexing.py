@@ -39,6 +39,8 @@ def get_item(array: Value, key: Any) -> Any:
         if isinstance(key, tuple) and type(key) is not tuple:
             return get_item(array, tuple(list(key)))
         hosts = arguments.for_numpy((array, key), False)
+        if hosts is not None and _picks_much(hosts[0], hosts[1]):
+            return _gather.general((array, key), None)
         if hosts is None and host is None and _lists_a_few(key) and arguments.may_reach():
             host = values.read(array)
         if hosts is None and host is not None and arguments.may_reach():
@@ -153,6 +155,13 @@ def _picks_little(host: Any, index: Any) -> bool:
     if not native.rank(host) or not native.size(host) or index.dtype.kind not in "iu":
         return False
     return native.size(host) // native.length(host) * native.size(index) < settings.host_below
+
+
+def _picks_much(host: np.ndarray, index: object) -> bool:
+    """Whether a small table gives so many rows that its readers had better look them up."""
+    if not native.is_ndarray(index) or native.rank(host) < 2 or not native.size(host):
+        return False
+    return native.size(host) // native.length(host) * native.size(index) > 8 * _MODEST
 
 
 def _has_mask(key: Any) -> bool:

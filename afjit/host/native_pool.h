@@ -4,11 +4,12 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <time.h>
+#include <unistd.h>
 
 /* The GIL guards the lists of small blocks, and a mutex those of the others. */
 enum { HEADER = 64, CLASSES = 232, MEDIUM = 1 << 16, FIRST_MEDIUM_CLASS = 32, LARGE = 1 << 21, UNLISTED = -1 };
 /* The most in the lists of small blocks, and what the others keep however little is in use. */
-enum { SMALL_POOL = 1 << 22, ALWAYS_KEPT = 1 << 23 };
+enum { SMALL_POOL = 1 << 22, ALWAYS_KEPT = 1 << 22 };
 
 typedef struct Block {
     struct Block *next;
@@ -34,6 +35,15 @@ static struct {
 
 static inline Block *block_of(void *data) { return (Block *)((char *)data - HEADER); }
 
+static void give_back(Block *block) {
+    void *start = block->start;
+    if (block->size >= LARGE) return (void)munmap(start, block->size + 2 * LARGE);
+    /* The allocator would keep the pages. */
+    size_t page = getpagesize(), first = ((size_t)block + HEADER + page - 1) / page * page, end = ((size_t)block + block->size) / page * page;
+    if (first < end) madvise((void *)first, end - first, MADV_DONTNEED);
+    free(start);
+}
+
 /* With the mutex held: free blocks from before a round, the largest first, until `keep` bytes are left. */
 static void trim(size_t keep, unsigned before) {
     for (int size_class = CLASSES; size_class-- > FIRST_MEDIUM_CLASS && pool.listed > keep;) {
@@ -43,9 +53,7 @@ static void trim(size_t keep, unsigned before) {
                 continue;
             }
             *place = block->next, pool.listed -= block->size;
-            /* The allocator would keep the pages of a block that is not a mapping of its own. */
-            if (block->size < LARGE) free(block->start);
-            else munmap(block->start, block->size + 2 * LARGE);
+            give_back(block);
         }
     }
 }
@@ -155,7 +163,9 @@ static void *take_listed(size_t asked, size_t size, int size_class, int zeros) {
     pthread_mutex_lock(&pool.mutex);
     /* Fresh zeros take no memory until they are touched, which for a very large array matters more. */
     Block *block = zeros && size >= 16 * LARGE ? NULL : pool.lists[size_class];
-    if (block) pool.lists[size_class] = block->next, pool.listed -= size;
+    /* Where sizes keep changing, one that is up to twice as large does better than new pages. */
+    for (int larger = 1; !block && larger <= 4 && size < LARGE / 2; larger++) block = pool.lists[size_class + larger];
+    if (block) pool.lists[block->size_class] = block->next, pool.listed -= size = block->size;
     if ((pool.in_use += size) > pool.peak) pool.peak = pool.in_use;
     /* The lists never raise the peak of memory by much. */
     size_t kept = pool.peak - pool.in_use + pool.peak / 32 + ALWAYS_KEPT;
@@ -165,7 +175,7 @@ static void *take_listed(size_t asked, size_t size, int size_class, int zeros) {
     int is_clean = !block && size >= LARGE;
     if (!block && !(block = new_block(size, size_class))) pool_release(~(size_t)0), block = new_block(size, size_class);
     if (!block) {
-        if (old) munmap(old->start, old->size + 2 * LARGE);
+        if (old) give_back(old);
         pthread_mutex_lock(&pool.mutex);
         pool.in_use -= size, pool.peak = pool.in_use;
         pthread_mutex_unlock(&pool.mutex);
@@ -210,7 +220,7 @@ static inline void pool_free(void *context, void *data, size_t size) {
     pthread_mutex_lock(&pool.mutex);
     block->next = pool.lists[block->size_class], pool.lists[block->size_class] = block, block->round = pool.round;
     pool.listed += block->size, pool.in_use -= block->size;
-    if (pool.listed > 4 * ALWAYS_KEPT && !pool.is_reaping && pool.has_reaper >= 0) start_reaper();
+    if (pool.listed > 8 * ALWAYS_KEPT && !pool.is_reaping && pool.has_reaper >= 0) start_reaper();
     pthread_mutex_unlock(&pool.mutex);
 }
 

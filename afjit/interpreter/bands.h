@@ -72,13 +72,18 @@ static void find_bands(Steps *plan, int workers) {
     for (Step *step = plan->steps; step; step = step->next) step->chained = 0;
     plan->banded_for = workers;
     for (Step *first = plan->steps, *step; first; first = step == first ? first->next : step) {
-        double width = 0, bytes = 0, own;
+        double width = 0, bytes = 0, fresh = 0, own;
         int count = 0;
         for (step = first; step && count < LONGEST_CHAIN; step = step->next, count++) {
             own = fmax(width, least_width(plan, step));
             /* At most about a quarter of the tasks is left over. */
             if (own * workers * 4 * LAG * most(count, 1) > 1) break;
-            width = own, bytes = fmax(bytes, (double)bytes_of(plan->graph.vertices + step->outputs->vertex) * step->output_count);
+            bytes = fmax(bytes, (double)bytes_of(plan->graph.vertices + step->outputs->vertex) * step->output_count);
+            /* All its steps need their memory at once. */
+            for (const Output *output = step->outputs; output < step->outputs + step->output_count; output++)
+                if (output->donor < 0 && output->predecessor < 0) fresh += bytes_of(plan->graph.vertices + output->vertex);
+            if (fresh > 3 * bytes) break;
+            width = own;
         }
         first->chained = count > 1 ? count : 0;
         /* Rounding to 64 elements may take another quarter of a task. */

@@ -55,9 +55,8 @@ def _can_import(name: str) -> bool:
     return sys.modules[name] is not None if name in sys.modules else find_spec(name) is not None
 
 
-def key_of(form: Form) -> str:
-    # Later versions of the format note which objects are the same, and that varies.
-    return disk_cache.key(marshal.dumps(form, 2).hex(), False, _machine())
+def key_of(packed_form: bytes) -> str:
+    return disk_cache.key(packed_form.hex(), False, _machine())
 
 
 def size_of(form: Form) -> int:

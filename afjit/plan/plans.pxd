@@ -6,7 +6,7 @@ from afjit.ir.node cimport Node
 
 cdef extern from "plan/steps.h":
     ctypedef struct Arena:
-        pass
+        size_t bytes
     ctypedef struct Operation:
         int work
         int types[3]
@@ -80,7 +80,7 @@ cdef class Plan:
     cdef npy_uint64 hash
     cdef History history
     cdef list kept
-    cdef Py_ssize_t work, changes, first_used, last_used, place, outline
+    cdef Py_ssize_t work, changes, runs, last_used, weighed
     cdef bint is_made, is_elastic, is_custom, keeps_named, has_named
     cdef int* noted
     cdef int wanted_count, noted_count

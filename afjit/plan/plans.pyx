@@ -31,17 +31,16 @@ cdef enum:
     # So many runs of a graph store each value that has a name. Later ones store those that turn
     # out to be needed again.
     CAUTIOUS_RUNS = 2
-    # A plan whose graph has not come again after so many other new ones is dropped.
-    NEWCOMERS = 48
-    REMEMBERED = 8192
+    # After so many new plans, those used longest ago are dropped until all fit in so many bytes.
+    NEW_PLANS = 32
+    MOST_BYTES = 4 << 20
+    # But those of the last 32 evaluations stay, whatever their size.
+    RECENT = 6
 
 cdef list _plans = [None] * (SETS * WAYS)
 #: By the hash of an outline, which is a graph without the lengths of its first axes: its latest plan.
 cdef list _by_outline = [None] * (SETS * WAYS)
-cdef list _newcomers = [None] * NEWCOMERS
 cdef Py_ssize_t _arrivals = 0
-#: The hashes of dropped plans. If one comes again, it is part of a long loop, and stays.
-cdef npy_uint64 _dropped[REMEMBERED]
 cdef Py_ssize_t _clock = 0
 
 
@@ -177,22 +176,42 @@ cdef History _copy_of(History history):
     return copy
 
 
-cdef void _welcome(Plan plan) noexcept:
-    global _arrivals
-    cdef Plan former = <Plan>_newcomers[_arrivals % NEWCOMERS]
-    _newcomers[_arrivals % NEWCOMERS], _arrivals = plan, _arrivals + 1
-    if former is None or former.last_used != former.first_used:
-        return
-    _dropped[former.hash % REMEMBERED] = former.hash
-    if _plans[former.place] is former:
-        _plans[former.place] = None
-    if _by_outline[former.outline] is former:
-        _by_outline[former.outline] = None
+cdef inline Py_ssize_t _bytes_of(Plan plan) noexcept:
+    return 0 if plan is None else plan.steps.arena.bytes + plan.steps.graph.count * 3 * sizeof(Vertex)
+
+
+cdef void _make_room() noexcept:
+    cdef Py_ssize_t ages[64]
+    cdef Py_ssize_t total = 0, oldest = 0
+    cdef Plan plan
+    memset(ages, 0, sizeof(ages))
+    # A plan that is in both tables counts once.
+    for place in range(2 * SETS * WAYS):
+        plan = <Plan>(_plans[place] if place < SETS * WAYS else _by_outline[place - SETS * WAYS])
+        if plan is not None and plan.weighed != _arrivals:
+            plan.weighed = _arrivals
+            ages[_age_of(plan)] += _bytes_of(plan)
+    while oldest < 63 and (total + ages[oldest] <= MOST_BYTES or oldest < RECENT):
+        total, oldest = total + ages[oldest], oldest + 1
+    for place in range(SETS * WAYS):
+        if _plans[place] is not None and _age_of(<Plan>_plans[place]) >= oldest:
+            _plans[place] = None
+        if _by_outline[place] is not None and _age_of(<Plan>_by_outline[place]) >= oldest:
+            _by_outline[place] = None
+
+
+cdef inline int _age_of(Plan plan) noexcept:
+    """The logarithm of the evaluations since its last use."""
+    cdef Py_ssize_t since = _clock - plan.last_used
+    cdef int age = 0
+    while since >> age:
+        age += 1
+    return age
 
 
 cdef Plan plan_for(Flat flat, Compiler compiler):
     """With a `compiler`, the plan of a graph with other sizes may be given these. None may be in use then."""
-    global _clock
+    global _clock, _arrivals
     cdef npy_uint64 hash = hash_of(&flat.graph)
     cdef Py_ssize_t first = hash % SETS * WAYS, oldest = first, age = _clock
     cdef History history = None
@@ -209,7 +228,6 @@ cdef Plan plan_for(Flat flat, Compiler compiler):
                 return plan
             break
     cdef Py_ssize_t outline = hash_of_outline(&flat.graph) % (SETS * WAYS)
-    cdef bint is_new = history is None and _dropped[hash % REMEMBERED] != hash
     plan = <Plan>_by_outline[outline]
     if history is None and plan is not None and plan.history.kernels is None and same_outline(&plan.steps.graph, &flat.graph):
         if plan.is_current() and same_graph(&plan.steps.graph, &flat.graph):
@@ -220,10 +238,10 @@ cdef Plan plan_for(Flat flat, Compiler compiler):
             return plan
         history = _copy_of(plan.history)
     plan = _new_plan(flat, history)
-    plan.hash, plan.place, plan.outline, plan.first_used, plan.last_used = hash, oldest, outline, _clock, _clock
+    plan.hash, plan.last_used, _arrivals = hash, _clock, _arrivals + 1
     _plans[oldest] = _by_outline[outline] = plan
-    if is_new:
-        _welcome(plan)
+    if not _arrivals % NEW_PLANS:
+        _make_room()
     return plan
 
 
@@ -235,7 +253,5 @@ def forget(npy_intp donate_from=-1):
     global worth_donating
     before = worth_donating
     _plans[:] = _by_outline[:] = [None] * len(_plans)
-    _newcomers[:] = [None] * NEWCOMERS
-    memset(_dropped, 0, sizeof(_dropped))
     worth_donating = before if donate_from < 0 else donate_from
     return before

@@ -7,17 +7,17 @@
 typedef struct {
     void **chunks;
     char *next;
-    size_t room;
+    size_t room, bytes;
     jmp_buf *escape;
 } Arena;
 
 static inline void *take(Arena *arena, size_t bytes) {
     bytes = (bytes + 15) & ~(size_t)15;
     if (bytes > arena->room) {
-        size_t room = bytes + 4080;
+        size_t room = bytes + 2032;
         void **chunk = malloc(room + 16);
         if (!chunk) longjmp(*arena->escape, 1);
-        *chunk = arena->chunks, arena->chunks = chunk, arena->next = (char *)chunk + 16, arena->room = room;
+        *chunk = arena->chunks, arena->chunks = chunk, arena->next = (char *)chunk + 16, arena->room = room, arena->bytes += room;
     }
     arena->next += bytes, arena->room -= bytes;
     return arena->next - bytes;
@@ -29,7 +29,7 @@ static inline void *take_zeros(Arena *arena, size_t bytes) { return bytes ? mems
 
 static inline void free_arena(Arena *arena) {
     for (void **chunk; (chunk = arena->chunks); free(chunk)) arena->chunks = *chunk;
-    arena->room = 0;
+    arena->room = arena->bytes = 0;
 }
 
 /* What the planner needs to know of a vertex that a sweep can compute. The interpreter extends it. */

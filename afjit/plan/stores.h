@@ -56,7 +56,7 @@ typedef struct {
 } Planner;
 
 /* The depth of the planner's recursion, and the bytes of stored values that may wait for a sweep. */
-enum { DEEPEST = 200, MUCH_MEMORY = 32 << 20 };
+enum { DEEPEST = 200, MUCH_MEMORY = 8 << 20 };
 
 static inline const Vertex *vertex_at(Planner *planner, int number) { return planner->graph->vertices + number; }
 static inline int is_stored(Planner *planner, int number) { return planner->plan->fates[number].reason != NULL; }

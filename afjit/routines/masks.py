@@ -220,9 +220,9 @@ def _get(array: Array, key: Any) -> Any:
     parsed = gathers.parse(key if type(key) is tuple else (key,))
     if is_basic(parsed):
         return array[parsed]
-    if fallback.is_small(arguments.arrays_in(parsed, [array])) or gathers.picks_little(
-        array, parsed
-    ):
+    by_rows = len(parsed) == 1 and parsed[0].dtype.kind in "iu"
+    is_small = not by_rows and fallback.is_small(arguments.arrays_in(parsed, [array]))
+    if is_small or gathers.picks_little(array, parsed):
         return gathers.on_host(array, parsed)
     selected = select(array, parsed)
     return gathers.gather(array, parsed) if selected is None else selected

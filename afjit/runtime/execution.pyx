@@ -95,7 +95,7 @@ cdef run(Plan plan, Flat flat):
         totals.host_runs += 1
     if plan.work < settings.host_below:
         policy.weigh_small(plan)
-    plan.history.runs += 1
+    plan.runs, plan.history.runs = plan.runs + 1, plan.history.runs + 1
     policy.newest_evaluated = (<Node>flat.nodes[flat.graph.count - 1]).serial
     note_wanted(plan, flat)
     for n in range(plan.wanted_count, plan.noted_count):

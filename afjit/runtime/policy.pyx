@@ -14,6 +14,8 @@ from afjit.ir.node cimport MAP_NODE, VIEW_NODE
 from afjit.plan.plans cimport Plan, Step
 from afjit.runtime.choices cimport Choice
 
+import marshal
+
 from afjit.base import settings as _settings, threads
 
 cdef Settings settings = _settings.settings
@@ -49,9 +51,9 @@ cdef class Policy:
         return self.least_fused if settings.host_below_is_default and self.pause <= 0 else settings.host_below
 
     cdef void weigh_small(self, Plan plan) noexcept:
-        """Small work loses by being lazy if it is read after each operation, or keeps changing its
-        sizes. It is then left to NumPy for a while, and for longer each time."""
-        cdef double gain = -_EVALUATION - (0 if plan.history.runs else _PLANNING + plan.steps.graph.count)
+        """Small work loses by being lazy if it is read after each operation, or keeps needing new
+        plans. It is then left to NumPy for a while, and for longer each time."""
+        cdef double gain = -_EVALUATION - (0 if plan.runs else _PLANNING + plan.steps.graph.count)
         if self.credit > MOST_CREDIT:
             return
         for number in range(plan.steps.graph.count):
@@ -108,13 +110,16 @@ cdef class Policy:
         total = sum(tiers.grouping.weights)
         tiers.choices, tiers.shares = [], [weight / total for weight in tiers.grouping.weights]
         for form in tiers.grouping.forms:
-            choice = self.choices.get(form)
+            # Later versions of the format note which objects are the same, and that varies.
+            packed = marshal.dumps(form, 2)
+            choice = self.choices.get(packed)
             if choice is None:
                 if len(self.choices) >= MAX_CHOICES:
                     self.choices.clear()
-                choice = self.choices[form] = Choice(form)
+                choice = self.choices[packed] = Choice(packed, sum([len(code) for code, _ in form[3]]))
             tiers.grouping.groups.groups[len(tiers.choices)].kernel = &choice.kernel
             tiers.choices.append(choice)
+        tiers.grouping.forms = None
         plan.kept.append(tiers)
         step.tiers = <void*>tiers
         return tiers

@@ -35,11 +35,11 @@ def consider(choice: Choice, at_once: bool) -> None:
     if choice.key is None:
         has_device = settings.backend in (None, "sycl") and requests.can_build()
         choice.obstacle = None if has_device else _NO_DEVICE
-        if has_device and requests.size_of(choice.form) < _SHORT_FORM:
+        if has_device and choice.size < _SHORT_FORM:
             choice.obstacle = Group(choice.form).obstacle()
         if choice.obstacle is not None:
             return
-        choice.key = requests.key_of(choice.form)
+        choice.key = requests.key_of(choice.packed)
     if _load(choice, choice.key):
         return
     if at_once:
@@ -47,7 +47,7 @@ def consider(choice: Choice, at_once: bool) -> None:
 
         build_now({choice.key: choice.form})
         _load(choice, choice.key)
-    elif choice.is_requested or choice.spent > KERNEL + INSTRUCTION * requests.size_of(choice.form):
+    elif choice.is_requested or choice.spent > KERNEL + INSTRUCTION * choice.size:
         if not choice.is_requested:
             _wanted[choice.key] = choice
         _request_at_exit()

@@ -86,10 +86,11 @@ def test_an_empty_write_leaves_its_array_pending(rng, count_launches):
     assert np.array_equal(result, curl(np, field))
 
 
-@pytest.mark.parametrize(("growth", "stays_lazy"), [(0, True), (1, False)])
-def test_small_work_is_lazy_only_while_that_pays(growth, stays_lazy, rng, count_launches):
+@pytest.mark.parametrize(("drift", "stays_lazy"), [(0, True), (1, False)])
+def test_small_work_is_lazy_only_while_that_pays(drift, stays_lazy, rng, count_launches):
     def totals(x):
-        parts = (x[: 5000 + growth * turn] for turn in range(600))
+        # Each offset needs a plan of its own, and a length does not.
+        parts = (x[drift * turn : 5000 + turn] for turn in range(600))
         return [((part * 2 + 1) * part - 3)[-1] for part in parts]
 
     a, policy.credit = rng.random(6000), 1000
