@@ -85,6 +85,8 @@ def extension(declarations: Path) -> Extension:
             *["-fno-plt", "-fno-semantic-interposition"] * (sys.platform == "linux"),
             "-ftree-vectorize",
             "-fno-jump-tables",
+            # GCC would clear each new object with an instruction that is slow to start.
+            "-fno-builtin-memset",
             *re.findall(r"-O\w", os.environ.get("CFLAGS", "")),
             *_FLOAT_RULES,
         ],

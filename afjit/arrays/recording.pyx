@@ -411,7 +411,9 @@ cpdef bint assigned_to_item(Value array, key, value) except -1:
         if not isinstance(value, Value) or (<Value>value)._storage is not storage or (<Value>value)._dtype is not array._dtype:
             return False
         return packed((<Layout>values.layout_of(<Value>value)).geometry) is packed(region.geometry)
-    if region.geometry.axes.size >= policy.fuse_from() or not storage.is_pending() or storage.node.size == region.geometry.axes.size:
+    if region.geometry.axes.size >= policy.fuse_from() or storage.node.size == region.geometry.axes.size:
+        return False
+    if policy.has_remote_memory and not storage.is_pending():
         return False
     if isinstance(value, Value):
         # In this order: the value may need the target's old contents, and may be a view of it.

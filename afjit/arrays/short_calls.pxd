@@ -19,6 +19,7 @@ cdef _made(int which, tuple args)
 
 @cython.locals(unused=Py_ssize_t, limit=Py_ssize_t)
 cdef _reduced(int which, str name, tuple args, dict kwargs)
+cdef _evaluated(item)
 cdef viewed(function, tuple args, dict kwargs)
 cdef bint _are_plain(items) except -1
 cdef bint _is_numbers(items) except -1

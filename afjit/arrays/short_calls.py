@@ -114,12 +114,16 @@ def _reduced(which: Integer, name: str, args: Arguments, kwargs: Keywords) -> ob
     if host is None and which < native.SUM and arguments.may_reach():
         limit = _BRIEF
         host = values.below(args[0], limit)
+    if host is None and limit == _BRIEF and which <= native.NORM and kwargs is None:
+        host = _evaluated(args[0])
     if not native.is_ndarray(host):
         return None
     if which > native.DOT:
         result = native.reduced(which, host, axis, keeps)
     elif len(args) == 2 and kwargs is None:
         other = values.below(args[1], limit)
+        if other is None and arguments.may_reach():
+            limit, other = _BRIEF, _evaluated(args[1])
         result = None if are_lazy_twins(args, host, other) else native.product(which, host, other)
     else:
         return None
@@ -130,6 +134,14 @@ def _reduced(which: Integer, name: str, args: Arguments, kwargs: Keywords) -> ob
     else:
         totals.host_runs += 1
     return values.take(result, True) if native.is_ndarray(result) else result
+
+
+def _evaluated(item: object) -> np.ndarray | None:
+    """An operand of a product, which no sweep could take."""
+    if not values.is_array(item) or values.selection_of(item) is not None:
+        return None
+    array: Value = item  # type: ignore[assignment]
+    return values.in_memory(array) if values.size_of(array) < _BRIEF else None
 
 
 def viewed(function: Callable[..., object], args: Arguments, kwargs: Keywords) -> object:

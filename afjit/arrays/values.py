@@ -535,6 +535,9 @@ def ready(array: Value) -> Any:
         return _window(array, node, node.data.on_host())
     if not size_of(array):
         return np.empty(shape_of(array), array._dtype)
+    if node.kind is FILL and node.size < settings.host_below and not policy.suspended:
+        storages.materialise(array._storage)
+        return ready(array)
     if node.kind is FILL:
         constant = builders.select(node, layout_of(array), array._dtype)
         if constant.kind is FILL:

@@ -11,15 +11,18 @@ typedef struct {
     npy_intp steps[RANK];
 } Picks;
 
-static inline __attribute__((always_inline)) int move_each(const Picks *given, char *packed, npy_intp stride, int axes, npy_intp width, int packing) {
-    /* A copy, which no store can change. */
-    const Picks picks = *given;
-    _Pragma("GCC unroll 2") for (npy_intp n = 0; n < picks.count; n++, packed += stride) {
-        char *row = picks.data;
+static inline __attribute__((always_inline)) int move_each(const Picks *picks, char *packed, npy_intp stride, int axes, npy_intp width, int packing) {
+    /* Copies, which no store can change. */
+    char *data = picks->data, *places[RANK];
+    npy_intp count = picks->count, steps[RANK], extents[RANK], strides[RANK];
+    for (int axis = 0; axis < axes; axis++)
+        places[axis] = picks->places[axis], steps[axis] = picks->steps[axis], extents[axis] = picks->extents[axis], strides[axis] = picks->strides[axis];
+    _Pragma("GCC unroll 2") for (npy_intp n = 0; n < count; n++, packed += stride) {
+        char *row = data;
         for (int axis = 0; axis < axes; axis++) {
-            size_t place = *(size_t *)(picks.places[axis] + n * picks.steps[axis]), extent = picks.extents[axis];
+            size_t place = *(size_t *)(places[axis] + n * steps[axis]), extent = extents[axis];
             if (__builtin_expect(place >= extent, 0) && (place += extent) >= extent) return 0;
-            row += (npy_intp)place * picks.strides[axis];
+            row += (npy_intp)place * strides[axis];
         }
         memcpy(packing ? packed : row, packing ? row : packed, width);
     }

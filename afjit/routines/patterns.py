@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from afjit.arrays import apply, fallback, maps, values
+from afjit.arrays import apply, arguments, crossing, fallback, maps, values
 from afjit.arrays.array import Array
 from afjit.arrays.fallback import Unsupported, as_array
 from afjit.arrays.maps import choose
@@ -193,6 +193,9 @@ def _main_diagonal(layout: Layout) -> Layout:
 
 @implements(np.fill_diagonal, takes_all=True)
 def fill_diagonal(a: Any, val: Any, wrap: bool = False) -> None:
+    given = values.small(val)
+    if values.is_array(a) and given is not None and values.is_private(a) and arguments.may_reach():
+        return np.fill_diagonal(crossing.lend(a), given, wrap)
     try:
         _fill_diagonal(a, val, wrap)
     except Unsupported:

@@ -24,6 +24,8 @@ _EXTREMES = (np.minimum, np.maximum, np.fmin, np.fmax)
 def _at(ufunc: Any, target: Any, key: Any, operand: Any = None, *more: Any) -> None:
     if more or operand is None or tracing.active or type(target) is not Array:
         raise Unsupported
+    if target.ndim == 1 and getattr(operand, "dtype", None) == target.dtype:
+        raise Unsupported
     key = gathers.parse(key if type(key) is tuple else (key,))
     whole = next((n for n, item in enumerate(key) if type(item) is not slice), len(key))
     indices = [as_array(item) for item in key[whole:]]

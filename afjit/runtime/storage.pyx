@@ -2,15 +2,19 @@
 """What holds a value for the user, and the evaluations that keep pending work bounded."""
 
 cimport cython
+cimport numpy as cnp
 from cpython.buffer cimport PyObject_GetBuffer
 from cpython.object cimport PyObject
 
 from afjit.base.counters cimport Totals
 from afjit.base.settings cimport Settings
-from afjit.ir cimport sites
+from afjit.interpreter cimport blocks
+from afjit.ir cimport node as nodes, sites
+from afjit.ir.flatten cimport value_of_scalar
 from afjit.ir.node cimport FILL_NODE, IOTA_NODE, LEAF_NODE, MAP_NODE, UPDATE_NODE, Held, Node, is_node
 from afjit.ir.sites cimport Site
 from afjit.runtime cimport buffer as buffers, evaluation
+from afjit.runtime.buffer cimport Buffer
 from afjit.runtime.policy cimport Policy
 
 import sys
@@ -25,6 +29,8 @@ from afjit.runtime.buffer import blank
 from afjit.runtime.pinning import worth_evaluating
 from afjit.runtime.policy import policy
 
+cnp.import_array()
+
 cdef Totals totals = counters.totals
 cdef Settings settings = _settings.settings
 cdef Policy _policy = policy
@@ -34,6 +40,8 @@ cdef enum:
     MAX_UNREAD = 8
     MAX_LOOP_VARIABLES = 8
     CACHED_BYTES = 4 << 20
+    # Up to here, writing a constant out costs less than keeping its pages untouched saves.
+    MODEST_BYTES = 1 << 17
 
 #: The end of a list of every storage that may be pending.
 cdef PyObject* _newest = NULL
@@ -269,17 +277,21 @@ cdef _try_to_make_private(Storage storage):
 
 cpdef materialise(Storage storage):
     cdef Node node
+    cdef Buffer buffer
     with lock:
         node = storage.node
         if storage.is_pending():
             return
         if node.tag != FILL_NODE:
             buffer = buffers.copy_of(buffers.value_of(node))
+        elif 0 < _nbytes(node) <= MODEST_BYTES:
+            buffer = buffers.on_host(node.size * node.itemsize)
+            blocks.copy(<char*>cnp.PyArray_DATA(buffer.host), value_of_scalar(node.operands[0]), 0, node.size if node.data else 0, node.itemsize, 1)
         elif node.data and any(node.args[0].tobytes()):
             buffer, memory = blank(node.shape, node.dtype)
             memory[...] = node.args[0]
         else:
             buffer = buffers.adopt(np.zeros(node.shape, node.dtype))
-        copy = buffers.leaf(buffer, node.shape, node.dtype)
+        copy = nodes.make(LEAF_NODE, buffer, node.geometry, node.dtype, 0, NULL)
         if storage.node is node:
             storage.hold(copy)
