@@ -9,6 +9,7 @@ cdef Ufunc _AND, _OR, _XOR, _LEFT, _RIGHT, _INVERT, _EQ, _NE, _LT, _LE, _GT, _GE
 cdef Ufunc _NEGATIVE, _POSITIVE, _ABSOLUTE, _DIVMOD, _MATMUL
 
 cdef bint _OLD_POWER
+cdef dict _OPERATORS
 
 cdef class Interface(Value):
     pass

@@ -28,6 +28,7 @@ _EQ, _NE, _LT = map(apply.ufunc, (np.equal, np.not_equal, np.less))
 _LE, _GT, _GE = map(apply.ufunc, (np.less_equal, np.greater, np.greater_equal))
 _NEGATIVE, _POSITIVE, _ABSOLUTE = map(apply.ufunc, (np.negative, np.positive, np.absolute))
 _DIVMOD, _MATMUL = map(apply.ufunc, (np.divmod, np.matmul))
+_OPERATORS = {op.original: op for op in (_ADD, _SUBTRACT, _MULTIPLY, _DIVIDE, _LT, _LE, _GT, _GE)}
 _OLD_POWER = np.lib.NumpyVersion(np.__version__) < "2.3.0"
 _ANY = table.routine(np.any)
 _PYTHON = {
@@ -456,6 +457,11 @@ class Interface(Value):
         return crossing.hand_over(self).__array_struct__
 
     def __array_ufunc__(self, ufunc: Any, method: Any, *inputs: Any, **kwargs: Any) -> Any:
+        # As in `scalar * array`, for a scalar of NumPy's.
+        if len(inputs) == 2 and not kwargs and inputs[1] is self and native.is_number(inputs[0]):
+            known: Ufunc = _OPERATORS.get(ufunc)  # type: ignore[assignment]
+            if known is not None and method == "__call__":
+                return _operate(known, inputs[0], self, inputs[0])
         for item in inputs + kwargs.get("out", ()):
             if not (isinstance(item, (Value, np.ndarray)) or native.is_number(item)):
                 if hasattr(type(item), "__array_ufunc__"):

@@ -23,11 +23,11 @@ Keywords = dict[str, object] | None
 NUMBERS = {
     getattr(np, name): getattr(native, name.upper())
     for name in """empty zeros ones arange array asarray concatenate where extract matmul
-    empty_like shape ndim size""".split()
+    empty_like shape ndim size linspace roll flip""".split()
 } | {
     getattr(holder, name): getattr(native, name.upper())
     for holder in (np, np.ndarray)
-    for name in "dot argmax argmin any all sum max min mean ravel".split()
+    for name in "dot argmax argmin any all sum max min mean ravel cumsum".split()
 }
 NUMBERS |= {
     getattr(np.ndarray, n): getattr(native, n.upper()) for n in ("astype", "copy", "reshape")
@@ -76,15 +76,14 @@ def _of_an_array(which: Integer, array: Value) -> object:
 def _made(which: Integer, args: Arguments) -> object:
     """A small new array, or a view of one."""
     if which <= native.ONES:
-        is_small = arguments.count_of(args[0]) < policy.fuse_from()
-        made = native.direct(which, args) if is_small else None
+        made = native.filled(which, args[0], policy.fuse_from()) if len(args) == 1 else None
     else:
         if not values.is_array(args[0]):
             return None
         array: Value = args[0]  # type: ignore[assignment]
         if array._storage is not None or array._host is None:
             return None
-        if which >= native.RAVEL:
+        if which >= native.FLIP:
             made = native.direct(which, args, array._host)
             return None if made is None else values.viewing(array, made)
         if not values.is_own(array) or native.size(array._host) >= policy.fuse_from():

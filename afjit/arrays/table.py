@@ -36,9 +36,10 @@ _BROADCAST, _CONTRACTION = map(arguments.SIZES.index, ("broadcast", "contraction
 _SHORT_CUTS = {
     getattr(holder, name): getattr(import_module("afjit.arrays.recording"), name.upper())
     for holder in (np, np.ndarray)
-    for name in """sum max min any all mean var std cumsum argmin argmax copy flatten astype array asarray where roll
-    diff gradient pad clip concatenate stack vstack hstack column_stack empty zeros ones full ravel
-    empty_like zeros_like ones_like full_like transpose swapaxes expand_dims reshape""".split()
+    for name in """sum max min any all mean var std cumsum argmin argmax copy flatten astype array
+    asarray where roll diff gradient pad clip concatenate stack vstack hstack column_stack empty
+    zeros ones full ravel empty_like zeros_like ones_like full_like transpose swapaxes expand_dims
+    reshape""".split()
     if hasattr(holder, name)
 } | {
     np.amax: recording.MAX,

@@ -79,6 +79,18 @@ static inline int kind_of(PyObject *item) {
     return NO_KIND;
 }
 
+/* An `int`, or a huge number of its sign if C cannot hold it. */
+static inline Py_ssize_t whole_number(PyObject *number) {
+#if PY_VERSION_HEX >= 0x030C0000
+    if (PyUnstable_Long_IsCompact((PyLongObject *)number)) return PyUnstable_Long_CompactValue((PyLongObject *)number);
+#else
+    if (labs(Py_SIZE(number)) == 1) return Py_SIZE(number) * (Py_ssize_t)((PyLongObject *)number)->ob_digit[0];
+#endif
+    int overflow;
+    Py_ssize_t value = PyLong_AsLongLongAndOverflow(number, &overflow);
+    return overflow ? overflow * ((Py_ssize_t)1 << 62) : value;
+}
+
 #define STORE(type, value) (*(type *)place = (type)(value), 1)
 #define STORE_IF_WITHIN(type, low, high) (low <= whole && whole <= high && STORE(type, whole))
 
@@ -363,18 +375,24 @@ static int narrowed(float *target, double *source, npy_intp count) {
 
 enum { SHORT_CALL = 16 };
 
-/* `+ - * /` of doubles on the last two axes. NumPy's loop takes longer to start than to do a short line. */
-static void plain_arithmetic(char operator, char **places, const npy_intp *steps, npy_intp count, const npy_intp *pitches, npy_intp rows) {
-    char *first = places[0], *second = places[1], *out = places[2];
-    npy_intp a = steps[0], b = steps[1], c = steps[2];
-#define EACH_ROW(OPERATOR) \
-    for (; rows--; first += pitches[0], second += pitches[1], out += pitches[2]) \
-        _Pragma("GCC unroll 2") for (npy_intp n = 0; n < count; n++) *(double *)(out + n * c) = *(double *)(first + n * a) OPERATOR *(double *)(second + n * b)
-    if (operator == 'a') EACH_ROW(+);
-    else if (operator == 's') EACH_ROW(-);
-    else if (operator == 'm') EACH_ROW(*);
-    else EACH_ROW(/);
-}
+/* `+ - * /` of floats on the last two axes. NumPy's loop takes longer to start than to do a short line. */
+#define EACH_ROW(T, OPERATOR) \
+    for (; rows--; first += pitches[0], second += pitches[1], out += pitches[2]) { \
+        T *x = (T *)first, *y = (T *)second, *z = (T *)out, number = *x; \
+        if (!a && b == sizeof(T) && c == sizeof(T)) _Pragma("GCC ivdep") for (npy_intp n = 0; n < count; n++) z[n] = number OPERATOR y[n]; \
+        else _Pragma("GCC unroll 2") for (npy_intp n = 0; n < count; n++) *(T *)(out + n * c) = *(T *)(first + n * a) OPERATOR *(T *)(second + n * b); \
+    }
+#define DEFINE_ARITHMETIC(T) \
+    static void arithmetic_##T(char operator, char **places, const npy_intp *steps, npy_intp count, const npy_intp *pitches, npy_intp rows) { \
+        char *first = places[0], *second = places[1], *out = places[2]; \
+        npy_intp a = steps[0], b = steps[1], c = steps[2]; \
+        if (operator == 'a') EACH_ROW(T, +) \
+        else if (operator == 's') EACH_ROW(T, -) \
+        else if (operator == 'm') EACH_ROW(T, *) \
+        else EACH_ROW(T, /) \
+    }
+VECTORISED DEFINE_ARITHMETIC(float)
+VECTORISED DEFINE_ARITHMETIC(double)
 
 /* Run a loop over operands of one shape, of which the last is written, and warn as NumPy does. */
 static int run_loop(PyObject *item, int loop, int operands, Strided *each, npy_intp *shape, int rank, int is_arithmetic) {
@@ -399,13 +417,14 @@ static int run_loop(PyObject *item, int loop, int operands, Strided *each, npy_i
         for (int n = 0; n < operands; n++) other = each[n].steps[axis], each[n].steps[axis] = steps[n], steps[n] = other;
     }
     npy_intp rows = 1, pitches[3] = {0, 0, 0};
-    is_arithmetic = is_arithmetic && (count < SHORT_CALL || (steps[0] | steps[1] | steps[2]) != 8);
+    int size = sizes[(int)ufunc->types[loop * ufunc->nargs]];
+    is_arithmetic = is_arithmetic && (count < SHORT_CALL || (steps[0] | steps[1] | steps[2]) != size || (!steps[0] && count < 4 * SHORT_CALL));
     for (; is_arithmetic && rank && rows == 1; rows = shape[--rank])
         for (int n = 0; n < operands; n++) pitches[n] = each[n].steps[rank - 1];
     clear_errors();
     for (int axis = 0; axis >= 0;) {
         memcpy(given, places, sizeof given);
-        if (is_arithmetic) plain_arithmetic(*ufunc->name, given, steps, count, pitches, rows);
+        if (is_arithmetic) (size == 8 ? arithmetic_double : arithmetic_float)(*ufunc->name, given, steps, count, pitches, rows);
         else ufunc->functions[loop](given, &count, steps, ufunc->data ? ufunc->data[loop] : NULL);
         for (axis = rank - 1; axis >= 0; axis--) {
             npy_intp move = ++index[axis] < shape[axis] ? 1 : 1 - shape[axis];

@@ -5,8 +5,8 @@ from cpython.object cimport PyObject, PyTypeObject
 from afjit.ir.geometry cimport Layout
 
 cpdef enum:
-    EMPTY, ZEROS, ONES, EMPTY_LIKE, COPY, RAVEL, RESHAPE
-    ARANGE, ARRAY, ASARRAY, SHAPE, NDIM, SIZE, CONCATENATE, WHERE, ASTYPE, EXTRACT
+    EMPTY, ZEROS, ONES, EMPTY_LIKE, COPY, ROLL, CUMSUM, FLIP, RAVEL, RESHAPE
+    ARANGE, LINSPACE, ARRAY, ASARRAY, SHAPE, NDIM, SIZE, CONCATENATE, WHERE, ASTYPE, EXTRACT
     MATMUL, DOT, NORM, COUNT, ARGMAX, ARGMIN, ANY, ALL, SUM, MAX, MIN, MEAN
 
 @cython.final
@@ -57,6 +57,7 @@ cpdef bint put(array, key, value, Py_ssize_t limit) except -1
 cpdef element(array, Py_ssize_t position)
 cpdef selected(array, mask)
 cpdef bint put_selected(array, mask, value) except -1
+cpdef filled(int which, given, double limit)
 cpdef direct(int which, tuple args, first=*)
 cpdef reduced(int which, array, axis, bint keeps)
 cpdef product(int which, a, b)

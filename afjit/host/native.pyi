@@ -8,9 +8,10 @@ import numpy as np
 from afjit.ir import layout as layouts
 from afjit.ir.dtypes import Shape
 
-EMPTY, ZEROS, ONES, EMPTY_LIKE, COPY, RAVEL, RESHAPE = range(7)
-ARANGE, ARRAY, ASARRAY, SHAPE, NDIM, SIZE, CONCATENATE, WHERE, ASTYPE, EXTRACT = range(7, 17)
-MATMUL, DOT, NORM, COUNT, ARGMAX, ARGMIN, ANY, ALL, SUM, MAX, MIN, MEAN = range(17, 29)
+EMPTY, ZEROS, ONES, EMPTY_LIKE, COPY, ROLL, CUMSUM, FLIP, RAVEL, RESHAPE = range(10)
+ARANGE, LINSPACE, ARRAY, ASARRAY, SHAPE, NDIM, SIZE = range(10, 17)
+CONCATENATE, WHERE, ASTYPE, EXTRACT = range(17, 21)
+MATMUL, DOT, NORM, COUNT, ARGMAX, ARGMIN, ANY, ALL, SUM, MAX, MIN, MEAN = range(21, 33)
 
 class Loops:
     """A ufunc of one result, called without NumPy's dispatch."""
@@ -109,6 +110,9 @@ def put_selected(array: Any, mask: Any, value: Any) -> bool:
 def set_writable(array: object, writable: bool) -> None: ...
 def direct(which: int, args: tuple[Any, ...], first: object = None) -> Any:
     """What one of NumPy's shortest functions gives for its plainest arguments, or None."""
+
+def filled(which: int, given: object, limit: float) -> np.ndarray | None:
+    """As `direct`, for `empty`, `zeros` or `ones` of a shape with fewer than `limit` elements."""
 
 def reduced(which: int, array: np.ndarray, axis: object, keeps: bool) -> Any:
     """As `direct`, for a reduction with its `axis` and `keepdims`."""

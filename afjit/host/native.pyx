@@ -14,9 +14,9 @@ from cpython.ref cimport Py_DECREF, Py_INCREF
 from cpython.sequence cimport PySequence_Fast_GET_SIZE, PySequence_Fast_ITEMS
 from cpython.slice cimport PySlice_AdjustIndices, PySlice_Unpack
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
-from libc.math cimport sqrt
+from libc.math cimport fabs, isfinite, sqrt
 from libc.stdlib cimport labs
-from libc.string cimport memchr, memcpy, memmove
+from libc.string cimport memchr, memcpy, memmove, memset
 from numpy cimport ndarray, npy_intp
 
 from afjit.ir.geometry cimport Axes, Layout, geometry, placed
@@ -39,6 +39,7 @@ cdef extern from "native.h":
     int native_init() except -1
     int end_short_cuts() except -1
     bint has_loops, has_short_cuts
+    Py_ssize_t whole_number(object number)
     int kind_of(object item)
     bint store(char* place, int type_number, object number)
     object load(char* place, object array)
@@ -72,7 +73,7 @@ cdef extern from "native.h":
     void call_by_vector(object cls, object sample, void* field, bint binds)
 
 cdef extern from "native_reductions.h":
-    object reduce_plainly(object ufunc, int loop, bint sums, ndarray array, int axis, bint keeps)
+    object reduce_plainly(object ufunc, int loop, bint sums, ndarray array, int first, int last, bint keeps)
     npy_intp place_of_extreme(ndarray array, bint is_largest)
 
 cdef extern from "native_masks.h":
@@ -228,7 +229,8 @@ cdef object through_loop(Loops self, int loop, a, b, out):
     result = new_array(produced, rank, extents) if out is None else out
     if out is None:
         describe(result, &each[inputs])
-    run_loop(self.ufunc, loop, inputs + 1, each, extents, rank, self.is_arithmetic and produced == cnp.NPY_DOUBLE == loop_type(self.ufunc, loop, 0))
+    run_loop(self.ufunc, loop, inputs + 1, each, extents, rank,
+             self.is_arithmetic and produced in (cnp.NPY_FLOAT, cnp.NPY_DOUBLE) and produced == loop_type(self.ufunc, loop, 0))
     return result if rank or out is not None else load(each[inputs].data, result)
 
 
@@ -340,9 +342,7 @@ cpdef tuple replaced(tuple items, tuple copy, Py_ssize_t place, item):
 
 
 cpdef Py_ssize_t clamped(number) noexcept:
-    cdef int overflow
-    cdef Py_ssize_t value = PyLong_AsLongLongAndOverflow(number, &overflow)
-    return <Py_ssize_t>overflow << 62 if overflow else value
+    return whole_number(number)
 
 
 cpdef Py_ssize_t count(shape) except -1:

@@ -22,18 +22,22 @@ cdef bint extents_of(given, Strided* found, Py_ssize_t skipped=0, npy_intp total
     return 0 < found.rank <= RANK and (not total or product == total)
 
 
-cdef object filled(given, int which):
+cpdef filled(int which, given, double limit):
     cdef Strided found
-    cdef double value = which == ONES
-    if not extents_of(given, &found):
+    cdef double count = 1
+    if not has_short_cuts or not extents_of(given, &found):
         return None
-    if which == ZEROS and cnp.PyArray_MultiplyList(found.shape, found.rank) > 1 << 15:
-        # NumPy's own leave the pages that nobody touches unmapped.
+    for axis in range(found.rank):
+        count *= found.shape[axis]
+    # NumPy's own zeros leave the pages that nobody touches unmapped.
+    if count >= limit or (which == ZEROS and count > 1 << 15):
         return None
     result = new_array(cnp.NPY_DOUBLE, found.rank, found.shape)
     cdef double* data = <double*>address(result)
-    for n in range(size(result) if which != EMPTY else 0):
-        data[n] = value
+    if which == ZEROS:
+        memset(data, 0, size(result) * sizeof(double))
+    for n in range(size(result) if which == ONES else 0):
+        data[n] = 1
     return result
 
 
@@ -65,6 +69,61 @@ cdef object counted(given):
     for n in range(found.shape[0]):
         (<npy_intp*>address(result))[n] = n
     return result
+
+
+cdef object spaced(start, stop, given):
+    """`linspace` between two numbers, unless NumPy might warn or has another formula."""
+    cdef Strided found
+    cdef double ends[2][2]
+    if type(given) is not int or not extents_of(given, &found) or found.shape[0] < 2 or is_ndarray(start) or is_ndarray(stop):
+        return None
+    if not (store(<char*>ends[0], cnp.NPY_DOUBLE, start) and store(<char*>ends[1], cnp.NPY_DOUBLE, stop)):
+        return None
+    cdef double first = ends[0][0], step = (ends[1][0] - first) / (found.shape[0] - 1)
+    if not (1e-200 < fabs(step) < 1e200 and fabs(first) < 1e200):
+        return None
+    result = new_array(cnp.NPY_DOUBLE, 1, found.shape)
+    cdef double* data = <double*>address(result)
+    for n in range(<int>found.shape[0]):
+        data[n] = n * step + first
+    data[found.shape[0] - 1] = ends[1][0]
+    return result
+
+
+cdef object rolled(array, shift):
+    """A dense vector."""
+    if rank(array) != 1 or not size(array) or type(shift) is not int or labs(clamped(shift)) >> 62:
+        return None
+    cdef npy_intp count = size(array), width = item_size(array), last = (clamped(shift) % count + count) % count
+    result = new_like(array, type_of(array))
+    memcpy(<char*>address(result), <char*>address(array) + (count - last) * width, last * width)
+    memcpy(<char*>address(result) + last * width, <char*>address(array), (count - last) * width)
+    return result
+
+
+cdef object running_sums(array):
+    """Of a dense vector of doubles, unless NumPy might warn."""
+    if rank(array) != 1 or not size(array) or type_of(array) != cnp.NPY_DOUBLE:
+        return None
+    result = new_like(array, cnp.NPY_DOUBLE)
+    cdef double* given = <double*>address(array)
+    cdef double* sums = <double*>address(result)
+    cdef double total = given[0]
+    sums[0] = total
+    for n in range(1, size(array)):
+        total += given[n]
+        sums[n] = total
+    return result if isfinite(total) else None
+
+
+cdef object flipped(array):
+    cdef Strided found
+    if not describe(array, &found) or not found.rank:
+        return None
+    for axis in range(found.rank):
+        found.data += (found.shape[axis] - 1) * found.steps[axis]
+        found.steps[axis] = -found.steps[axis]
+    return new_view(array, &found, array, is_writable(array))
 
 
 cdef object stacked(list rows):
@@ -248,7 +307,7 @@ cpdef reduced(int which, array, axis, bint keeps):
     if not has_short_cuts or not holdable(array) or not size(array) or not rank(array):
         return None
     if which >= SUM:
-        return folded(which, array, axis, keeps) if axis is None or type(axis) is int else None
+        return folded(which, array, axis, keeps)
     if axis is not None or keeps or not is_dense(array):
         return None
     if which == NORM:
@@ -273,21 +332,34 @@ cdef inline npy_intp* _counted(npy_intp* place, array) noexcept:
     return place
 
 
+cdef bint find_axes(axis, int count, int* first, int* last) noexcept:
+    """False unless it is None, a valid axis, or a tuple of neighbouring ones in rising order."""
+    cdef bint several = type(axis) is tuple
+    cdef npy_intp along
+    first[0], last[0] = 0, count - 1
+    for n in range(0 if axis is None else len(<tuple>axis) if several else 1):
+        item = (<tuple>axis)[n] if several else axis
+        along = clamped(item) if type(item) is int else count
+        along += count if -count <= along < 0 else 0
+        if not 0 <= along < count or (n and along != last[0] + 1):
+            return False
+        first[0], last[0] = first[0] if n else along, along
+    return not several or len(<tuple>axis) > 0
+
+
 cdef object folded(int which, array, axis, bint keeps):
     cdef Loops loops = <Loops>_REDUCERS[0 if which == MEAN else which - SUM]
-    cdef int kind = type_of(array), loop = -1
-    cdef npy_intp along = -1 if axis is None else clamped(axis)
-    if axis is not None and not -rank(array) <= along < rank(array):
+    cdef int kind = type_of(array), loop = -1, first, last
+    if not find_axes(axis, rank(array), &first, &last):
         return None
-    along += rank(array) if axis is not None and along < 0 else 0
     if kind == cnp.NPY_DOUBLE or (which != MEAN and (kind == cnp.NPY_FLOAT or kind == cnp.NPY_LONG)):
         loop = loops.loop_for(kind, kind)
-    result = None if loop < 0 else reduce_plainly(loops.ufunc, loop, which == SUM or which == MEAN, <ndarray>array, along, keeps)
+    result = None if loop < 0 else reduce_plainly(loops.ufunc, loop, which == SUM or which == MEAN, <ndarray>array, first, last, keeps)
     if which != MEAN:
         return loops.ufunc.reduce(array, axis, None, None, keeps) if result is None else result
     if result is None:
         return None
-    count = <double>(size(array) if along < 0 else cnp.PyArray_DIM(<ndarray>array, along))
+    count = <double>cnp.PyArray_MultiplyList(cnp.PyArray_DIMS(<ndarray>array) + first, last + 1 - first)
     return _DIVIDE.call(result, count, None) if is_ndarray(result) else result / count
 
 
@@ -314,7 +386,7 @@ cpdef direct(int which, tuple args, first=None):
         return reduced(which, first, args[1] if given == 2 else None, False) if given <= 1 + (which > NORM) else None
     if given == 1:
         if which <= ONES:
-            return filled(first, which)
+            return filled(which, first, 2.0**46)
         if which == ARANGE:
             return counted(first)
         if which == ARRAY or which == ASARRAY:
@@ -323,8 +395,16 @@ cpdef direct(int which, tuple args, first=None):
             return joined(first) if (type(first) is list or type(first) is tuple) and first else None
     if which == MATMUL or which == DOT:
         return product(which, first, args[1]) if given == 2 else None
+    if which == LINSPACE:
+        return spaced(first, args[1], args[2]) if given == 3 else None
+    if which == FLIP:
+        return flipped(first) if given == 1 and holdable(first) else None
     if not is_dense(first):
         return None
+    if which == ROLL:
+        return rolled(first, args[1]) if given == 2 else None
+    if which == CUMSUM:
+        return running_sums(first) if given == 1 else None
     if given == 1 and (which == EMPTY_LIKE or which == COPY):
         result = new_like(first, type_of(first))
         if which == COPY:

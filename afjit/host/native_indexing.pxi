@@ -8,7 +8,7 @@ cdef int pick(array, key, Strided* found) except -1:
     """Fill in what a key of integers and slices picks. Any key that NumPy refuses is `OTHER`."""
     cdef bint several = type(key) is tuple
     cdef Py_ssize_t count = len(<tuple>key) if several else 1, start, stop, step, axis = 0, n
-    cdef int rank = cnp.PyArray_NDIM(<ndarray>array), overflow
+    cdef int rank = cnp.PyArray_NDIM(<ndarray>array)
     cdef npy_intp* extents = cnp.PyArray_DIMS(<ndarray>array)
     cdef npy_intp* strides = cnp.PyArray_STRIDES(<ndarray>array)
     cdef bint has_ellipsis = False
@@ -48,9 +48,7 @@ cdef int pick(array, key, Strided* found) except -1:
             found.rank += 1
         else:
             if type(item) is int:
-                start = PyLong_AsLongLongAndOverflow(item, &overflow)
-                if overflow:
-                    return OTHER
+                start = whole_number(item)
             elif is_ndarray(item) or kind_of(item) != cnp.NPY_INTP:
                 return OTHER
             else:

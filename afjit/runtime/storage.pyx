@@ -149,11 +149,20 @@ cdef replace(Storage storage, Node node):
         return track(storage, SOFT_DEPTH if node.size >> 5 <= written <= node.size >> 1 else SOFT_DEPTH_AT_A_PARTIAL_WRITE)
     # A running total that nobody reads would keep each turn's arrays, and push them out of cache.
     if former.tag == MAP_NODE and former.holds and not former.computed and not _policy.suspended:
-        if former.serial < _policy.newest_evaluated and _nbytes(former) <= CACHED_BYTES:
+        if former.serial < _policy.newest_evaluated and _nbytes(former) <= CACHED_BYTES and _keeps_much(former):
             evaluation.evaluate(former)
     former = None
     if node.tag != LEAF_NODE:
         track(storage, SOFT_DEPTH_AT_A_WRITE)
+
+
+cdef inline bint _keeps_much(Node node) noexcept:
+    """Whether it may hold more than one array of its own size."""
+    cdef int count = 0
+    for n in range(node.count):
+        if is_node(node.operands[n]):
+            count += 2 if (<Node>node.operands[n]).depth else _nbytes(<Node>node.operands[n]) >= _nbytes(node) / 2
+    return count > 1
 
 
 cpdef list pending_storages():
