@@ -2,6 +2,8 @@ from afjit.arrays.values import Value
 from afjit.ir.ops import Op
 
 NO_SHORT_CUT: int
+MAX: int
+MIN: int
 NORM: int
 TRANSPOSE_METHOD: int
 RESHAPE_METHOD: int

@@ -49,7 +49,7 @@ def tried(which: Integer, name: str, args: Arguments, kwargs: Keywords) -> objec
     if which <= native.RESHAPE:
         return _made(which, args)
     if which == native.WHERE:
-        return np.where(*args) if _are_three_numbers(args) else None  # type: ignore[arg-type]
+        return np.where(*args) if _are_three_numbers(args) else None  # type: ignore[call-overload]
     if len(args) > 1:
         return None
     if values.is_array(args[0]):

@@ -104,7 +104,7 @@ class Routine(Method):
                 return self.general(args, kwargs)
         # NumPy copies a read-only array for some functions, so that mark is left off if it can be.
         unmarked = self.reads and len(args) <= 2 and (kwargs is None or _NEUTRAL.issuperset(kwargs))
-        hosts = None if self.size < 0 else arguments.for_numpy(args, self.guarded, unmarked)
+        hosts: Any = None if self.size < 0 else arguments.for_numpy(args, self.guarded, unmarked)
         count = len(args) + (0 if kwargs is None else len(kwargs))
         reach = self.reach if count <= self.plain_arguments and not watching else 0
         is_large = hosts is None or not arguments.is_small_work(self.size, hosts, 0)

@@ -162,15 +162,16 @@ cdef object as_places(item):
     return item if type_of(item) == cnp.NPY_INTP else None if item_size(item) == 8 else cnp.PyArray_Cast(<ndarray>item, cnp.NPY_INTP)
 
 
-cdef list find_picks(array, key, Picks* picks, Strided* found):
+cdef object find_picks(array, key, Picks* picks, Strided* found):
     """For integers and places of one shape on the first axes of an array whose other axes are dense.
 
-    `found` gets the shape of what they pick. Gives the arrays of places, or None for any other key.
+    `found` gets the shape of what they pick. Gives the array of places, a list of several, or None for any other key.
     """
     cdef bint several = type(key) is tuple
     cdef int count = min(len(<tuple>key), RANK + 1) if several else 1, axis
     cdef npy_intp place, extent
-    cdef list kept = []
+    cdef list kept = None
+    first = None
     if not count <= rank(array) <= RANK or not size(array) or not cnp.PyArray_ISALIGNED(<ndarray>array):
         return None
     picks.data, picks.axes, picks.width = <char*>address(array), 0, item_size(array)
@@ -187,20 +188,23 @@ cdef list find_picks(array, key, Picks* picks, Strided* found):
             picks.data += (place + extent if place < 0 else place) * cnp.PyArray_STRIDE(<ndarray>array, axis)
             continue
         item = as_places(item)
-        if item is None or (kept and not cnp.PyArray_SAMESHAPE(item, kept[0])):
+        if item is None or (first is not None and not cnp.PyArray_SAMESHAPE(item, first)):
             return None
         picks.extents[picks.axes], picks.strides[picks.axes] = extent, cnp.PyArray_STRIDE(<ndarray>array, axis)
         picks.places[picks.axes] = <char*>address(item)
         picks.steps[picks.axes] = cnp.PyArray_STRIDE(<ndarray>item, 0) if rank(item) == 1 else sizeof(npy_intp)
         picks.axes, picks.count = picks.axes + 1, size(item)
-        kept.append(item)
-    if not kept or rank(kept[0]) + rank(array) - count > RANK:
+        if first is None:
+            first = item
+        else:
+            kept = [first, item] if kept is None else kept + [item]
+    if first is None or rank(first) + rank(array) - count > RANK:
         return None
-    item = kept[0]
+    item = first
     found.rank = rank(item) + rank(array) - count
     for axis in range(found.rank):
         found.shape[axis] = cnp.PyArray_DIM(<ndarray>item, axis) if axis < rank(item) else cnp.PyArray_DIM(<ndarray>array, axis - rank(item) + count)
-    return kept
+    return first if kept is None else kept
 
 
 cdef bint move_rows(Picks* picks, char* packed, npy_intp stride, bint packing) noexcept:
@@ -224,10 +228,10 @@ cpdef bint put_rows(array, key, value) except -1:
     cdef double cell[2]
     cdef Picks picks
     cdef Strided found
-    cdef list kept = find_picks(array, key, &picks, &found) if holdable(array) and is_writable(array) else None
+    kept = find_picks(array, key, &picks, &found) if holdable(array) and is_writable(array) else None
     if kept is None:
         return False
-    for places in kept:
+    for places in kept if type(kept) is list else (kept,):
         # NumPy goes through places that run backwards from their other end, so another write is the last.
         if overlap(array, places) or cnp.PyArray_STRIDE(<ndarray>places, 0) < 0:
             return False

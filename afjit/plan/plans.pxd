@@ -80,7 +80,7 @@ cdef class Plan:
     cdef npy_uint64 hash
     cdef History history
     cdef list kept
-    cdef Py_ssize_t work, changes, runs, last_used, weighed
+    cdef Py_ssize_t work, changes, runs, last_used, place, outline
     cdef bint is_made, is_elastic, is_custom, keeps_named, has_named
     cdef int* noted
     cdef int wanted_count, noted_count

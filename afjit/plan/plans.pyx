@@ -176,28 +176,33 @@ cdef History _copy_of(History history):
     return copy
 
 
-cdef inline Py_ssize_t _bytes_of(Plan plan) noexcept:
-    return 0 if plan is None else plan.steps.arena.bytes + plan.steps.graph.count * 3 * sizeof(Vertex)
+cdef void _drop(Py_ssize_t place) noexcept:
+    cdef Plan plan = <Plan>_plans[place]
+    _plans[place] = None
+    if plan is not None and _by_outline[plan.outline] is plan:
+        _by_outline[plan.outline] = None
+
+
+cdef void _put(Plan plan, Py_ssize_t place) noexcept:
+    if _plans[plan.place] is plan:
+        _drop(plan.place)
+    _drop(place)
+    _plans[place] = _by_outline[plan.outline] = plan
+    plan.place = place
 
 
 cdef void _make_room() noexcept:
     cdef Py_ssize_t ages[64]
     cdef Py_ssize_t total = 0, oldest = 0
-    cdef Plan plan
     memset(ages, 0, sizeof(ages))
-    # A plan that is in both tables counts once.
-    for place in range(2 * SETS * WAYS):
-        plan = <Plan>(_plans[place] if place < SETS * WAYS else _by_outline[place - SETS * WAYS])
-        if plan is not None and plan.weighed != _arrivals:
-            plan.weighed = _arrivals
-            ages[_age_of(plan)] += _bytes_of(plan)
+    for plan in _plans:
+        if plan is not None:
+            ages[_age_of(<Plan>plan)] += (<Plan>plan).steps.arena.bytes + (<Plan>plan).steps.graph.count * 3 * sizeof(Vertex)
     while oldest < 63 and (total + ages[oldest] <= MOST_BYTES or oldest < RECENT):
         total, oldest = total + ages[oldest], oldest + 1
     for place in range(SETS * WAYS):
         if _plans[place] is not None and _age_of(<Plan>_plans[place]) >= oldest:
-            _plans[place] = None
-        if _by_outline[place] is not None and _age_of(<Plan>_by_outline[place]) >= oldest:
-            _by_outline[place] = None
+            _drop(place)
 
 
 cdef inline int _age_of(Plan plan) noexcept:
@@ -231,22 +236,23 @@ cdef Plan plan_for(Flat flat, Compiler compiler):
     plan = <Plan>_by_outline[outline]
     if history is None and plan is not None and plan.history.kernels is None and same_outline(&plan.steps.graph, &flat.graph):
         if plan.is_current() and same_graph(&plan.steps.graph, &flat.graph):
-            plan.hash, plan.last_used, _plans[oldest] = hash, _clock, plan
+            plan.hash, plan.last_used = hash, _clock
+            _put(plan, oldest)
             return plan
         if plan.is_current() and plan.is_elastic and compiler != NULL and plan.take_sizes(flat, compiler):
             plan.last_used = _clock
             return plan
         history = _copy_of(plan.history)
     plan = _new_plan(flat, history)
-    plan.hash, plan.last_used, _arrivals = hash, _clock, _arrivals + 1
-    _plans[oldest] = _by_outline[outline] = plan
+    plan.hash, plan.outline, plan.last_used, _arrivals = hash, outline, _clock, _arrivals + 1
+    _put(plan, oldest)
     if not _arrivals % NEW_PLANS:
         _make_room()
     return plan
 
 
 def count():
-    return len({plan for plan in _plans + _by_outline if plan is not None})
+    return len(_plans) - _plans.count(None)
 
 
 def forget(npy_intp donate_from=-1):

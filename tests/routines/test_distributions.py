@@ -1,12 +1,15 @@
 """Large draws have NumPy's bits, and leave the generator where NumPy would."""
 
+import time
 from unittest import mock
 
 import numpy as np
 import pytest
+from hand_made import run_python
 from oracle import assert_identical
 
 import afjit
+from afjit.interpreter import streams
 from afjit.routines import distributions
 
 MODERN = """random(n) random(n,"f4") uniform(-2,3,(n,1)) standard_normal(n) normal(1,2,size=n)
@@ -70,3 +73,53 @@ def test_a_numpy_that_draws_otherwise_is_left_to_do_so(monkeypatch):
 def test_errors_are_numpys(call):
     with pytest.raises(ValueError):
         eval(f"g.{call}", {"g": afjit.random.default_rng(0), "n": 30_000})
+
+
+@pytest.mark.parametrize(
+    ("kind", "calls"),
+    [
+        (
+            "default_rng",
+            "standard_normal(n) normal(0.0,1,n) integers(0,7,(n,2),'i4') random(n,'f4')",
+        ),
+        ("RandomState", "rand(n) randn(n) randint(0,100,n) exponential(2,n)"),
+        ("RandomState", "randn(n+1)"),
+    ],
+)
+def test_draws_that_are_made_ahead_follow_the_stream_whatever_the_program_does(kind, calls):
+    def drawn(xp):
+        generator, found = getattr(xp.random, kind)(5), []
+        for turn in range(24):
+            for call in calls.split():
+                size = 30_000 + 2 * (turn == 15)
+                found.append(eval(f"generator.{call}", {"generator": generator, "n": size}))
+                # This gives the helper time to begin.
+                time.sleep(0.002 * (xp is afjit and turn % 2))
+            if turn in (6, 18):
+                found.append(generator.random(1))
+            if turn == 10:
+                generator = getattr(xp.random, kind)(5)
+        return found
+
+    before = streams.hits
+    with afjit.options(threads=2):
+        for got, want in zip(drawn(afjit), drawn(np), strict=True):
+            assert_identical(got, want)
+    assert streams.hits > before or "+1" in calls
+
+
+def test_a_fork_may_come_while_a_draw_is_made_ahead():
+    script = """
+import os, afjit, numpy
+ours, theirs = afjit.random.default_rng(1), numpy.random.default_rng(1)
+def same():
+    return numpy.array_equal(ours.standard_normal(500_000), theirs.standard_normal(500_000))
+for _ in range(8):
+    assert same()
+    child = os.fork()
+    if not child:
+        os._exit(not (same() and same()))
+    assert os.waitpid(child, 0)[1] == 0
+print("done")
+"""
+    assert run_python(script, AFJIT_THREADS=2) == "done"

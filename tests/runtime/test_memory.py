@@ -142,3 +142,14 @@ def test_values_that_two_running_totals_share_are_not_all_stored(default_setting
     before = afjit.stats().live_bytes
     assert first[0] == sum(-1 / (turn**2 + 1) for turn in range(20))
     assert afjit.stats().live_bytes - before < 8 * x.nbytes
+
+
+def test_large_arrays_of_changing_sizes_keep_their_contents(default_settings, rng):
+    """The pool moves the pages of one size to a block of another."""
+    kept = {}
+    for turn, size in enumerate(rng.integers(MB // 4, 5 * MB, 60)):
+        kept[turn % 3] = None
+        kept[turn % 3] = np.full(size, float(turn))
+        assert not np.zeros(size).any()
+        for array in kept.values():
+            assert array[0] == array[-1] == array[::512].min() == array[::512].max()
