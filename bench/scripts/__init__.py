@@ -15,7 +15,7 @@ import numpy as np
 
 from bench.isolation import isolated
 from bench.report import Report, selected
-from bench.scripts import simulations, unseen, varied
+from bench.scripts import blind, simulations, unseen, varied
 from bench.scripts.program import Program, prepare
 
 _AFJIT = ("-m", "afjit", "run")
@@ -26,6 +26,7 @@ SETS = {
     "simulations": (simulations.PROGRAMS, {}),
     "varied": (varied.PROGRAMS, {}),
     "unseen": (unseen.PROGRAMS, {}),
+    "blind": (blind.PROGRAMS, {}),
     "keep-pages": (simulations.PROGRAMS, _KEEP_PAGES),
 }
 _RUNS = {"first run": {}, "second run": {}, "no kernels": {"AFJIT_COMPILE": "never"}}
