@@ -15,7 +15,8 @@ if not _typing.TYPE_CHECKING:
 @_implements(_model.repmat, size="unknown")
 def repmat(a: object, m: int, n: int) -> object:
     array = _as_array(a)
-    if array.ndim > 2 or type(m) is not int or type(n) is not int or min(m, n) < 1:
+    # For one copy, `tile` keeps the array's memory order, and `repmat` does not.
+    if array.ndim > 2 or type(m) is not int or type(n) is not int or min(m, n) < 1 or m * n == 1:
         raise _Unsupported
     # NumPy's result is a view too, and so is never reused as a temporary.
     return _tile(array, (m, n))[...]

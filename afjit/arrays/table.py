@@ -276,7 +276,7 @@ def _declare(original: Any, how: str, size: str, takes_all: bool, function: Any)
     entry: Routine = method(original) if isinstance(original, str) else routine(original)
     entry.implementation, entry.how, entry.takes_all = function, how, takes_all
     # A view that NumPy takes of a guarded array would not show whether it should be writable.
-    entry.guarded = how != "view"
+    entry.guarded = how != "view" and not entry.only_views
     entry.reads = entry.dispatches and entry.name not in (*arguments.IN_PLACE, "nan_to_num")
     entry.reads |= size == "data"
     entry.takes_all |= entry.original is None

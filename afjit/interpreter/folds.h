@@ -112,7 +112,7 @@ static inline npy_intp first_half(Fold *fold, npy_intp count) {
 static void fold_range(Sweep *sweep, int worker, npy_intp start, npy_intp count, Cell *total) {
     Fold *fold = &sweep->fold;
     if (sweep->decided) return;
-    if (count <= sweep->block) {
+    if (count <= sweep->block * (sweep->plain && !fold->stops ? BLOCKS_OF_A_CALL : 1)) {
         char *values = values_to_fold(sweep, worker, start, count);
         if (fold->counts) *(Item8 *)total += count_flags((npy_uint8 *)values, count);
         else if (fold->sums && fold->sum_rows) fold->sum_rows((char *)total, values, 1, count);
@@ -223,6 +223,9 @@ static int run_fold(Sweep *sweep, int workers) {
     const Piece *piece = sweep->step->pieces;
     npy_intp share = least(divide_up(sweep->size, 4 * workers), 1 << 18), each = fold->length * fold->inner;
     fold->stops &= !piece->store_count && !sweep->watched, fold->counts = piece->routine->reduced != piece->reduced, sweep->block = piece->routine->block;
+    const Order *first = piece->routine->orders;
+    int is_plain = piece->rank == 1 && piece->count == 1 && !piece->store_count && first->kind == LOAD && first->source.mode == DIRECT;
+    sweep->plain = is_plain && !sweep->uses_kernels ? sweep->addresses[first->source.slot] + first->source.offset : NULL;
     if (fold->scan && (fold->outer >= workers || fold->inner < 128)) {
         sweep->stride = divide_up(share, each);
         share_tasks(whole_scans_task, sweep, divide_up(fold->outer, sweep->stride), workers);

@@ -85,6 +85,7 @@ static void run_group(Bench *bench, const Group *group, npy_intp start, npy_intp
 /* The values that a step's reduction takes. Errors since the last call were the reduction's own. */
 static inline char *values_to_fold(Sweep *sweep, int worker, npy_intp start, npy_intp count) {
     Bench *bench = bench_of(sweep, worker);
+    if (sweep->plain) return is_given_up(bench, count), sweep->plain + start * sweep->fold.size;
     assert(count <= sweep->block);
     found_error(sweep, sweep->step->ending);
     if (!sweep->uses_kernels || is_given_up(bench, count)) return run_range(bench, sweep->step->pieces, start, start + count);

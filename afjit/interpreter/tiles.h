@@ -21,6 +21,8 @@ typedef struct {
     /* For the reduction that may end it. */
     Fold fold;
     npy_intp block, stride, part, parts;
+    /* Its values, if they lie in order in memory and nothing is computed. */
+    char *plain;
     Cell *partials;
     int depth;
     atomic_int decided, zeros;

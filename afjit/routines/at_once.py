@@ -34,8 +34,11 @@ _allow("average tile", 2, _MODEST // 2, False)
 _allow("einsum", 3, _MODEST // 2, False)
 _allow("arange linspace eye identity", 3, _MODEST // 2, False)
 
-for _name in """flip fliplr flipud rot90 squeeze diagonal real broadcast_to moveaxis rollaxis
-swapaxes transpose expand_dims atleast_1d atleast_2d atleast_3d diag""".split():
-    table.routine(getattr(np, _name)).only_views = True
+_VIEWS = """flip fliplr flipud rot90 squeeze diagonal real broadcast_to moveaxis rollaxis swapaxes
+transpose expand_dims atleast_1d atleast_2d atleast_3d diag""".split()
+for _function in [getattr(np, name) for name in _VIEWS] + [table.recent("diagonal", np.linalg)]:
+    _entry = table.routine(_function)
+    # Whether such a view may be written to shows only on an array that is not marked read-only.
+    _entry.only_views, _entry.guarded = True, False
 for _name in "squeeze diagonal swapaxes transpose".split():
     table.method(_name).only_views = True

@@ -232,6 +232,8 @@ def unselect(item: Any, axis: Any, keepdims: Any, where: Any) -> tuple[Array, An
 
 def pick(ufunc: Any, array: Array, axis: Any, keepdims: bool) -> Array:
     """`argmin` or `argmax`."""
+    if type(axis) is bool:
+        raise Unsupported
     if axis is None or (not array.ndim and axis in (0, -1)):
         axes, strides = tuple(range(array.ndim)), contiguous(array.shape).strides
     else:
@@ -258,7 +260,12 @@ def accumulate(ufunc: Any, array: Any, axis: Any = 0, dtype: Any = None, out: An
     op, array = _op_of(ufunc), as_array(array)
     if type(out) is tuple:
         (out,) = out
-    if not array.ndim or axis is None or isinstance(axis, tuple) or fallback.is_small([array]):
+    if (
+        not array.ndim
+        or axis is None
+        or isinstance(axis, tuple | bool)
+        or fallback.is_small([array])
+    ):
         raise Unsupported
     if dtype is None and out is not None:
         dtype = np.result_type(array.dtype, out.dtype)

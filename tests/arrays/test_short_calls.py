@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 import pytest
+from oracle import assert_identical
 
 import afjit
 
@@ -16,13 +17,15 @@ VIEWS = """np.flip(a); np.flip(m); np.flip(m, 1); np.flip(m, axis=(0,)); np.flip
     np.expand_dims(a, (0, 2)); m.ravel(); m.T.ravel(); m.reshape(-1, 2); m.reshape(2, -1, 1)
     m.reshape(-1, -1); m.reshape(-1, 7); m.reshape(-2, 2); np.flip(a[:0]); np.diagonal(m, 999)
     np.flip(m, 2); np.squeeze(m, 0); np.flip(np.broadcast_to(a, (2, len(a)))); np.asarray(m)
-    np.flip(m.diagonal()); m.diagonal().reshape(-1, 1); np.array(m); np.array(m.T)"""
+    np.flip(m.diagonal()); m.diagonal().reshape(-1, 1); np.array(m); np.array(m.T)
+    np.diag(m[:2, :2]); np.diag(np.ones(m.shape)[:2, :2]); np.linalg.diagonal(m[:2, :2])"""
 PICKS = """m[i, j]; m[i, 2]; m[-1, j]; m[i, [1, 0, 2, 1]]; m[i.reshape(2, 2), j.reshape(2, 2)]
     m[i.astype('i4'), j.astype('u1')]; m[i.astype('u8')]; m[i[::-1], j]; m[i[:, None], j]; m.T[i, j]
     m[i, j + 999]; m[i - 999, j]; m[999, j]; m[i, j, j]; m[i, j[:3]]; m[i, j > 0]; z[i]; a[::-2][i]
     m.reshape(2, -1, 2)[i % 2, j]; m.reshape(2, -1, 2)[1, j, i % 2]; m[:, :3][i]; m[i[:0], j[:0]]
     m.astype('f4')[i, j]; (m > 0.5)[i, j]; m[[0, 1], [2**70, 0]]; m[i, True]; a[[True, False]]"""
-OTHERS = """s @ s; s @ s.T; s.T @ s; s @ a[:4]; a[:4] @ s; s[:1] @ s; s[:, :1] @ s[:1]
+OTHERS = """m.cumsum(True); m.argmin(True); np.cumprod(m, True)
+    s @ s; s @ s.T; s.T @ s; s @ a[:4]; a[:4] @ s; s[:1] @ s; s[:, :1] @ s[:1]
     s @ m[:4, ::2]; s[::-1] @ s; s @ a[3::-1]; s @ a[:5]; (s * 1e200) @ (s * 1e200)
     s.astype('f4') @ s.astype('f4'); z[:4] @ (s * 1j); (s * 9).astype(int) @ i; np.dot(s, s)
     s.dot(a[:4]); np.dot(s, a[:5]); np.dot(s * 1e200, s * 1e200); np.dot(a * 2, a)
@@ -102,7 +105,8 @@ def test_a_diagonal_can_be_opened_to_writes(side):
 def test_repmat(shape, counts, rng):
     import numpy.matlib
 
-    a = rng.random(shape)
+    a = rng.random(shape).T
     got, want = afjit.matlib.repmat(afjit.array(a), *counts), numpy.matlib.repmat(a, *counts)
-    assert (got.shape, np.array(got.T * 2).tobytes()) == (want.shape, (want.T * 2).tobytes())
+    assert_identical(got.sum(0), want.sum(0))
+    assert_identical(got.T * 2, want.T * 2)
     assert afjit.matlib.eye is numpy.matlib.eye
