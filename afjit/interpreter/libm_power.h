@@ -45,6 +45,17 @@ VECTOR void long_logs(const double *x, Sum *logs, int count) {
     }
 }
 
+/* Fields are often zero in much of their domain, and a positive power of zero is exact. */
+INLINE void accept_zeros(const double *x, double exponent, double *out, uint8_t *accepted, int count) {
+    if (exponent <= 0 || exponent > GREATEST_WHOLE) return;
+    Vector sign = all(exponent == floor(exponent) && (int)exponent % 2 ? -0.0 : 0.0);
+    EACH_VECTOR(n, count) {
+        Vector is_zero = equal(load(x, n), all(0));
+        store(out, n, _mm256_blendv_pd(load(out, n), both(load(x, n), sign), is_zero));
+        accepted[n] |= _mm256_movemask_pd(is_zero);
+    }
+}
+
 VECTOR void power_pass(const double *x, const double *y, double *out, uint8_t *accepted, int count) {
     Sum logs[CHUNK / LANES];
     long_logs(x, logs, count);
@@ -55,6 +66,7 @@ VECTOR void one_exponent_pass(const double *x, const double *y, double *out, uin
     Sum logs[CHUNK / LANES];
     long_logs(x, logs, count);
     exp_of_product(logs, 1, y, 0, out, accepted, count);
+    accept_zeros(x, *y, out, accepted, count);
 }
 
 VECTOR void one_base_pass(const double *x, const double *y, double *out, uint8_t *accepted, int count) {
@@ -114,6 +126,7 @@ VECTOR void whole_pass(const double *x, const double *y, double *out, uint8_t *a
         else FINISH(powers[n]);
     }
 #undef FINISH
+    accept_zeros(x, *y, out, accepted, count);
 }
 
 /* NULL for the exponents that some release of NumPy computes without pow, and for those that are not

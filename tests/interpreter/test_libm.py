@@ -136,6 +136,15 @@ def test_powers_of_whole_numbers_which_are_often_exact_or_ties():
             assert_as_numpy(np.power, x, exponent)
 
 
+@pytest.mark.parametrize("exponent", EXPONENTS)
+def test_positive_powers_of_zero_stay_in_the_vector_loop(exponent, rng):
+    if is_offered(np.power):
+        x = rng.uniform(0.9, 1.1, 10_001) * rng.choice([0.0, 1.0], 10_001)
+        x[::7] *= np.where(x[::7] == 0, -1, 1)
+        deferred = assert_as_numpy(np.power, x, exponent)
+        assert (deferred < 0.08) == (0 < exponent <= 1024)
+
+
 def among_plain(value, place):
     """Too few special values for the whole block to go to NumPy's loop."""
     items = np.linspace(0.9, 1.1, 16)
