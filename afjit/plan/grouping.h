@@ -4,8 +4,7 @@
 #include "plan/stores.h"
 #include "plan/pieces.h"
 #include "plan/donation.h"
-
-enum { MOST_ROOTS = 8 };
+#include "plan/waves.h"
 
 /* Whether an update is swept over its region alone, once the rest of its memory is in place. */
 static int writes_region(Planner *planner, int number) {
@@ -153,6 +152,7 @@ static void add_sweep(Planner *planner, int *roots, int count) {
 static int can_join(Planner *planner, const int *roots, int count) {
     npy_intp shape[MAX_AXES], other[MAX_AXES];
     if (writes_region(planner, roots[count - 1])) return 0;
+    if (planner->plan->fates[roots[count - 2]].reason == CUT_REASON && roots[count - 1] - roots[count - 2] > WAVE / 2) return 0;
     int rank = long_axes(vertex_at(planner, *roots)->shape, shape);
     if (rank != long_axes(vertex_at(planner, swept_for(planner, roots[count - 1]))->shape, other)) return 0;
     if (memcmp(shape, other, rank * sizeof(npy_intp))) return 0;
@@ -204,9 +204,7 @@ static void weigh(Steps *plan, Step *step) {
     }
 }
 
-/* `plan` has its graph and its operations. `wanted` marks vertices that were asked for again after
-   earlier runs, and `keeps_named` stores all that have a name. -1 if there is no memory. */
-static int make_steps(Steps *plan, const char *wanted, int keeps_named) {
+static int plan_once(Steps *plan, const char *wanted, int keeps_named) {
     jmp_buf escape;
     int count = plan->graph.count;
     Planner *volatile planner = calloc(1, sizeof(Planner));
@@ -228,5 +226,18 @@ static int make_steps(Steps *plan, const char *wanted, int keeps_named) {
     }
     free_arena(&planner->scratch);
     free(planner);
+    return failed;
+}
+
+/* `plan` has its graph and its operations. `wanted` marks vertices that were asked for again after
+   earlier runs, and `keeps_named` stores all that have a name. -1 if there is no memory. */
+static int make_steps(Steps *plan, const char *wanted, int keeps_named) {
+    int failed = plan_once(plan, wanted, keeps_named);
+    char *marks = failed ? NULL : marks_for_waves(plan, wanted);
+    if (!marks) return failed;
+    free_arena(&plan->arena);
+    plan->steps = NULL, plan->most_slots = 0;
+    failed = plan_once(plan, marks, keeps_named);
+    free(marks);
     return failed;
 }

@@ -57,6 +57,11 @@ typedef struct {
 
 /* The depth of the planner's recursion, and the bytes of stored values that may wait for a sweep. */
 enum { DEEPEST = 200, MUCH_MEMORY = 8 << 20 };
+/* The stored vertices that may share a sweep. */
+enum { MOST_ROOTS = 8 };
+/* Among the marks of wanted vertices: see `waves.h`. */
+enum { AT_A_CUT = 2 };
+static const char CUT_REASON[] = "long chains that share values advance together";
 
 static inline const Vertex *vertex_at(Planner *planner, int number) { return planner->graph->vertices + number; }
 static inline int is_stored(Planner *planner, int number) { return planner->plan->fates[number].reason != NULL; }
@@ -209,6 +214,7 @@ static const char *reason_to_store(Planner *planner, int number, int wanted, int
     if (is_call(planner, number)) return "NumPy computes it";
     if (own->kind >= REDUCE_NODE) return own->kind == SCAN_NODE ? "it is a scan" : "it is a reduction";
     if (own->kind == FILL_NODE || own->kind == IOTA_NODE || is_huge_range(planner, number)) return NULL;
+    if (wanted == AT_A_CUT) return CUT_REASON;
     if (wanted || own->flags & IS_WANTED) return "it is used again later";
     if (own->kind == VIEW_NODE) return is_read_late(planner, number) ? "its base is overwritten before it is read" : NULL;
     if (own->kind == CONCAT_NODE) return NULL;

@@ -3,7 +3,7 @@
 from operator import attrgetter
 
 from afjit.ir.flatten import reachable
-from afjit.ir.graph import LEAF
+from afjit.ir.graph import FILL, LEAF, UPDATE
 from afjit.ir.node import Node
 from afjit.runtime.buffer import review_step
 
@@ -24,7 +24,7 @@ def worth_evaluating(pending: list[Node]) -> list[Node]:
 
     def frees_memory(mask: int, results: list[Node]) -> bool:
         pinned = sum(size for place, size in enumerate(sizes) if mask >> place & 1)
-        return pinned > 1.5 * sum(node.size * node.dtype.itemsize for node in results)
+        return pinned > sum(map(_worth, results))
 
     chosen, everything = [], 0
     for node in dict.fromkeys(pending):
@@ -32,3 +32,11 @@ def worth_evaluating(pending: list[Node]) -> list[Node]:
             chosen.append(node)
             everything |= masks[node]
     return chosen if frees_memory(everything, chosen) else []
+
+
+def _worth(result: Node) -> float:
+    """The bytes that must come free. Writes to a constant will take their memory in any case."""
+    base = result
+    while base.kind is UPDATE:
+        base = base.args[0]
+    return result.size * result.dtype.itemsize * (0.5 if base.kind is FILL else 1.5)

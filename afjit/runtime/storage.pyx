@@ -218,8 +218,12 @@ cdef _review(Storage storage, Py_ssize_t soft):
             _cut(storage, soft)
     if totals.live_bytes > totals.next_review:
         with lock:
-            evaluation.eval_nodes(worth_evaluating([(<Storage>other).node for other in pending_storages()]))
+            evaluation.eval_nodes(_worth_evaluating())
             totals.next_review = totals.live_bytes + buffers.review_step()
+
+
+cdef list _worth_evaluating():
+    return worth_evaluating([(<Storage>other).node for other in pending_storages()])
 
 
 cdef _cut(Storage storage, Py_ssize_t soft):
@@ -234,6 +238,9 @@ cdef _cut(Storage storage, Py_ssize_t soft):
         elif other.depth > soft // 2 and other is not own and not _is_operand(other, own):
             deep.append(other)
     each = other = None
+    # What older work pins would otherwise stay, while this takes more.
+    if _nbytes(own) > CACHED_BYTES:
+        roots += _worth_evaluating()
     evaluation.eval_nodes(roots + deep if len(deep) <= MAX_LOOP_VARIABLES else roots)
 
 
