@@ -7,9 +7,9 @@
 #include <unistd.h>
 
 /* The GIL guards the lists of small blocks, and a mutex those of the others. */
-enum { HEADER = 64, CLASSES = 232, MEDIUM = 1 << 16, FIRST_MEDIUM_CLASS = 32, LARGE = 1 << 21, UNLISTED = -1 };
+enum { HEADER = 64, CLASSES = 232, MEDIUM = 1 << 14, FIRST_MEDIUM_CLASS = 24, LARGE = 1 << 21, UNLISTED = -1 };
 /* The most in the lists of small blocks, and what the others keep however little is in use. */
-enum { SMALL_POOL = 1 << 22, ALWAYS_KEPT = 1 << 22 };
+enum { SMALL_POOL = 1 << 21, ALWAYS_KEPT = 1 << 22 };
 
 typedef struct Block {
     struct Block *next;
@@ -20,14 +20,18 @@ typedef struct Block {
     unsigned round;
     /* Of a large block: how many of its bytes, from the first, are in huge pages. */
     size_t huge;
+    /* Of one that is not small: how many of its bytes were asked for. */
+    size_t asked;
 } Block;
 
 static struct {
     pthread_mutex_t mutex;
     pthread_cond_t dismissed;
     Block *lists[CLASSES];
-    /* Bytes in the lists of small blocks and of the others; and of the others in use, now and at most. */
-    size_t small, listed, in_use, peak;
+    /* Bytes in the lists of small blocks and of the others; and of the others in use. */
+    size_t small, listed, in_use;
+    /* Bytes of small blocks, listed or not; what was asked for of the others; and the most ever wanted. */
+    size_t all_small, asked, peak;
     unsigned round;
     pthread_t reaper;
     int is_reaping, has_reaper;
@@ -107,10 +111,12 @@ static size_t pool_bytes(void) { return pool.small + pool.listed; }
 static Block *new_block(size_t size, int size_class) {
     static unsigned turn;
     /* A load waits for an unrelated store that is a multiple of 4096 bytes away. */
-    size_t offset = size >= MEDIUM ? turn++ * 11 * HEADER % 4096 : 0;
+    size_t offset = size >= 4 * MEDIUM ? turn++ * 11 * HEADER % 4096 : 0;
     char *start;
     if (size < LARGE) {
-        if (posix_memalign((void **)&start, HEADER, offset + HEADER + size)) return NULL;
+        /* glibc's own aligned blocks leave gaps, which keep free ones from joining. */
+        if (!(start = malloc(offset + 2 * HEADER + size))) return NULL;
+        offset += -(size_t)start % HEADER;
     } else {
         start = mmap(NULL, size + 2 * LARGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         if (start == MAP_FAILED) return NULL;
@@ -159,6 +165,30 @@ static void pass_on_pages(Block *old, Block *block) {
     munmap(start, end - start);
 }
 
+/* With the mutex held: what the lists may hold, so that they never raise the peak of memory by much. */
+static inline size_t room_for_lists(void) {
+    size_t wanted = pool.asked + (pool.all_small > pool.small ? pool.all_small - pool.small : 0);
+    if (wanted > pool.peak) pool.peak = wanted;
+    size_t allowed = pool.peak + pool.peak / 32 + ALWAYS_KEPT, taken = pool.in_use + pool.all_small;
+    return allowed > taken + ALWAYS_KEPT ? allowed - taken : ALWAYS_KEPT;
+}
+
+static Block *new_small_block(size_t size, int size_class) {
+    Block *block = new_block(size, size_class);
+    if (block) __atomic_add_fetch(&pool.all_small, size, __ATOMIC_RELAXED);
+    if (pool.listed > ALWAYS_KEPT) {
+        pthread_mutex_lock(&pool.mutex);
+        trim(room_for_lists(), ~0u);
+        pthread_mutex_unlock(&pool.mutex);
+    }
+    return block;
+}
+
+static void free_small_block(Block *block) {
+    __atomic_sub_fetch(&pool.all_small, block->size, __ATOMIC_RELAXED);
+    free(block->start);
+}
+
 static void *take_listed(size_t asked, size_t size, int size_class, int zeros) {
     pthread_mutex_lock(&pool.mutex);
     /* Fresh zeros take no memory until they are touched, which for a very large array matters more. */
@@ -166,9 +196,10 @@ static void *take_listed(size_t asked, size_t size, int size_class, int zeros) {
     /* Where sizes keep changing, one that is up to twice as large does better than new pages. */
     for (int larger = 1; !block && larger <= 4 && size < LARGE / 2; larger++) block = pool.lists[size_class + larger];
     if (block) pool.lists[block->size_class] = block->next, pool.listed -= size = block->size;
-    if ((pool.in_use += size) > pool.peak) pool.peak = pool.in_use;
-    /* The lists never raise the peak of memory by much. */
-    size_t kept = pool.peak - pool.in_use + pool.peak / 32 + ALWAYS_KEPT;
+    /* The end of a large block takes no memory. */
+    pool.in_use += size < LARGE ? size : asked;
+    pool.asked += asked;
+    size_t kept = room_for_lists();
     Block *old = !block && !zeros && asked >= LARGE && pool.listed > kept ? nearest_listed(size_class) : NULL;
     if (!block) trim(kept, ~0u);
     pthread_mutex_unlock(&pool.mutex);
@@ -177,12 +208,13 @@ static void *take_listed(size_t asked, size_t size, int size_class, int zeros) {
     if (!block) {
         if (old) give_back(old);
         pthread_mutex_lock(&pool.mutex);
-        pool.in_use -= size, pool.peak = pool.in_use;
+        pool.in_use -= size < LARGE ? size : asked, pool.peak = pool.asked -= asked;
         pthread_mutex_unlock(&pool.mutex);
         return NULL;
     }
     if (is_clean) use_huge_pages(block, asked);
     if (old) pass_on_pages(old, block);
+    block->asked = asked;
     return zeros && !is_clean ? memset((char *)block + HEADER, 0, asked) : (char *)block + HEADER;
 }
 
@@ -202,7 +234,7 @@ static inline void *take_block(size_t asked, int zeros) {
     if (size >= MEDIUM) return take_listed(asked, size, size_class, zeros);
     Block *block = pool.lists[size_class];
     if (block) pool.lists[size_class] = block->next, pool.small -= size;
-    else if (!(block = new_block(size, size_class))) return NULL;
+    else if (!(block = new_small_block(size, size_class))) return NULL;
     return zeros ? memset((char *)block + HEADER, 0, asked) : (char *)block + HEADER;
 }
 
@@ -212,14 +244,15 @@ static void *pool_calloc(void *context, size_t count, size_t size) { return take
 static inline void pool_free(void *context, void *data, size_t size) {
     if (!data) return;
     Block *block = block_of(data);
-    if (block->size_class == UNLISTED || (block->size < MEDIUM && pool.small > SMALL_POOL)) return free(block->start);
+    if (block->size_class == UNLISTED) return free(block->start);
     if (block->size < MEDIUM) {
+        if (pool.small > SMALL_POOL) return free_small_block(block);
         block->next = pool.lists[block->size_class], pool.lists[block->size_class] = block, pool.small += block->size;
         return;
     }
     pthread_mutex_lock(&pool.mutex);
     block->next = pool.lists[block->size_class], pool.lists[block->size_class] = block, block->round = pool.round;
-    pool.listed += block->size, pool.in_use -= block->size;
+    pool.listed += block->size, pool.in_use -= block->size < LARGE ? block->size : block->asked, pool.asked -= block->asked;
     if (pool.listed > 8 * ALWAYS_KEPT && !pool.is_reaping && pool.has_reaper >= 0) start_reaper();
     pthread_mutex_unlock(&pool.mutex);
 }
@@ -232,7 +265,7 @@ static void *pool_realloc(void *context, void *data, size_t size) {
     } else {
         if (!(block = malloc(HEADER + size))) return NULL;
         if (old) memcpy((char *)block + HEADER, data, old->size < size ? old->size : size);
-        if (old && old->size < MEDIUM) free(old->start);
+        if (old && old->size < MEDIUM) free_small_block(old);
         else pool_free(context, data, 0);
     }
     *block = (Block){NULL, block, size, UNLISTED};

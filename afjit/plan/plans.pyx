@@ -33,7 +33,7 @@ cdef enum:
     CAUTIOUS_RUNS = 2
     # After so many new plans, those used longest ago are dropped until all fit in so many bytes.
     NEW_PLANS = 32
-    MOST_BYTES = 4 << 20
+    MOST_BYTES = 3 << 20
     # But those of the last 32 evaluations stay, whatever their size.
     RECENT = 6
 

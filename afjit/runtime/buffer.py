@@ -23,7 +23,7 @@ _POOLED_FROM = 1 << 17
 
 
 #: The least growth of memory after which pending work is searched for dead inputs.
-_LEAST_REVIEW_STEP = 8 << 20
+_LEAST_REVIEW_STEP = 4 << 20
 
 
 class Buffer(Held):
