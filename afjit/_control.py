@@ -1,6 +1,6 @@
 """Starting pending work by hand, and counting what has run."""
 
-from copy import copy
+from collections import Counter
 from dataclasses import fields
 from typing import Any
 
@@ -17,7 +17,8 @@ from afjit.runtime.evaluation import eval_nodes
 
 def stats() -> Stats:
     """A snapshot of the running totals."""
-    found = Stats(**{each.name: copy(getattr(totals, each.name)) for each in fields(Stats)})
+    found = Stats(**{each.name: getattr(totals, each.name) for each in fields(Stats)})
+    found.library_calls, found.fallbacks = Counter(found.library_calls), Counter(found.fallbacks)
     found.pool_bytes += native.pooled_bytes()
     return found
 

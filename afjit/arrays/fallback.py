@@ -1,6 +1,6 @@
 """Running NumPy's own functions on afjit arrays, and bringing their results back."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 import numpy as np
@@ -95,19 +95,26 @@ def run(
     It may write to the arrays in `writes` and in `out=`. Views that it returns stay views.
     """
     name = name or name_of(function)
-    if tracing.here():
+    if tracing.active and tracing.here():
         return tracing.record(function, args, kwargs, writes, name)
     if LAZY_TYPES and not LAZY_TYPES.isdisjoint(map(type, args)):
         return function(*args, **kwargs)
-    if Records in map(type, args):
-        # Before their fields are read, so that the two are seen to share memory.
-        args = unwrapped(args)
-    found = arguments.arrays_in(kwargs.values(), arguments.arrays_in(args, []))
-    small = values.is_small(0) and all([values.is_small(array.size) for array in found])
+    for item in args:
+        if type(item) is Records:
+            # Before their fields are read, so that the two are seen to share memory.
+            args = unwrapped(args)
+            break
+    found = arguments.arrays_in(args, [])
+    if kwargs:
+        arguments.arrays_in(kwargs.values(), found)
+    small, are_at_hand = values.is_small(0), True
+    for array in found:
+        is_ours = isinstance(array, Value)
+        small = small and values.is_small(values.size_of(array) if is_ours else array.size)
+        are_at_hand = are_at_hand and not (is_ours and values.at_hand(array) is None)
     count(name, library, small)
-    ours = [array for array in found if isinstance(array, Value)]
-    if any([values.at_hand(array) is None for array in ours]):
-        values.realise(ours)
+    if not are_at_hand:
+        values.realise([array for array in found if isinstance(array, Value)])
     if observers.watching and (library or not small):
         with observers.observed("library" if library else "fallback", name):
             return _call_writing(function, args, kwargs, found, writes)
@@ -126,18 +133,22 @@ def count(name: str, library: bool, small: bool) -> None:
         count_fallback(name)
 
 
-def _is_callback(item: object) -> bool:
-    """Whether this is, or lists, a function that NumPy may call with a view of an argument."""
-    if (type(item) is list or type(item) is tuple) and not arguments.is_data(item):
-        return any([_is_callback(part) for part in item])
-    return callable(item) and not isinstance(item, (type, np.ufunc))
+def _has_callback(items: Iterable[object]) -> bool:
+    """Whether one is, or lists, a function that NumPy may call with a view of an argument."""
+    for item in items:
+        if type(item) is list or type(item) is tuple:
+            if not arguments.is_data(item) and _has_callback(item):
+                return True
+        elif callable(item) and not isinstance(item, (type, np.ufunc)):
+            return True
+    return False
 
 
 def _call_writing(function: Any, args: Any, kwargs: Any, found: list[Any], writes: Any) -> Any:
-    if any([_is_callback(item) for item in (*args, *kwargs.values())]):
+    if _has_callback(args) or (kwargs and _has_callback(kwargs.values())):
         # It may write to what it is shown, and a second try would repeat its other effects.
         return _call(function, args, kwargs, found, found)
-    written = arguments.arrays_in((*writes, kwargs.get("out")), [])
+    written = arguments.arrays_in((*writes, kwargs.get("out")), []) if writes or kwargs else []
     try:
         return _call(function, args, kwargs, found, written)
     except ValueError as error:
@@ -166,10 +177,13 @@ def _call(function: Any, args: Any, kwargs: Any, found: list[Any], written: list
                 # The function may keep what it is given.
                 hosts[id(array)] = crossing.snapshot(array)
     if hosts:
-        args = [_replace(arg, hosts) for arg in args]
-        kwargs = {key: _replace(value, hosts) for key, value in kwargs.items()}
+        args = tuple([_replace(arg, hosts) for arg in args])
+        kwargs = kwargs and {key: _replace(value, hosts) for key, value in kwargs.items()}
     result = function(*args, **kwargs)
-    if any([result is target for target in written]):
+    for target in written:
+        if result is target:
+            return result
+    if not native.is_ndarray(result) and not isinstance(result, (list, tuple)):
         return result
     fresh = not any([_may_keep_arrays(item) for item in (*args, *kwargs.values())])
     shown = tuple([hosts.get(id(array), array) for array in found])
@@ -184,7 +198,7 @@ def _replace(item: Any, hosts: dict[int, Any]) -> Any:
 
 def _may_keep_arrays(item: Any) -> bool:
     """Whether NumPy could get from this argument an ndarray that someone else goes on using."""
-    if native.is_number(item) or isinstance(item, _SELF_CONTAINED):
+    if item is None or native.is_number(item) or isinstance(item, _SELF_CONTAINED):
         return False
     return callable(item) or hasattr(item, "__array__")
 

@@ -34,6 +34,7 @@ cdef Value _view(Value parent, host)
 cpdef view_of(Value array, layout, dtype, bint locked=*)
 cpdef viewing(Value array, host)
 cdef _gather(Value array)
+cdef bint _is_worth_writing_out(Value view, Py_ssize_t constant_size) except -1
 cpdef settle(Value array)
 cdef bint _keep_up(Value array) except -1
 cdef _follow(Value view, Value base)

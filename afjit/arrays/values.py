@@ -535,7 +535,7 @@ def ready(array: Value) -> Any:
         return _window(array, node, node.data.on_host())
     if not size_of(array):
         return np.empty(shape_of(array), array._dtype)
-    if node.kind is FILL and node.size < settings.host_below and not policy.suspended:
+    if node.kind is FILL and _is_worth_writing_out(array, node.size) and not policy.suspended:
         storages.materialise(array._storage)
         return ready(array)
     if node.kind is FILL:
@@ -543,6 +543,11 @@ def ready(array: Value) -> Any:
         if constant.kind is FILL:
             return np.broadcast_to(constant.args[0], constant.shape)
     return None
+
+
+def _is_worth_writing_out(view: Value, constant_size: Integer) -> bool:
+    """One look at a part of a constant is seldom the last."""
+    return constant_size < settings.host_below or 16 * size_of(view) < constant_size <= 1 << 24
 
 
 def read(array: Value) -> Any:

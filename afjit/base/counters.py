@@ -1,6 +1,6 @@
 """Running totals of what afjit has done."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -38,8 +38,9 @@ class Totals:
 
     def __init__(self) -> None:
         self.launches = self.compiles = self.disk_hits = self.host_runs = self.interpreted = 0
-        self.library_calls: Counter[str] = Counter()
-        self.fallbacks: Counter[str] = Counter()
+        # Adding to a `Counter` takes several times as long.
+        self.library_calls: dict[str, int] = defaultdict(int)
+        self.fallbacks: dict[str, int] = defaultdict(int)
         self.pool_bytes = self.live_bytes = 0
         #: The time in sweeps and kernels that were long enough to be timed.
         self.fused_seconds = 0.0

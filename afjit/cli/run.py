@@ -4,6 +4,7 @@ import argparse
 import atexit
 import os
 import sys
+from collections import Counter
 from contextlib import suppress
 from time import perf_counter, thread_time
 from types import FrameType
@@ -85,7 +86,7 @@ class _Run:
             foreign.library_seconds(),
             self.start_up + self.imports.seconds,
             totals.host_runs,
-            totals.library_calls + totals.fallbacks,
+            Counter(totals.library_calls) + Counter(totals.fallbacks),
             bool(workers.started),
             totals.launches,
         )

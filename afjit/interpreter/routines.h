@@ -111,6 +111,8 @@ static void find_chains(Routine *routine) {
             if (orders[next].action && orders[next].type == orders[start].type) end = next;
             else if (orders[next].kind > COUNT) break;
         }
+        /* NumPy's loop does one operation along a long row sooner. */
+        if (start == end && !routine->outer && routine->row >= LONG_ROW_BYTES) orders[start].action = 0;
         for (int number = start; number <= end; number++) orders[number].chain_start = start, orders[number].chain_end = end;
     }
 }
@@ -195,8 +197,10 @@ static void add_deliveries(Arena *arena, Routine *routine, const Piece *piece) {
         Order *value = routine->orders + store->value;
         Delivery *delivery = routine->deliveries + n;
         *delivery = (Delivery){store->value, 0, mover_of(arena, routine, piece, &store->access, value->size)};
-        /* What overwrites an input waits until the tile is done, so that an error can be traced. */
-        delivery->is_done = value->kind > COUNT && value->target < 0 && delivery->target.mode == DIRECT && !store->overwrites;
+        /* What overwrites an input waits until the tile is done, so that an error can be traced.
+           But arithmetic outside a chain is never repeated, and at the end it hides nothing. */
+        int comes_last = piece->store_count == 1 && store->value == routine->count - 1 && value->code && value->code->action && !value->action;
+        delivery->is_done = value->kind > COUNT && value->target < 0 && delivery->target.mode == DIRECT && (!store->overwrites || comes_last);
         if (delivery->is_done) value->target = n;
         else value->last_use = routine->count;
         if (value->kind == LOAD && (value->source.mode == NUMBER || overwrites) && !value->source.table) value->source.mode = STRIDED;

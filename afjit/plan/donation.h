@@ -85,6 +85,14 @@ static void choose_predecessors(Planner *planner, Step **last) {
     }
 }
 
+/* Such a step, as for `a += b`, writes in place at no cost, and then touches less memory. */
+static inline int is_one_quick_operation(Planner *planner, const Step *step) {
+    const Piece *piece = step->pieces;
+    if (!piece || piece->next || piece->rank != 1 || piece->count > 3 || piece->size < 4096) return 0;
+    const Instruction *last = piece->code + piece->count - 1;
+    return last->kind == APPLY && planner->plan->operations[last->vertex]->work == 1;
+}
+
 static void choose_donors(Planner *planner) {
     const Graph *graph = planner->graph;
     Step **last = TAKE(&planner->scratch, Step *, graph->count);
@@ -102,7 +110,8 @@ static void choose_donors(Planner *planner) {
             if (base != output->vertex) try_donor(planner, last, step, output, base);
         }
         for (Output *output = step->outputs; output < step->outputs + step->output_count; output++) {
-            if (output->donor >= 0 || output->remainder >= 0 || bytes_of(vertex_at(planner, output->vertex)) < worth_donating) continue;
+            if (output->donor >= 0 || output->remainder >= 0) continue;
+            if (bytes_of(vertex_at(planner, output->vertex)) < worth_donating && !is_one_quick_operation(planner, step)) continue;
             for (int n = 0; n < step->slot_count && !try_donor(planner, last, step, output, step->slots[n].vertex); n++) continue;
         }
     }

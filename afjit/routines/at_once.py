@@ -31,6 +31,8 @@ _allow("append concatenate hstack vstack", 2, _MODEST, False)
 _allow("delete insert", 3, _ANY, True)
 _allow("ptp prod", 1, _MODEST, False)
 _allow("average tile", 2, _MODEST // 2, False)
+_allow("nanmean nanstd nanvar", 1, _MODEST, False)
+_allow("nanmax nanmin", 1, 2 * _MODEST, False)
 _allow("einsum", 3, _MODEST // 2, False)
 _allow("arange linspace eye identity", 3, _MODEST // 2, False)
 
