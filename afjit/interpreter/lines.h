@@ -12,21 +12,44 @@ typedef struct {
     atomic_int failed;
 } Lines;
 
+/* Columns that lie a multiple of this far apart compete for the same places in the cache. So many
+   of them are then copied side by side, if they are no longer than this. */
+enum { CONFLICTING = 1024, PANEL = 16, LONGEST_PANEL = 1 << 14 };
+
+static void run_lines(Lines *lines, char *source, char *target, npy_intp count, npy_intp inner) {
+    npy_intp *sizes = lines->sizes, counts[] = {count, lines->lengths[0], lines->lengths[1]};
+    npy_intp steps[] = {sizes[0] * (inner > 1 ? 1 : counts[1]), 0, sizes[1] * (inner > 1 ? 1 : counts[2]), inner * sizes[0], inner * sizes[1]};
+    lines->function((char *[]){source, lines->factor, target}, counts, steps, lines->data);
+    if (errno == ENOMEM || raised_errors() & (FE_INVALID | FE_OVERFLOW)) lines->failed = 1;
+}
+
+static void copy_columns(char *to, npy_intp to_row, char *from, npy_intp from_row, npy_intp bytes, npy_intp rows) {
+    for (; rows--; to += to_row, from += from_row) memcpy(to, from, bytes);
+}
+
+static void run_panel(Lines *lines, char *source, char *target, npy_intp count, char *panel) {
+    npy_intp *sizes = lines->sizes, *lengths = lines->lengths;
+    char *results = sizes[0] == sizes[1] && lengths[0] == lengths[1] ? panel : panel + (PANEL + 2) * sizes[0] * lengths[0];
+    copy_columns(panel, (PANEL + 2) * sizes[0], source, lines->inner * sizes[0], count * sizes[0], lengths[0]);
+    run_lines(lines, panel, results, count, PANEL + 2);
+    copy_columns(target, lines->inner * sizes[1], results, (PANEL + 2) * sizes[1], count * sizes[1], lengths[1]);
+}
+
 static void lines_task(void *job, int worker, npy_intp task) {
     Lines *lines = job;
     npy_intp inner = lines->inner, total = lines->outer * inner, *sizes = lines->sizes;
     npy_intp rows[2] = {lines->lengths[0] * sizes[0], lines->lengths[1] * sizes[1]};
-    npy_intp *apart = inner > 1 ? sizes : rows, steps[] = {apart[0], 0, apart[1], inner * sizes[0], inner * sizes[1]};
+    int conflicts = inner * sizes[0] % CONFLICTING == 0 && most(lines->lengths[0], lines->lengths[1]) <= LONGEST_PANEL;
+    char *panel = conflicts ? malloc((PANEL + 2) * (rows[0] + rows[1])) : NULL;
     /* The loop tells of a lack of memory by a Python exception, which a worker cannot see. */
     errno = 0;
     clear_errors();
-    for (npy_intp line = total * task / lines->tasks, end = total * (task + 1) / lines->tasks; line < end;) {
+    for (npy_intp line = total * task / lines->tasks, end = total * (task + 1) / lines->tasks, count; line < end; line += count) {
         npy_intp column = line % inner, first = line - column;
-        npy_intp counts[] = {inner > 1 ? least(inner - column, end - line) : end - line, lines->lengths[0], lines->lengths[1]};
-        char *operands[] = {lines->source + first * rows[0] + column * sizes[0], lines->factor,
-                            lines->target + first * rows[1] + column * sizes[1]};
-        lines->function(operands, counts, steps, lines->data);
-        if (errno == ENOMEM || raised_errors() & (FE_INVALID | FE_OVERFLOW)) lines->failed = 1;
-        line += counts[0];
+        char *source = lines->source + first * rows[0] + column * sizes[0], *target = lines->target + first * rows[1] + column * sizes[1];
+        count = inner > 1 ? least(inner - column, end - line) : end - line;
+        if (panel) run_panel(lines, source, target, count = least(count, PANEL), panel);
+        else run_lines(lines, source, target, count, inner);
     }
+    free(panel);
 }

@@ -52,10 +52,41 @@ def _reals(*numbers: Any) -> list[float]:
 
 
 def _uniform(generator: Any, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
+    if np.ndim(low) or np.ndim(high):
+        return _uniform_between(generator, _bounds(low), _bounds(high), size)
     low, high = _reals(low, high)
     if low >= high:
         raise Unsupported
     return _filled(generator, "uniform", _blank(size), low, high - low)
+
+
+def _bounds(item: object) -> np.ndarray:
+    if not values.is_array(item) and type(item) not in (*_REALS, np.ndarray, list, tuple):
+        raise Unsupported
+    bounds = np.array(item)
+    if bounds.dtype.kind not in "iuf" or bounds.itemsize > 8:
+        raise Unsupported
+    return bounds.astype(np.float64)
+
+
+def _uniform_between(
+    generator: np.random.Generator | np.random.RandomState,
+    low: np.ndarray,
+    high: np.ndarray,
+    size: object,
+) -> np.ndarray:
+    """With bounds for each column, say. Within these limits nothing can warn."""
+    out = _blank(size)
+    if not (np.all(abs(low) < 1e300) and np.all(abs(high) < 1e300)):
+        raise Unsupported
+    if any(each.shape != out.shape[-1:] for each in (low, high) if each.ndim):
+        raise Unsupported
+    if not np.all(low + 1e-200 < high):
+        raise Unsupported
+    out = _filled(generator, "uniform", out, 0.0, 1.0)
+    out *= high - low
+    out += low
+    return out
 
 
 def _random_sample(generator: Any, size: Any = None) -> Any:

@@ -68,7 +68,12 @@ def slide_shared(function: Callable[..., Any], a: Any, v: Any, mode: Any) -> Arr
         min(cores_of_late(), a.size * v.size // (64 * _SHARE), a.size // (4 * v.size)),
         v.size,
     )
-    if count < 2 or taps <= _FEW_TAPS or values.is_small(a.size) or mode not in ("full", "same", "valid"):
+    if (
+        count < 2
+        or taps <= _FEW_TAPS
+        or values.is_small(a.size)
+        or mode not in ("full", "same", "valid")
+    ):
         return None
     totals.library_calls[function.__name__] += 1
     source, weights = crossing.snapshot(a), values.read(v).copy() if type(v) is Array else v

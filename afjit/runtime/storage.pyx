@@ -239,7 +239,7 @@ cdef _cut(Storage storage, Py_ssize_t soft):
             deep.append(other)
     each = other = None
     # What older work pins would otherwise stay, while this takes more.
-    if _nbytes(own) > CACHED_BYTES:
+    if _nbytes(<Node>own.operands[1] if own.tag == UPDATE_NODE else own) > CACHED_BYTES:
         roots += _worth_evaluating()
     evaluation.eval_nodes(roots + deep if len(deep) <= MAX_LOOP_VARIABLES else roots)
 

@@ -98,3 +98,19 @@ def test_overlap_is_never_missed_and_mostly_exact(rng):
     said = np.array([may_overlap(a, b) for a, b in pairs])
     true = np.array([bool(positions(a) & positions(b)) for a, b in pairs])
     assert not (true & ~said).any() and (said & ~true).sum() < 20
+
+
+@pytest.mark.parametrize("terms", [12, 31, 60])
+def test_totals_that_share_their_terms_advance_together(terms):
+    def totals(xp, x):
+        first, second, both = 0.0, 0.0, xp.empty((2, x.size))
+        for k in range(terms):
+            angle = xp.radians(k * x + 2 * x * x + 0.5 * x + k)
+            first, second = first + (1 + x) * xp.sin(angle), second + (2 - x) * xp.cos(angle)
+        both[0], both[1] = first, second
+        return both
+
+    x = np.linspace(0, 90, 140_000)
+    both = totals(afjit, afjit.array(x))
+    assert max(len(step.stored) for step in afjit.explain(both).steps) <= 4
+    assert_identical(both, totals(np, x))

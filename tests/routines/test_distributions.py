@@ -16,7 +16,8 @@ MODERN = """random(n) random(n,"f4") uniform(-2,3,(n,1)) standard_normal(n) norm
     integers(-5,100,n) integers(3<<30,size=n,dtype="i8") integers(0,7,n,"i4") choice([-1.5,1],n)"""
 LEGACY = """rand(n,1) random(n) uniform(1,2,n) randn(n) normal(1,2,[n]) standard_normal(n)
     randint(0,100,n) randint(-9,1<<30,n,"i4") exponential(2,n) choice(5,n) choice(("a","b"),n)"""
-OTHERS = """uniform(3,1,n) normal(0,0,n) normal([0,1],1,(n,2)) choice(3,n,p=[0,0.5,0.5])"""
+OTHERS = """uniform(3,1,n) normal(0,0,n) normal([0,1],1,(n,2)) choice(3,n,p=[0,0.5,0.5])
+    uniform([0,2],1,(n,2)) uniform([[0],[1]],2,(2,n)) uniform([1],2,(n,2))"""
 
 
 def follow(kind, call, size):
@@ -42,6 +43,14 @@ def test_bulk_draws_follow_numpys_stream(kind, call, size):
         follow(kind, call, size)
     ours = [given for given in filled.call_args_list if given.args[2].size > 10_000]
     assert len(ours) == 3
+
+
+@pytest.mark.parametrize("kind", ["default_rng", "RandomState"])
+@pytest.mark.parametrize("bounds", ["[0,-1.5],[1,7]", "-3,(1,2)", "[0.1,0.2],0.3"])
+def test_uniform_draws_with_bounds_for_each_column(kind, bounds):
+    with mock.patch.object(distributions, "_filled", wraps=distributions._filled) as filled:
+        follow(kind, f"uniform({bounds},(n,2))", 15_000)
+    assert sum(given.args[2].size == 30_000 for given in filled.call_args_list) == 3
 
 
 @pytest.mark.parametrize("call", OTHERS.split())

@@ -61,6 +61,17 @@ def test_transforms(expression, names):
 
 
 @cases("""
+    np.fft.fft2(z), np.fft.ifftn(z), np.fft.fft(z, 50, 1), np.fft.fft(z, 200, 0), np.fft.fftn(w)
+    np.fft.rfft(a, axis=1), np.fft.irfft(z, 77, 1), np.fft.rfftn(a), np.fft.irfft(w, axis=0)
+""")
+def test_transforms_of_columns_that_lie_a_power_of_two_apart(expression, rng):
+    a = rng.standard_normal((3, 67, 128))
+    z = a + 1j * a[::-1]
+    for got, want in outcomes(expression, {"a": a, "z": z, "w": z.astype("complex64")}):
+        assert_identical(got, want)
+
+
+@cases("""
     np.sort(a, 3)
     np.partition(a, 130)
     np.fft.fft(a, 0)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import afjit
-from afjit.arrays import crossing
+from afjit.arrays import crossing, values
 from afjit.runtime.policy import policy
 
 N = 60_000
@@ -97,3 +97,22 @@ def test_small_work_is_lazy_only_while_that_pays(drift, stays_lazy, rng, count_l
     with count_launches() as counted:
         assert totals(afjit.array(a)) == totals(a)
     assert counted.interpreted == 600 if stays_lazy else counted.interpreted < 200
+
+
+@pytest.mark.parametrize("part", ["[5, 7]", "[3].sum()", "[:2, :9].max()"])
+def test_a_constant_is_written_out_once_a_part_is_read(part):
+    ones = afjit.ones((300, 300))
+    assert eval(f"ones{part}") == eval(f"np.ones((300, 300)){part}")
+    assert values.at_hand(ones) is not None
+
+
+def test_old_writes_to_a_constant_let_their_inputs_go():
+    start, size = afjit.stats().live_bytes, 1 << 20
+    filled = afjit.zeros((size, 2))
+    filled[:, 0] = afjit.array(np.ones(size)) + afjit.array(np.ones(size))
+    total = afjit.arange(size) * 1.0
+    for _ in range(100):
+        total += 1
+    assert afjit.stats().live_bytes - start < 3.5 * total.nbytes
+    assert not values.storage_of(filled).is_pending()
+    assert (filled[9].tolist(), total[9]) == ([2, 0], 109)
