@@ -17,6 +17,11 @@ enum { LOOP, CAST, WHERE, COPY, IMAG, COMPLEX };
    BY_NUMBER added, one number. A product has two, of which the second may be a number. */
 enum { NOTHING, ADD, MULTIPLY, SUBTRACT, SUBTRACT_FROM, DIVIDE, DIVIDE_INTO, ADD_PRODUCT, SUBTRACT_PRODUCT, AND, OR, XOR, BY_NUMBER = XOR };
 enum { SQUARE = 2 * BY_NUMBER + 1, NEGATIVE, ABSOLUTE, ROOT, RECIPROCAL };
+/* These also have an operand or a number, and come in pairs for the two orders of their operands. The
+   KEEPING ones keep the strip's zero against the other zero. A comparison leaves a mask: lanes of all ones or none. */
+enum { MAXIMUM = 32, KEEPING_MAXIMUM, MINIMUM, KEEPING_MINIMUM, LESS, GREATER, AT_MOST, AT_LEAST, EQUAL, UNEQUAL };
+/* On a mask. SELECT takes its operand where that is set, and else its factor. FLAGS makes one from booleans. */
+enum { BOTH = 64, EITHER, NEITHER, SELECT, FLAGS };
 
 typedef struct {
     double value[2];
@@ -53,7 +58,8 @@ typedef struct {
 
 typedef struct {
     Operation operation;
-    int kind, action;
+    /* The second action is that of `clip`, for its upper bound. */
+    int kind, action, second_action;
     PyUFuncGenericFunction function;
     void *data;
     Shortcut shortcut;

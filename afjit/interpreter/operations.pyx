@@ -12,12 +12,14 @@ from afjit.plan.plans cimport Compiled, Operation
 
 import numpy as np
 
+from afjit.ir.extremes import comparisons, ties
 from afjit.ir.ops import DIVIDE as DIVIDE_COST, signature
 
 cdef extern from "interpreter/loops.h":
     enum:
         LOOP, CAST, WHERE, COPY, IMAG, COMPLEX
         ADD, MULTIPLY, SUBTRACT, DIVIDE, SQUARE, NEGATIVE, ABSOLUTE, ROOT, RECIPROCAL, AND, OR, XOR
+        MAXIMUM, MINIMUM, LESS, GREATER, AT_MOST, AT_LEAST, EQUAL, UNEQUAL, BOTH, EITHER, NEITHER, SELECT
     ctypedef int (*Shortcut)(char*, char*, char*, npy_intp)
     ctypedef void (*Rows)(char*, char*, npy_intp, npy_intp)
     ctypedef void (*Pick)(char*, cnp.npy_int64*, char*, npy_intp, npy_intp, cnp.npy_int64)
@@ -34,7 +36,7 @@ cdef extern from "interpreter/loops.h":
         Pick pick
     ctypedef struct Code:
         Operation operation
-        int kind, action
+        int kind, action, second_action
         PyUFuncGenericFunction function
         void* data
         Shortcut shortcut
@@ -54,6 +56,8 @@ _MOVES = {"where": WHERE, "bitcast": COPY, "real": COPY, "imag": IMAG, "complex"
 _OF_ALL = {"add": ADD, "multiply": MULTIPLY, "subtract": SUBTRACT, "square": SQUARE, "negative": NEGATIVE}
 _OF_FLOATS = _OF_ALL | {"divide": DIVIDE, "absolute": ABSOLUTE, "sqrt": ROOT, "reciprocal": RECIPROCAL}
 _OF_INTEGERS = _OF_ALL | {"bitwise_and": AND, "bitwise_or": OR, "bitwise_xor": XOR}
+_TESTS = {"less": LESS, "greater": GREATER, "less_equal": AT_MOST, "greater_equal": AT_LEAST, "equal": EQUAL, "not_equal": UNEQUAL}
+_OF_MASKS = {"logical_and": BOTH, "bitwise_and": BOTH, "logical_or": EITHER, "bitwise_or": EITHER, "logical_not": NEITHER, "invert": NEITHER}
 #: Older releases sum so many elements at a time.
 cdef npy_intp _LONGEST_SUM = 2**62 if np.lib.NumpyVersion(np.__version__) >= "2.3.0" else 8192
 _FROM_LIBM = ("exp", "log", "sin", "cos", "power", "cexp")
@@ -113,9 +117,7 @@ cdef Loops _new_for_signature(typed):
     code.operation.work = max(op.cost, 1) * (4 if inputs[0].kind == "c" or op.cost > DIVIDE_COST else 1)
     if isinstance(host, np.ufunc) and host.nargs == len(inputs) + 1:
         code.kind, code.function = LOOP, <PyUFuncGenericFunction>ufunc_loop(host, types, &code.data)
-        if {*inputs} == {output}:
-            actions = _OF_FLOATS if output.char in "fd" else _OF_INTEGERS if output.kind in "iu" else {}
-            code.action = actions.get(op.name, 0)
+        code.action, code.second_action = (*_actions(typed), 0, 0)[:2]
         name = {"d": host.__name__, "D": f"c{host.__name__}"}.get(output.char)
         if {*inputs} == {output} and code.function and name in _FROM_LIBM:
             faster = faster_loop(name, code.function, code.data)
@@ -131,7 +133,30 @@ cdef Loops _new_for_signature(typed):
     if op.name not in _MOVES or (inputs[0].kind != "c" and op.name in ("real", "imag")):
         return None
     code.kind = _MOVES[op.name]
+    code.action = SELECT if code.kind == WHERE and (output.char in "fd" or output.kind in "iu") else 0
     return loops
+
+
+cdef list _actions(typed):
+    """What a chain does for one of NumPy's loops, if it can."""
+    name, given = typed.op.name, typed.inputs[0]
+    is_ordered = given.char in "fd" or given.kind == "i"
+    if len({*typed.inputs}) > 1:
+        return []
+    if name in _TESTS:
+        return [_TESTS[name]] * is_ordered
+    if typed.output != given:
+        return []
+    if name not in ("minimum", "maximum", "clip"):
+        actions = _OF_FLOATS if given.char in "fd" else _OF_INTEGERS if given.kind in "iu" else _OF_MASKS if given.kind == "b" else {}
+        return [actions.get(name, 0)]
+    if not is_ordered:
+        return []
+    patterns = [(False, True, True)] if name == "clip" else [(False, False), (False, True), (True, False)]
+    kept = {ties(typed, numbers) for numbers in patterns} if given.kind == "f" else {(False, False)}
+    if len(kept) > 1 or None in kept:
+        return []
+    return [(MAXIMUM if test == "greater" else MINIMUM) + keeps for test, keeps in zip(comparisons(typed), kept.pop())]
 
 
 cdef Loops _for_reduction(Node node):

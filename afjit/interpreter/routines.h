@@ -33,6 +33,8 @@ typedef struct {
     int last_use, uses, first_dying, next_dying, needs_memory;
     /* For arithmetic: the first and last instructions of its chain, and that chain's first link. */
     int action, chain_start, chain_end, first_link;
+    /* The type of its chain's lanes. For a mask, that is the type that was compared. */
+    int lanes;
     /* Only its own chain sees it. */
     int within;
 } Order;
@@ -103,18 +105,46 @@ static Mover mover_of(Arena *arena, Routine *routine, const Piece *piece, const 
 static inline int is_number(const Order *order) { return order->kind == LOAD && order->source.mode == NUMBER; }
 
 /* A chain runs where its last instruction stands. Loads may come in between, and so run before it. */
-static void find_chains(Routine *routine) {
+static void mark_chains(Routine *routine) {
     Order *orders = routine->orders;
     for (int start = 0, end; start < routine->count; start = end + 1) {
         end = start;
         for (int next = start + 1; orders[start].action && next < routine->count; next++) {
-            if (orders[next].action && orders[next].type == orders[start].type) end = next;
+            if (orders[next].action && orders[next].lanes == orders[start].lanes) end = next;
             else if (orders[next].kind > COUNT) break;
         }
-        /* NumPy's loop does one operation along a long row sooner. */
-        if (start == end && !routine->outer && routine->row >= LONG_ROW_BYTES) orders[start].action = 0;
         for (int number = start; number <= end; number++) orders[number].chain_start = start, orders[number].chain_end = end;
     }
+}
+
+/* A mask cannot leave its chain, and booleans enter only one with lanes of 8 bytes. False if that held. */
+static int unchain_strays(Routine *routine) {
+    int found = 0;
+    for (Order *each = routine->orders; each < routine->orders + routine->count; each++)
+        for (int n = 0; n < each->inputs; n++) {
+            Order *given = routine->orders + each->input[n];
+            int takes_mask = each->action >= BOTH && (each->action != SELECT || !n);
+            if (gives_mask(given->action) && !(takes_mask && given->chain_end == each->chain_end)) given->action = 0, found = 1;
+            if (takes_mask && !gives_mask(given->action) && (each->action != SELECT || each->size != 8)) each->action = 0, found = 1;
+        }
+    return found;
+}
+
+static void find_chains(Routine *routine, const Piece *piece) {
+    Order *orders = routine->orders;
+    for (int n = -1; n < piece->store_count; n++) {
+        int result = n < 0 ? routine->reduced : piece->stores[n].value;
+        if (result >= 0 && gives_mask(orders[result].action)) orders[result].action = 0;
+    }
+    for (Order *each = orders; each < orders + routine->count; each++) {
+        each->lanes = gives_mask(each->action) ? orders[each->input[0]].lanes : each->type;
+        /* With bounds that are arrays, NumPy's `clip` may keep other zeros. */
+        if (each->action && each->code->second_action && !(orders[each->input[1]].source.is_scalar && orders[each->input[2]].source.is_scalar)) each->action = 0;
+    }
+    do mark_chains(routine); while (unchain_strays(routine));
+    /* NumPy's loop does one operation along a long row sooner. */
+    for (Order *each = orders; each < orders + routine->count; each++)
+        if (each->chain_start == each->chain_end && !routine->outer && routine->row >= LONG_ROW_BYTES) each->action = 0;
 }
 
 /* A chain takes a number as the second operand of a strip. NumPy's loops take one for all. */
@@ -124,7 +154,8 @@ static void find_uses(Routine *routine) {
         for (int n = 0; n < each->inputs; n++) {
             Order *given = orders + each->input[n];
             given->last_use = each - orders, given->uses++;
-            if (each->action) given->needs_memory |= n == each->inputs - 1 && is_number(orders + each->input[0]);
+            if (each->action && each->inputs == 3) given->needs_memory |= each->action == SELECT || !n;
+            else if (each->action) given->needs_memory |= n == each->inputs - 1 && is_number(orders + each->input[0]);
             else given->needs_memory |= each->kind != APPLY || each->code->kind != LOOP || !given->source.is_constant;
         }
     for (Order *each = orders; each < orders + routine->count; each++)
@@ -165,6 +196,22 @@ static Order *sum_of_product(Routine *routine, int number, int held) {
     return (sum->action == ADD && sum->input[1] == held) || ((sum->action == ADD || sum->action == SUBTRACT) && sum->input[0] == held) ? sum : NULL;
 }
 
+static inline Link link_with(const Order *orders, int action, int take, int operand) {
+    return (Link){action + (is_number(orders + operand) ? BY_NUMBER : 0), take, operand, -1, -1};
+}
+
+/* For `where` and `clip`. Gives the last link that it has written. */
+static Link *link_three(Link *link, const Order *orders, const Order *each, int held) {
+    int take = each->input[0] == held ? -1 : each->input[0];
+    if (each->action != SELECT) {
+        link[0] = link_with(orders, each->action, take, each->input[1]), link[1] = link_with(orders, each->code->second_action, -1, each->input[2]);
+        return link + 1;
+    }
+    if (!gives_mask(orders[each->input[0]].action)) *link++ = (Link){FLAGS, -1, each->input[0], -1, -1}, take = -1;
+    *link = (Link){SELECT, take, each->input[1], each->input[2]};
+    return link;
+}
+
 static void link_chains(Routine *routine) {
     Order *orders = routine->orders;
     Link *link = routine->links;
@@ -175,7 +222,10 @@ static void link_chains(Routine *routine) {
         int first = each->input[0], second = each->input[each->inputs - 1], reads_held = first == held || second == held;
         int turned = first != held && (second == held || is_number(orders + first));
         int main = turned ? second : first, other = turned ? first : second, by_number = is_number(orders + other) ? BY_NUMBER : 0;
-        if ((sum = sum_of_product(routine, number, held))) {
+        Link *before = link - 1;
+        if (each->inputs == 3) {
+            link = link_three(link, orders, each, held), reads_held = first == held;
+        } else if ((sum = sum_of_product(routine, number, held))) {
             *link = (Link){(sum->action == ADD ? ADD_PRODUCT : SUBTRACT_PRODUCT) + by_number, -1, main, other};
             each = sum, number = sum - orders, reads_held = 1;
         } else {
@@ -183,7 +233,7 @@ static void link_chains(Routine *routine) {
             *link = (Link){action, reads_held ? -1 : main, other, -1};
         }
         /* The strip before goes to memory, unless this is its only use. */
-        if (held >= 0 && orders[held].uses > reads_held) link[-1].put = held;
+        if (held >= 0 && orders[held].uses > reads_held) before->put = held;
         link->put = each->within ? -1 : number, link->is_last = number == each->chain_end;
         link++, held = number;
     }
@@ -212,7 +262,7 @@ static Routine *routine_of(Arena *arena, const Steps *plan, const Step *step, co
     Routine *routine = TAKE(arena, Routine, 1);
     choose_rows(routine, piece);
     routine->count = piece->count, routine->delivery_count = piece->store_count, routine->reduced = piece->reduced;
-    routine->orders = TAKE(arena, Order, piece->count), routine->links = TAKE(arena, Link, piece->count);
+    routine->orders = TAKE(arena, Order, piece->count), routine->links = TAKE(arena, Link, 2 * piece->count);
     routine->deliveries = TAKE(arena, Delivery, piece->store_count);
     for (int number = 0; number < piece->count; number++) {
         const Instruction *given = piece->code + number;
@@ -233,7 +283,7 @@ static Routine *routine_of(Arena *arena, const Steps *plan, const Step *step, co
         for (int n = 0; n < piece->store_count; n++) is_stored |= piece->stores[n].value == piece->reduced;
         if (!is_stored) routine->reduced = last->input[0], routine->count--;
     }
-    find_chains(routine);
+    find_chains(routine, piece);
     find_uses(routine);
     add_deliveries(arena, routine, piece);
     if (routine->reduced >= 0) {

@@ -2,10 +2,10 @@
 
 from fractions import Fraction
 from functools import cache
-from itertools import product
 
 import numpy as np
 
+from afjit.ir.extremes import comparisons, ties
 from afjit.ir.ops import DIVIDE, Signature, has_numpys_bits
 from afjit.kernels.statements import Writer
 
@@ -35,14 +35,14 @@ def is_exact(typed: Signature, numbers: tuple[bool, ...]) -> bool:
     if name == "cast" and given.kind == "f" and typed.output == np.uint64:
         return False
     if picks_among_floats(typed):
-        return _ties(typed, numbers) is not None
+        return ties(typed, numbers) is not None
     return has_numpys_bits(typed) and typed.op.cost <= DIVIDE and name not in _LEFT_OUT
 
 
 def extreme(writer: Writer, typed: Signature, numbers: tuple[bool, ...], names: list[str]) -> str:
     """`minimum`, `maximum` or `clip` of floats, with NumPy's choice between two zeros."""
     result, *others = names
-    for test, other, keeps in zip(_tests(typed), others, _ties(typed, numbers) or ()):
+    for test, other, keeps in zip(comparisons(typed), others, ties(typed, numbers) or ()):
         wins = writer.test(f"{test}_equal" if keeps else test, result, other)
         wins = writer.test("logical_or", wins, writer.test("not_equal", result, result))
         result = writer.apply("where", wins, result, other)
@@ -51,30 +51,6 @@ def extreme(writer: Writer, typed: Signature, numbers: tuple[bool, ...], names: 
 
 def picks_among_floats(typed: Signature) -> bool:
     return typed.op.name in ("minimum", "maximum", "clip") and typed.output.kind == "f"
-
-
-def _tests(typed: Signature) -> list[str]:
-    return {"minimum": ["less"], "maximum": ["greater"]}.get(typed.op.name, ["greater", "less"])
-
-
-@cache
-def _ties(typed: Signature, numbers: tuple[bool, ...]) -> tuple[bool, ...] | None:
-    """For each comparison, whether NumPy keeps the first of two equals. None if that varies."""
-    cases = list(product(np.array([0.0, -0.0, 1, -1], typed.output), repeat=len(numbers)))
-    results = [
-        typed.on_host(*[x if alone else np.full(131, x) for x, alone in zip(case, numbers)])
-        for case in cases
-    ]
-    for ties in product((False, True), repeat=len(numbers) - 1):
-        for (result, *others), found in zip(cases, results):
-            for test, other, keeps in zip(_tests(typed), others, ties):
-                wins = getattr(np, f"{test}_equal" if keeps else test)(result, other)
-                result = result if wins else other
-            if np.any(found != result) or np.any(np.signbit(found) != np.signbit(result)):
-                break
-        else:
-            return ties
-    return None
 
 
 def _multiplies_with_fma(typed: Signature, numbers: tuple[bool, ...]) -> bool:

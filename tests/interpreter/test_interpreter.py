@@ -107,6 +107,40 @@ def test_chains_have_numpys_bits_at_any_width(width, dtype, vector, rng):
         blocks.tune(*before)
 
 
+CHOICES = """np.maximum(u * 2, v) - 0; np.minimum(u, v * 2) * 1; np.maximum(0, u * v) * 1
+    np.minimum(-u, 0) * v; np.clip(u * v, 0, 1) * 1; np.clip(-u, -1, 0); np.clip(u * 1, v, 1) * 1
+    np.clip(u + v, 1, -1); np.where(u > v, u * v, u - v) + 1; np.where(1 <= u + v, 3, v) * u
+    np.where((u < 1) & ~(v >= u) | (u == v), u, -v); np.where(u != v * 1, 1, 0) * u
+    np.where(flags, u * 2, v) * v; np.where(flags & (u > 0), u, v * 2); (u * 2 > v) * u
+    np.where(v[:, :1] > u, u, v[:, :1]) * 2; np.maximum(v[:, :1], u * 2) * 1
+    np.where(w := u * 2 > v, u, v * 2) * w; np.where(w := u > v, u, v) - np.where(w, v, u * u)
+    np.where(u > 0, np.floor(u), v * 2); np.where(u * 2 > 0, u, v).sum(); (u * 2 < v).sum()"""
+
+
+@pytest.mark.parametrize("vector", [16, 32, 64])
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i1", "i2", "i4", "i8", "u1", "u8"])
+@pytest.mark.parametrize("width", [5, 37, 300, 30_000])
+def test_choices_in_chains_have_numpys_bits(width, dtype, vector, rng):
+    special = [0.0, -0.0, 1, -1, 0.5, 3, np.nan, np.inf] if dtype[0] == "f" else [0, 1, -1, 99, -99]
+    a = rng.choice(special, (2, 30_000 // width, width + 1)).astype(dtype)
+    flags = rng.choice(np.array([0, 0, 1, 2], "u1"), a[0, :, 1:].shape).view(bool)
+    plans.forget()
+    before = blocks.tune(4096, 1, vector)
+    try:
+        for line in CHOICES.replace("\n", ";").split(";"):
+            if dtype[0] == "u" and "-1" in line:
+                continue
+            with np.errstate(all="ignore"):
+                got, want = (
+                    eval(line.strip(), {"np": xp, "u": u, "v": v, "flags": xp.array(flags)})
+                    for xp in (afjit, np)
+                    for u, v in [xp.array(a)[..., 1:]]
+                )
+            assert_identical(got, want)
+    finally:
+        blocks.tune(*before)
+
+
 @pytest.mark.parametrize("length", [2, 3, 4, 7, 8, 9, 17, 127, 128, 129])
 @pytest.mark.parametrize("dtype", ["f4", "f8", "i8"])
 def test_short_rows_are_summed_in_numpys_order(length, dtype, rng):
