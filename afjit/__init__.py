@@ -33,6 +33,7 @@ from afjit.routines import (
     shuffling as _shuffling,
 )
 from afjit.routines.adapters import *
+from afjit.routines.counting import *
 from afjit.routines.creation import *
 from afjit.routines.joining import *
 from afjit.routines.library import *

@@ -23,3 +23,6 @@ def each_line(
 
 def tune_bands(task: int, least: int) -> tuple[int, int]:
     """For tests: the bytes that a task writes, and those of the least array in bands."""
+
+def count_into(totals: np.ndarray, places: np.ndarray, weights: np.ndarray | None) -> bool:
+    """`bincount` of dense vectors, a part for each row of zeros. False if a place is outside."""

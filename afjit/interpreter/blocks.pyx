@@ -51,6 +51,13 @@ cdef extern from "interpreter/sweeps.h":
         npy_intp sizes[2]
         int failed
     void lines_task(void* job, int worker, npy_intp task) noexcept nogil
+    ctypedef struct Bins:
+        char* places
+        double* weights
+        char* totals
+        npy_intp count, bins, tasks
+        int size, is_outside
+    void bins_task(void* job, int worker, npy_intp task) noexcept nogil
 
 cnp.import_array()
 choose_chains(64)
@@ -213,3 +220,13 @@ def each_line(ufunc, ndarray source, ndarray factor, ndarray target, int axis, i
         share_out(lines_task, &lines, lines.tasks, workers)
     PyErr_Clear()
     return not lines.failed
+
+
+def count_into(ndarray totals, ndarray places, ndarray weights):
+    cdef Bins bins
+    bins.places, bins.size, bins.count = places.data, places.itemsize, places.shape[0]
+    bins.weights, bins.is_outside = NULL if weights is None else <double*>weights.data, False
+    bins.totals, bins.tasks, bins.bins = totals.data, totals.shape[0], totals.shape[1]
+    with nogil:
+        share_out(bins_task, &bins, bins.tasks, min(bins.tasks, MAX_WORKERS))
+    return not bins.is_outside

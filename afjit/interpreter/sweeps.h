@@ -11,6 +11,7 @@
 #include "interpreter/kernels.h"
 #include "interpreter/folds.h"
 #include "interpreter/lines.h"
+#include "interpreter/bins.h"
 
 /* Work, in float additions, that pays for one more thread, and that is worth a task of its own. */
 static int work_of_a_thread = 100000;

@@ -14,7 +14,6 @@ __all__ = [
     "argpartition",
     "argsort",
     "argwhere",
-    "bincount",
     "convolve",
     "corrcoef",
     "correlate",
@@ -81,7 +80,6 @@ def _sliding(original: Callable[..., Any]) -> Callable[..., Any]:
 argpartition = _ordering(np.argpartition)
 argsort = _ordering(np.argsort)
 argwhere = _library(np.argwhere)
-bincount = _library(np.bincount)
 convolve = _sliding(np.convolve)
 corrcoef = _library(np.corrcoef)
 correlate = _sliding(np.correlate)

@@ -14,6 +14,7 @@ from afjit.host import native
 from afjit.ir.dtypes import FLOAT64, INT64
 from afjit.ir.sites import must_check
 from afjit.routines import exactness, gathers
+from afjit.routines.counting import count_each
 from afjit.routines.library import run_library
 
 __all__ = ["digitize", "histogram", "histogram2d", "interp", "searchsorted"]
@@ -153,7 +154,7 @@ def histogram(
         edges = run_library(np.histogram_bin_edges, a, bins, range)
         if _can_bin(table := _table(edges, a.size)):
             places = _binned(as_array(a), table, isinstance(bins, int | np.integer))
-            counts = run_library(np.bincount, places.ravel("K"), None, table.size + 1)[1:-1].copy()
+            counts = count_each(places.ravel("K"), None, table.size + 1)[1:-1].copy()
             if density:
                 counts = counts / np.diff(table).astype(FLOAT64) / np.asarray(counts).sum()
             return counts, edges
@@ -174,6 +175,6 @@ def histogram2d(
             rows, columns = [table.size + 1 for table in tables]
             equal = type(bins) is int and all(map(_are_distinct, tables))
             places = _binned(x, tables[0], equal) * columns + _binned(y, tables[1], equal)
-            totals = run_library(np.bincount, places, weights, rows * columns)
+            totals = count_each(places, weights, rows * columns)
             return totals.reshape(rows, columns).astype(FLOAT64)[1:-1, 1:-1], *edges
     return run_library(np.histogram2d, x, y, bins, range, density, weights)

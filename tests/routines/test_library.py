@@ -1,5 +1,7 @@
 import numpy as np
+import pytest
 from expressions import assert_agrees, assert_refused_alike, cases
+from oracle import assert_identical
 
 import afjit
 
@@ -36,3 +38,22 @@ def test_calls_are_counted_by_name():
     np.sort(afjit.arange(5))
     afjit.median(afjit.arange(5.0), overwrite_input=True)
     assert afjit.stats().library_calls - before == {"sort": 1, "median": 1}
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2", "i1", "i4", "i8", ">i4"])
+@pytest.mark.parametrize("minlength", [0, 7, 100, 101, 5000, 10**6])
+def test_large_bincounts(dtype, minlength, rng, default_settings):
+    x, weights = rng.integers(0, 101, 200_001).astype(dtype), rng.standard_normal(200_001)
+    for key in slice(None), slice(None, None, -2):
+        for given in None, weights[key], weights[key] > 0:
+            ours = None if given is None else afjit.array(given)
+            actual = afjit.bincount(afjit.array(x)[key], ours, minlength=minlength)
+            assert_identical(actual, np.bincount(x[key], given, minlength=minlength))
+
+
+@pytest.mark.parametrize("minlength", [0, 300])
+def test_a_large_bincount_refuses_a_negative_place(minlength, default_settings):
+    x = afjit.arange(100_000, dtype="i4") % 200
+    x[-1] = -1
+    with pytest.raises(ValueError, match="negative"):
+        afjit.bincount(x, minlength=minlength)
