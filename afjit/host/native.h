@@ -192,8 +192,12 @@ static inline void recycle(void) {
     if (owns) pool_free(NULL, shell->data, 0);
     shell->flags = 0;
     Py_CLEAR(shell->mem_handler);
+    /* Letting these go may run any code, so the shell is done with first. */
+    PyObject *base = shell->base, *dtype = (PyObject *)shell->descr;
+    shell->base = NULL, shell->descr = (PyArray_Descr *)Py_NewRef(dtypes[NPY_BOOL]);
     shells[rank][shell_count[rank]++] = shell;
-    Py_CLEAR(shell->base);
+    Py_DECREF(dtype);
+    Py_XDECREF(base);
 }
 
 static int end_short_cuts(void) {

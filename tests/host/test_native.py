@@ -1,6 +1,7 @@
 """Small work, which calls NumPy's inner loops and builds ndarrays by hand, against NumPy."""
 
 import random
+import sys
 import warnings
 import weakref
 
@@ -116,3 +117,11 @@ def test_the_array_class_can_be_subclassed_and_checked():
     assert isinstance(tagged, afjit.ndarray) and isinstance(tagged, np.ndarray)
     assert type(afjit.ones(3)) is afjit.ndarray and isinstance(np.ones(3), afjit.ndarray)
     assert afjit.ndarray[float] is afjit.ndarray
+
+
+def test_a_recycled_ndarray_lets_its_dtype_go(default_settings):
+    dtype = np.dtype(np.int16)
+    before = sys.getrefcount(dtype)
+    views = [afjit.zeros((2, 3, 1, 1), dtype)[1:] for _ in range(20)]
+    del views
+    assert sys.getrefcount(dtype) <= before
