@@ -38,7 +38,7 @@ def _counted(x: Array, weights: Array | None, bins: int) -> np.ndarray | None:
     return found.sum(0) if weights is None else found.reshape(bins)
 
 
-def count_each(x: Array, weights: Array | None = None, minlength: int = 0) -> Array:
+def count_each(x: Array, /, weights: Array | None = None, minlength: int = 0) -> Array:
     suits = _is_vector(x, "BHil") and type(minlength) is int and 0 <= minlength <= x.size
     if weights is not None:
         suits = suits and _is_vector(weights, "d") and weights.size == x.size

@@ -59,8 +59,7 @@ cdef class Storage:
         _unlist(self)
         if self.node is None:
             return
-        if self.is_recorded and self.node.holds == 1 and self.is_pending() and not self.node.computed:
-            _unread.append(storing(self.node))
+        _keep_if_recorded(self)
         self.node.holds -= 1
 
     cpdef hold(self, Node node):
@@ -79,6 +78,12 @@ cdef class Storage:
 
     def nbytes(self):
         return <object>self.node.size * self.node.itemsize
+
+
+cdef inline _keep_if_recorded(Storage storage):
+    """Before it lets go of its node."""
+    if storage.is_recorded and storage.node.holds == 1 and storage.is_pending() and not storage.node.computed:
+        _unread.append(storing(storage.node))
 
 
 cdef inline void _unlist(Storage storage) noexcept:
@@ -142,6 +147,7 @@ cdef replace(Storage storage, Node node):
     """Give a storage the value that a write leaves in it."""
     cdef Node former = storage.node
     cdef Py_ssize_t written
+    _keep_if_recorded(storage)
     storage.hold(node)
     if node.tag == UPDATE_NODE and node.operands[0] == <PyObject*>former:
         # A cut among the writes to an array's components would keep them from being one pass.

@@ -111,6 +111,14 @@ def test_a_block_that_records_gets_the_warnings_of_work_that_nobody_reads(count_
     assert counted.interpreted == 0 and kept[1] == 1
 
 
+@pytest.mark.parametrize("write", ["x[...] = 1", "x.fill(0)", "afjit.add(y, 1, out=x)"])
+def test_a_block_that_records_gets_the_warnings_of_what_is_overwritten(write):
+    x, y = afjit.arange(200_000.0), afjit.ones(200_000)
+    with pytest.warns(RuntimeWarning, match="overflow encountered in multiply"):
+        x *= 1e308
+        exec(write, {"afjit": afjit, "x": x, "y": y})
+
+
 def test_an_underflow_warns_only_when_asked():
     def work(xp, x):
         return xp.exp(-x) / 4 * 1e-300
