@@ -7,7 +7,8 @@ from matplotlib.figure import Figure
 
 #: The sets of scripts that are drawn, each with its label and its colour.
 _SETS = {
-    "unseen": ("afjit was tuned little with these", "#0060b0"),
+    "blind": ("afjit was tuned little with these", "#0060b0"),
+    "unseen": (None, "#0060b0"),
     "varied": ("afjit was tuned with these", "#9dc3e6"),
     "simulations": (None, "#9dc3e6"),
 }

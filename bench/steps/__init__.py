@@ -16,7 +16,7 @@ import numpy as np
 from bench.isolation import isolated
 from bench.report import Report, selected
 
-_SETS = ("tuned", "further", "blind")
+_SETS = ("tuned", "further", "more", "blind")
 _WARM_UP = {"numpy": 0.2, "afjit": 2.0, "numba": 0.2}
 _CHECKED_STEPS, _STRETCH = 6, 0.05
 

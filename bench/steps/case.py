@@ -10,6 +10,10 @@ import numpy
 Field = numpy.ndarray
 State = list[Field]
 compiled = numba.njit(parallel=True, error_model="numpy")
+#: Some loops are faster as serial code over so many parts than as one `prange`.
+PARTS = 16
+serial = numba.njit(error_model="numpy")
+inlined = numba.njit(inline="always", error_model="numpy")
 
 
 class Case(NamedTuple):

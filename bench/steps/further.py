@@ -2,17 +2,12 @@
 
 from types import ModuleType
 
-import numba
 import numpy
 from numba import prange
 
-from bench.steps.case import Case, Field, State, compiled, noise
+from bench.steps.case import PARTS, Case, Field, State, compiled, inlined, noise, serial
 
 CASES: dict[str, Case] = {}
-#: Some loops are faster as serial code over so many parts than as one `prange`.
-PARTS = 16
-serial = numba.njit(error_model="numpy")
-inlined = numba.njit(inline="always", error_model="numpy")
 
 
 def neurons(np: ModuleType, s: State) -> None:
