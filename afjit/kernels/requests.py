@@ -21,7 +21,7 @@ from afjit.kernels import disk_cache
 from afjit.kernels.forms import Form
 
 #: Raise this when the kernel for a form, or its recipe, changes.
-_EDITION = "sweeps 1"
+_EDITION = "sweeps 2"
 _CHILD = """
 import os, resource, sys
 os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))

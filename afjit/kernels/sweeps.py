@@ -9,15 +9,18 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from afjit.ir.dtypes import DType
+from afjit.ir.ops import DIVIDE
 from afjit.ir.program import Program
 from afjit.kernels import exact
-from afjit.kernels.forms import FROM_MEMORY, Access, Group, Store
+from afjit.kernels.forms import FROM_MEMORY, Access, Group, Store, Value
 from afjit.kernels.sweep_programs import Location, Staged, StageWriter
 
 #: As in `interpreter/groups.h`.
 _HEADER, _REGISTER = 64, 9280
 #: A range has whole rows if they are this short, so that their length is a literal.
 _SHORT_ROW = 32
+#: In cycles: how long a turn of a compiled loop may wait for its own results.
+_LONG_WAIT = 60
 
 #: A piece, one of its instructions, and where that one's operands and its result are.
 Call = tuple[int, int, tuple[Location, ...]]
@@ -41,6 +44,13 @@ def lower(group: Group) -> Recipe | None:
     return recipe if any(isinstance(stage, Program) for stage in recipe.stages) else None
 
 
+def _latency(value: Value) -> int:
+    """Roughly, in cycles."""
+    if value.signature is None:
+        return 0
+    return 15 if value.signature.op.cost >= DIVIDE else 3
+
+
 class _Staging:
     """Puts each value in a stage. Compiled stages are even, and those of loops odd."""
 
@@ -56,14 +66,26 @@ class _Staging:
         self._choose_stages()
 
     def _choose_stages(self) -> None:
-        """A loop runs as early as it can, and all else as late, so that few values are kept."""
+        """A loop runs as early as it can, and all else as late, so that few values are kept.
+
+        A stage also ends within a long run of values that each wait for the last, as several turns
+        of a program's loop do. The processor overlaps the turns of a kernel only if they are short.
+        """
         earliest: list[int] = []
+        waits: list[int] = []
+        ahead = self._waits_ahead()
         for number, value in enumerate(self.values):
             first = max([earliest[given] for given in value.inputs], default=0)
+            before = [waits[given] for given in value.inputs if earliest[given] == first]
+            wait = max(before, default=0) + _latency(value)
             if value.signature and not exact.is_exact(value.signature, self.group.numbers(value)):
                 self.stage_of[number] = first + 1
-                first += 2
+                first, wait = first + 2, 0
+            elif wait > _LONG_WAIT and ahead[number] > _LONG_WAIT // 2:
+                self.stage_of[number] = first
+                first, wait = first + 2, 0
             earliest.append(first)
+            waits.append(wait)
         self.last = max(earliest)
         for store in self.group.stores:
             self.readers[store.value].add(self.last)
@@ -74,6 +96,14 @@ class _Staging:
                 self.stage_of.setdefault(number, min(self.readers[number]) // 2 * 2)
                 for given in self.values[number].inputs:
                     self.readers[given].add(self.stage_of[number])
+
+    def _waits_ahead(self) -> list[int]:
+        """For each value, the cycles of the longest run of others that wait for it."""
+        ahead = [0] * len(self.values)
+        for number, value in reversed(list(enumerate(self.values))):
+            for given in value.inputs:
+                ahead[given] = max(ahead[given], ahead[number] + _latency(value))
+        return ahead
 
     def register(self) -> int:
         if not self.spare:

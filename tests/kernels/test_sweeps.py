@@ -8,6 +8,7 @@ import steps
 from oracle import assert_identical
 
 import afjit
+from afjit.kernels import sweeps
 from afjit.plan import plans
 from afjit.runtime.policy import policy
 
@@ -131,3 +132,24 @@ def test_an_error_of_a_loop_between_two_stages_is_put_down_to_it(rng):
         a += xp.minimum(xp.exp(b * 800), 1) * 2
 
     assert assert_same(step, rng.random((2, 40_000)))
+
+
+@pytest.mark.parametrize("trouble", [None, 0.0, -1e300])
+def test_a_long_run_of_waits_is_cut_into_stages(trouble, rng, monkeypatch, tmp_path):
+    def newton(xp, a, b):
+        for _ in range(6):
+            a += 0.5 * (b / a - a)
+            b *= xp.sqrt(a / (a + 0.01))
+
+    recipes, lower = [], sweeps.lower
+    monkeypatch.setattr(sweeps, "lower", lambda group: recipes.append(lower(group)) or recipes[-1])
+    arrays = 1 + rng.random((2, 40_003))
+    if trouble is not None:
+        arrays[0, 30_000] = trouble
+    with afjit.options(cache_dir=tmp_path):
+        policy.choices.clear()
+        (ours, said), (theirs, wanted) = both(newton, arrays, turns=1)
+    for actual, expected in zip(ours, theirs):
+        assert_identical(actual, expected)
+    assert said == wanted
+    assert max(len(recipe.stages) for recipe in recipes) >= 4
