@@ -59,7 +59,7 @@ cdef extern from "plan/steps.h":
         const Operation** operations
         Fate* fates
         Step* steps
-        int most_slots, banded_for
+        int wants_many, most_slots, banded_for
     npy_intp bytes_of(const Vertex* vertex)
 
 cdef class Compiled:

@@ -129,6 +129,8 @@ typedef struct {
     Fate *fates;
     Step *steps;
     int most_slots;
+    /* Too many of its values have been computed before, and not stored, to store them all. */
+    int wants_many;
     /* For how many workers its chains were found. */
     int banded_for;
 } Steps;

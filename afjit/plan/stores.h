@@ -46,6 +46,7 @@ typedef struct {
     int stamp;
     /* Of the values that are stored only in case they are needed again. */
     npy_intp named_bytes;
+    int wanted_count;
     /* The step in the making. */
     Step step;
     int *roots, root_count, slot_room;
@@ -207,6 +208,12 @@ static int is_read_late(Planner *planner, int number) {
     return view->shape->size < vertex_at(planner, writer)->shape->size - region_of(vertex_at(planner, writer))->size;
 }
 
+/* Many values that are asked for again at once are the terms of a long chain, which NumPy would not
+   hold together. If they are the user's after all, each evaluation keeps a few more. */
+static inline int may_keep(Planner *planner, const Vertex *wanted) {
+    return !planner->plan->wants_many || (wanted->flags & IS_NAMED && planner->wanted_count++ < 4);
+}
+
 static const char *reason_to_store(Planner *planner, int number, int wanted, int keeps_named, npy_intp largest) {
     const Vertex *own = vertex_at(planner, number);
     Note *note = planner->notes + number;
@@ -215,7 +222,7 @@ static const char *reason_to_store(Planner *planner, int number, int wanted, int
     if (own->kind >= REDUCE_NODE) return own->kind == SCAN_NODE ? "it is a scan" : "it is a reduction";
     if (own->kind == FILL_NODE || own->kind == IOTA_NODE || is_huge_range(planner, number)) return NULL;
     if (wanted == AT_A_CUT) return CUT_REASON;
-    if (wanted || own->flags & IS_WANTED) return "it is used again later";
+    if (wanted || (own->flags & IS_WANTED && may_keep(planner, own))) return "it is used again later";
     if (own->kind == VIEW_NODE) return is_read_late(planner, number) ? "its base is overwritten before it is read" : NULL;
     if (own->kind == CONCAT_NODE) return NULL;
     if (own->kind == UPDATE_NODE && ((own->flags & IS_NAMED && !note->fills_constant) || !note->box)) return "it is a write to part of an array";
@@ -249,7 +256,8 @@ static void store_to_bound(Planner *planner, int number) {
 
 static void choose_stores(Planner *planner, const char *wanted, int keeps_named) {
     const Graph *graph = planner->graph;
-    npy_intp largest = 0;
+    npy_intp largest = 0, again = 0;
+    double again_bytes = 0;
     for (int number = 0; number < graph->count; number++) {
         const Vertex *own = vertex_at(planner, number);
         Note *note = planner->notes + number;
@@ -267,7 +275,9 @@ static void choose_stores(Planner *planner, const char *wanted, int keeps_named)
                                    && (vertex_at(planner, *operands)->kind == FILL_NODE || planner->notes[*operands].fills_constant);
         }
         planner->plan->fates[number].twin = number, largest = most(largest, own->shape->size);
+        if (own->flags & IS_WANTED) again++, again_bytes += bytes_of(own);
     }
+    planner->plan->wants_many = again > 2 * MOST_ROOTS && again_bytes > MUCH_MEMORY;
     for (int number = graph->count; number--;) {
         Note *note = planner->notes + number;
         if (note->is_done || (note->reading == UNREAD && !is_stored(planner, number) && !(vertex_at(planner, number)->flags & IS_ROOT))) continue;

@@ -73,7 +73,7 @@ cdef Workspace _spare = None
 
 cdef note_wanted(Plan plan, Flat flat):
     cdef Node node
-    for n in range(plan.wanted_count):
+    for n in range(0 if plan.steps.wants_many else plan.wanted_count):
         node = <Node>flat.nodes[plan.noted[n]]
         (<History>node.passed_over).want(node.number_there)
 

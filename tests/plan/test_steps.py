@@ -114,3 +114,25 @@ def test_totals_that_share_their_terms_advance_together(terms):
     both = totals(afjit, afjit.array(x))
     assert max(len(step.stored) for step in afjit.explain(both).steps) <= 4
     assert_identical(both, totals(np, x))
+
+
+def test_the_terms_of_a_chain_are_not_all_stored_for_a_second_one(fields):
+    def totals(x):
+        first = second = 0.0
+        for k in range(40):
+            term = (x - k) ** 2 + 1
+            first, second = first + x / term, second + k / term
+        return first, second
+
+    for _ in range(3):
+        first, second = totals(fields[0])
+        for total, expected in zip((first, second), totals(np.array(fields[0]))):
+            assert sum(len(step.stored) for step in afjit.explain(total).steps) < 20
+            assert_identical(total, expected)
+
+
+def test_many_values_that_are_read_again_and_again_come_to_be_stored(fields):
+    terms = [afjit.exp(fields[0] + k) for k in range(40)]
+    for _ in range(10):
+        assert sum(terms)[0, 0] > 0
+    assert "exp" not in afjit.explain(sum(terms)).steps[0].ops
