@@ -1,4 +1,4 @@
-"""Six steps from six more fields, written after the last tuning, as a blind test."""
+"""Six steps from six more fields, which were written and first measured before any tuning with them."""
 
 from types import ModuleType
 
