@@ -1,4 +1,4 @@
-"""Six steps from six more fields, which were written and first measured before any tuning with them."""
+"""Six steps from six more fields, first measured before afjit had been tuned with them."""
 
 from types import ModuleType
 
