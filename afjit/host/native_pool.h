@@ -165,6 +165,9 @@ static void pass_on_pages(Block *old, Block *block) {
     munmap(start, end - start);
 }
 
+/* The end of a large block takes no memory. */
+static inline size_t bytes_taken(size_t size, size_t asked) { return size < LARGE ? size : asked; }
+
 /* With the mutex held: what the lists may hold, so that they never raise the peak of memory by much. */
 static inline size_t room_for_lists(void) {
     size_t wanted = pool.asked + (pool.all_small > pool.small ? pool.all_small - pool.small : 0);
@@ -196,8 +199,7 @@ static void *take_listed(size_t asked, size_t size, int size_class, int zeros) {
     /* Where sizes keep changing, one that is up to twice as large does better than new pages. */
     for (int larger = 1; !block && larger <= 4 && size < LARGE / 2; larger++) block = pool.lists[size_class + larger];
     if (block) pool.lists[block->size_class] = block->next, pool.listed -= size = block->size;
-    /* The end of a large block takes no memory. */
-    pool.in_use += size < LARGE ? size : asked;
+    pool.in_use += bytes_taken(size, asked);
     pool.asked += asked;
     size_t kept = room_for_lists();
     Block *old = !block && !zeros && asked >= LARGE && pool.listed > kept ? nearest_listed(size_class) : NULL;
@@ -208,7 +210,7 @@ static void *take_listed(size_t asked, size_t size, int size_class, int zeros) {
     if (!block) {
         if (old) give_back(old);
         pthread_mutex_lock(&pool.mutex);
-        pool.in_use -= size < LARGE ? size : asked, pool.peak = pool.asked -= asked;
+        pool.in_use -= bytes_taken(size, asked), pool.peak = pool.asked -= asked;
         pthread_mutex_unlock(&pool.mutex);
         return NULL;
     }
@@ -252,7 +254,7 @@ static inline void pool_free(void *context, void *data, size_t size) {
     }
     pthread_mutex_lock(&pool.mutex);
     block->next = pool.lists[block->size_class], pool.lists[block->size_class] = block, block->round = pool.round;
-    pool.listed += block->size, pool.in_use -= block->size < LARGE ? block->size : block->asked, pool.asked -= block->asked;
+    pool.listed += block->size, pool.in_use -= bytes_taken(block->size, block->asked), pool.asked -= block->asked;
     if (pool.listed > 8 * ALWAYS_KEPT && !pool.is_reaping && pool.has_reaper >= 0) start_reaper();
     pthread_mutex_unlock(&pool.mutex);
 }

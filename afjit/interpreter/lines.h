@@ -23,16 +23,12 @@ static void run_lines(Lines *lines, char *source, char *target, npy_intp count, 
     if (errno == ENOMEM || raised_errors() & (FE_INVALID | FE_OVERFLOW)) lines->failed = 1;
 }
 
-static void copy_columns(char *to, npy_intp to_row, char *from, npy_intp from_row, npy_intp bytes, npy_intp rows) {
-    for (; rows--; to += to_row, from += from_row) memcpy(to, from, bytes);
-}
-
 static void run_panel(Lines *lines, char *source, char *target, npy_intp count, char *panel) {
     npy_intp *sizes = lines->sizes, *lengths = lines->lengths;
     char *results = sizes[0] == sizes[1] && lengths[0] == lengths[1] ? panel : panel + (PANEL + 2) * sizes[0] * lengths[0];
-    copy_columns(panel, (PANEL + 2) * sizes[0], source, lines->inner * sizes[0], count * sizes[0], lengths[0]);
+    copy_tile(panel, sizes[0], (PANEL + 2) * sizes[0], source, sizes[0], lines->inner * sizes[0], count, lengths[0], sizes[0]);
     run_lines(lines, panel, results, count, PANEL + 2);
-    copy_columns(target, lines->inner * sizes[1], results, (PANEL + 2) * sizes[1], count * sizes[1], lengths[1]);
+    copy_tile(target, sizes[1], lines->inner * sizes[1], results, sizes[1], (PANEL + 2) * sizes[1], count, lengths[1], sizes[1]);
 }
 
 static void lines_task(void *job, int worker, npy_intp task) {

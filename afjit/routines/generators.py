@@ -106,8 +106,7 @@ class Draw(Method):
             return distributions.drawn(generator, name, args[first:], kwargs or {})
 
     def _with_arrays(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        function, kwargs = self.original, kwargs and unwrapped(kwargs)
-        args = tuple([arg if isinstance(arg, Value) else unwrapped(arg) for arg in args])
+        function, args, kwargs = self.original, unwrapped(args), unwrapped(kwargs)
         if self.is_method:
             if _expects_numpy() and not any([isinstance(arg, Value) for arg in args]):
                 return function(*args, **kwargs)

@@ -37,8 +37,8 @@ def both(step, arrays, turns=4):
         yield results, [(str(each.message), each.lineno) for each in caught]
 
 
-def assert_same(step, arrays):
-    (ours, said), (theirs, wanted) = both(step, arrays)
+def assert_same(step, arrays, turns=4):
+    (ours, said), (theirs, wanted) = both(step, arrays, turns)
     for actual, expected in zip(ours, theirs):
         assert_identical(actual, expected)
     assert said == wanted
@@ -148,8 +148,5 @@ def test_a_long_run_of_waits_is_cut_into_stages(trouble, rng, monkeypatch, tmp_p
         arrays[0, 30_000] = trouble
     with afjit.options(cache_dir=tmp_path):
         policy.choices.clear()
-        (ours, said), (theirs, wanted) = both(newton, arrays, turns=1)
-    for actual, expected in zip(ours, theirs):
-        assert_identical(actual, expected)
-    assert said == wanted
+        assert_same(newton, arrays, turns=1)
     assert max(len(recipe.stages) for recipe in recipes) >= 4
